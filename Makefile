@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-slow bench-setup
+
+demo: .venv/installed
+	$(BIN)/rlcourse demo
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2
+
+test-slow: .venv/installed
+	$(BIN)/pytest -q -n 2 -m slow
+
+bench-setup: .venv-bench/installed .venv-bettermdptools/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@
+
+.venv-bench/installed: pyproject.toml constraints.txt benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet -c constraints.txt -e . -r benchmarks/requirements.txt
+	touch $@
+
+# bettermdptools pins NumPy below 2, so it lives apart.
+.venv-bettermdptools/installed:
+	$(PYTHON) -m venv .venv-bettermdptools
+	.venv-bettermdptools/bin/pip install --quiet bettermdptools
+	touch $@

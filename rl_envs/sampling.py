@@ -1,0 +1,20 @@
+"""Turning one uniform number into one outcome, for `env.step` and for compiled loops alike."""
+
+from typing import Any
+
+_SCAN_LENGTH = 8
+
+
+def pick(cumulative: Any, start: int, stop: int, u: float) -> int:
+    """The first index in `start:stop` whose cumulative probability exceeds `u`, or else the last one."""
+    while stop - start > _SCAN_LENGTH:
+        middle = (start + stop) // 2
+        if cumulative[middle - 1] > u:
+            stop = middle
+        else:
+            start = middle
+    # Counting has no branch to mispredict.
+    index = start
+    for candidate in range(start, stop - 1):
+        index += cumulative[candidate] <= u
+    return index
