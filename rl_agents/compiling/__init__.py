@@ -1,0 +1,20 @@
+"""Code that is written once and runs both as plain Python and inside a Numba loop.
+
+State lives in NamedTuples of arrays, and behaviour in their methods. `bind` compiles a loop for the classes it
+is given, so swapping a table for a network, or one rule for another, costs nothing at run time.
+"""
+
+from rl_agents.compiling.binding import CompileError, bind
+from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
+from rl_agents.compiling.python_objects import Hook, stream_of, uniform
+
+__all__ = [
+    "CompileError",
+    "Hook",
+    "bind",
+    "copy_into",
+    "jitable",
+    "jitable_methods",
+    "stream_of",
+    "uniform",
+]

@@ -1,0 +1,62 @@
+"""Compiling a loop for its arguments' classes, with a disk cache that is never stale."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core.errors import NumbaError
+
+import rl_envs.sampling
+
+# Types that stand for a user's code carry this mark. We cannot see all that such code depends on.
+USER_CODE = "user code"
+
+_PACKAGE = Path(__file__).parents[1]
+_NEVER_IN_A_LOOP = {"cli", "experiments", "planning"}
+
+
+class CompileError(Exception):
+    """Numba cannot compile the loop."""
+
+
+def bind(function: Callable[..., Any], *state: Any) -> Callable[[], Any]:
+    """`function(*state)` as compiled code, ready to be called again and again.
+
+    The code counts no references, so it cannot allocate: `state` brings its own scratch arrays.
+    """
+    if numba.config.DISABLE_JIT:
+        return functools.partial(function, *state)
+    return functools.partial(_compile(function, tuple(map(numba.typeof, state))), *state)
+
+
+@functools.cache
+def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+    # Numba's cache misses edits to other files, and processes that add to one index at once can swap their
+    # entries. A name of its own for each version of the source and each signature avoids both.
+    description = _describe(signature)
+    digest = hashlib.sha256(_source_digest() + description.encode()).hexdigest()[:16]
+    twin = FunctionType(function.__code__, function.__globals__, function.__name__)
+    twin.__qualname__ = f"{function.__qualname__}_{digest}"
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(twin, cache=USER_CODE not in description, **options).compile(signature)
+    except NumbaError as error:
+        raise CompileError(str(error)) from error
+
+
+def _describe(numba_type: Any) -> str:
+    if isinstance(numba_type, tuple | numba.types.BaseTuple):
+        cls = getattr(numba_type, "instance_class", tuple)
+        return f"{cls.__module__}.{cls.__name__}({', '.join(map(_describe, numba_type))})"
+    return str(numba_type)
+
+
+@functools.cache
+def _source_digest() -> bytes:
+    paths = [path for path in _PACKAGE.glob("*/*.py") if path.parent.name not in _NEVER_IN_A_LOOP]
+    sources = (path.read_bytes() for path in [*sorted(paths), Path(rl_envs.sampling.__file__)])
+    return hashlib.sha256(b"".join(sources)).digest()
