@@ -1,16 +1,18 @@
 """Decorators that let compiled loops call plain Python functions and NamedTuple methods."""
 
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from numba import types
-from numba.extending import overload, overload_method, register_jitable
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
+from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
 T = TypeVar("T")
 
 INLINED = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_METHOD_TEMPLATES: dict[tuple[type, str], type] = {}
 
 
 def jitable(function: T) -> T:
@@ -23,15 +25,34 @@ def jitable_methods(cls: type[T]) -> type[T]:
     """Let compiled loops inline the public methods of a NamedTuple class."""
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
-            _dispatch_by_class(name)
+            _METHOD_TEMPLATES[cls, name] = _method_template(jitable(member), key=(cls, name))
     return cls
 
 
-@functools.cache
-def _dispatch_by_class(name: str) -> None:
-    @overload_method(types.BaseNamedTuple, name, strict=False, jit_options=INLINED)
-    def _(self: Any, *args: Any) -> Callable[..., Any] | None:
-        return getattr(self.instance_class, name, None)
+def _method_template(method: Any, key: tuple[type, str]) -> type:
+    """Type and lower `instance.method(...)` as `method(instance, ...)`."""
+
+    def generic(template: Any, args: Any, kwargs: Any) -> Any:
+        function = template.context.resolve_value_type(method)
+        return function.get_call_type(template.context, (template.this, *args), kwargs).as_method()
+
+    @lower_builtin(key, types.BaseNamedTuple, types.VarArg(types.Any))
+    def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        function = context.typing_context.resolve_value_type(method)
+        signature = function.get_call_type(context.typing_context, signature.args, {})
+        return context.get_function(function, signature)(builder, arguments)
+
+    return type(method.__qualname__, (AbstractTemplate,), {"key": key, "generic": generic})
+
+
+@infer_getattr
+class _NamedTupleMethods(AttributeTemplate):
+    # Numba's `overload_method` allows one signature for each method name across all NamedTuples.
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, instance: Any, name: str) -> Any:
+        template = _METHOD_TEMPLATES.get((instance.instance_class, name))
+        return template and types.BoundFunction(template, instance)
 
 
 def copy_into(array: Any, index: Any, value: Any) -> None:
