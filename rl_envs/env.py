@@ -1,0 +1,183 @@
+"""Any MDP as a Gymnasium environment."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from numpy.typing import NDArray
+
+from rl_envs.mdp import MDP
+from rl_envs.readers.table import Table
+from rl_envs.sampling import pick
+from rl_envs.time_limit import checked_time_limit, default_time_limit, make_sets_the_limit
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from rl_envs.rendering.window import Window
+
+
+class MDPEnv(gym.Env[int, int]):
+    """Samples an `MDP`, drawing one number from `np_random` for each `step` and each `reset`.
+
+    Episodes are truncated after `max_episode_steps`: by default ten steps for each state and at
+    least 100; -1 means never. `reset(options={"state": s})` starts at `s`, an index or a name.
+    """
+
+    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(
+        self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None
+    ) -> None:
+        if not isinstance(mdp, MDP):
+            raise TypeError(f"MDPEnv needs an MDP, such as MDP.from_arrays(T, R), not {type(mdp).__name__}.")
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise ValueError(
+                f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}."
+            )
+        self._mdp = mdp
+        self.render_mode = render_mode
+        self.time_limit = checked_time_limit(max_episode_steps, default_time_limit(mdp))
+        self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]
+        self.action_space = gym.spaces.Discrete(mdp.n_actions)  # type: ignore[assignment]
+        self.state: int | None = None
+        self.last_action: int | None = None
+        self.elapsed_steps = 0
+        self._spec: EnvSpec | None = None
+        self._views: tuple[Any, ...] | None = None
+        self._window: Window | None = None
+
+    @property
+    def mdp(self) -> MDP:
+        return self._mdp
+
+    @property
+    def T(self) -> NDArray[np.float64]:
+        """`T[s, a, s']`, the transition probabilities."""
+        return self._mdp.T
+
+    @property
+    def R(self) -> NDArray[np.float64]:
+        """`R[s, a]`, the expected reward."""
+        return self._mdp.R
+
+    @property
+    def R_next(self) -> NDArray[np.float64]:
+        """`R_next[s, a, s']`, the expected reward given the next state."""
+        return self._mdp.R_next
+
+    @property
+    def P(self) -> Table:
+        """`P[s][a] = [(probability, next_state, reward, terminated), ...]`, as in toy-text."""
+        return Table(self._mdp)
+
+    @property
+    def initial_state_distrib(self) -> NDArray[np.float64]:
+        """The start distribution, under toy-text's name."""
+        return self._mdp.initial
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        if make_sets_the_limit(sys._getframe(1)):
+            self.time_limit = None
+        if spec is not None and spec.max_episode_steps is None:
+            spec.max_episode_steps = self.time_limit
+        self._spec = spec
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[int, dict[str, Any]]:
+        mdp = self._mdp
+        chosen = mdp.state_index(options["state"]) if options and "state" in options else None
+        super().reset(seed=seed)
+        drawn = pick(mdp.start_cumulative.data, 0, mdp.start_states.size, self.np_random.random())
+        self.state = state = mdp.start_states.item(drawn) if chosen is None else chosen
+        self.last_action = None
+        self.elapsed_steps = 0
+        if self.render_mode == "human":
+            self.render()
+        info = {"action_mask": mdp.legal[state].astype(np.int8)} if mdp.has_illegal_actions else {}
+        return mdp.observation.item(state), info
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        mdp, state = self._mdp, self.state
+        if state is None:
+            raise gym.error.ResetNeeded("Call reset() before step().")
+        if type(action) is not int or not 0 <= action < mdp.n_actions:
+            action = mdp.action_index(action)
+        offsets, cumulative, next_states, rewards, terminated, observations = (
+            self._views or self._make_views()
+        )
+        row = state * mdp.n_actions + action
+        outcome = pick(cumulative, offsets[row], offsets[row + 1], self.np_random.random())
+        self.state = next_state = next_states[outcome]
+        self.last_action = action
+        self.elapsed_steps += 1
+        truncated = self.time_limit is not None and self.elapsed_steps >= self.time_limit
+        info: dict[str, Any] = {}
+        if mdp.has_illegal_actions:
+            info["action_mask"] = mdp.legal[next_state].astype(np.int8)
+            info["illegal_action"] = not mdp.legal.item(row)
+        if self.render_mode == "human":
+            self.render()
+        return observations[next_state], rewards[outcome], terminated[outcome], truncated, info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal in the current state."""
+        return self._mdp.legal[self._current_state()].copy()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gym.logger.warn("render() draws nothing unless the environment is made with a render_mode.")
+            return None
+        if self.render_mode == "ansi":
+            return self.draw_text(self._current_state())
+        frame = np.array(self.draw_image(self._current_state()))
+        if self.render_mode == "rgb_array":
+            return frame
+        if self._window is None:
+            from rl_envs.rendering.window import Window
+
+            self._window = Window(self.spec.id if self.spec else type(self).__name__)
+        self._window.show(frame, self.metadata["render_fps"])
+        return None
+
+    def draw_text(self, state: int) -> str:
+        """The `ansi` picture of `state`; override it to draw your own."""
+        from rl_envs.rendering import states
+
+        return states.text(self._mdp, state, self.last_action)
+
+    def draw_image(self, state: int) -> Image:
+        """The `rgb_array` and `human` picture of `state`; override it to draw your own."""
+        from rl_envs.rendering import states
+
+        return states.image(self._mdp, state, self.last_action)
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_views": None, "_window": None}
+
+    def _current_state(self) -> int:
+        if self.state is None:
+            raise gym.error.ResetNeeded("Call reset() first: the environment is in no state yet.")
+        return self.state
+
+    def _make_views(self) -> tuple[Any, ...]:
+        # A memoryview yields Python numbers several times faster than an array, and copies nothing.
+        mdp = self._mdp
+        arrays = (mdp.offsets, mdp.cumulative, mdp.next_state, mdp.reward, mdp.terminated, mdp.observation)
+        self._views = tuple(array.data for array in arrays)
+        return self._views

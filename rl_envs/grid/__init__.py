@@ -1,0 +1,1 @@
+"""Grid worlds: the map format, the model and the environment."""

@@ -1,0 +1,55 @@
+"""Any grid map as an environment."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from rl_envs.env import MDPEnv
+from rl_envs.grid.layout import Layout, open_grid, read_grid
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+FOUR_BY_THREE = """
+    . . . +
+    . # . -
+    S . . .
+"""
+
+
+class GridWorldEnv(MDPEnv):
+    """A map (`layout`), an open grid (`size`), or by default Russell and Norvig's 4x3 world.
+
+    `slip` and `step_reward` override the map's own; where neither sets them they are 0.2 and -0.04.
+    `grid` holds the shape, walls, exits and the rest.
+    """
+
+    def __init__(
+        self,
+        layout: Layout | None = None,
+        slip: float | None = None,
+        step_reward: float | None = None,
+        size: int | Sequence[int] | None = None,
+        **options: Any,
+    ) -> None:
+        if layout is not None and size is not None:
+            raise ValueError("Give a layout or a size, not both.")
+        grid = read_grid(FOUR_BY_THREE if layout is None else layout) if size is None else open_grid(size)
+        self.grid = replace(
+            grid,
+            slip=grid.slip if slip is None else slip,
+            step_reward=grid.step_reward if step_reward is None else step_reward,
+        )
+        super().__init__(self.grid.to_mdp(), **options)
+
+    def draw_text(self, state: int) -> str:
+        from rl_envs.rendering import grid
+
+        return grid.text(self.grid, state, self.last_action)
+
+    def draw_image(self, state: int) -> Image:
+        from rl_envs.rendering import grid
+
+        return grid.image(self.grid, state, self.last_action)

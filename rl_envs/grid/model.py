@@ -1,0 +1,133 @@
+"""A grid world and its MDP."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_envs.mdp import MDP, ComputedNames
+from rl_envs.options import chance, finite
+from rl_envs.readers.assembly import check_size
+
+ACTION_NAMES = ("up", "right", "down", "left")
+MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+MAX_CELLS = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """What is where. Arrays are `[height, width]`, and cell `(row, column)` is state `row * width + column`."""
+
+    symbols: tuple[str, ...]
+    kinds: NDArray[np.int32]  # indexes `symbols`
+    walls: NDArray[np.bool_]
+    starts: NDArray[np.bool_]
+    exits: NDArray[np.bool_]
+    cliffs: NDArray[np.bool_]
+    rewards: NDArray[np.float64]  # added on entering; for a cliff or a jump, all that the move pays
+    jumps: NDArray[np.int32]  # the state to which every action leads, or -1
+    wind: NDArray[np.int64]  # [width], cells upward
+    slip: float = 0.2
+    step_reward: float = -0.04
+    bump_reward: float = 0.0
+
+    def __post_init__(self) -> None:
+        chance("slip", self.slip)
+        finite("step_reward", self.step_reward)
+        finite("bump_reward", self.bump_reward)
+        self.__setstate__(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(state)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.walls.shape[0], self.walls.shape[1]
+
+    def to_mdp(self) -> MDP:
+        n_states = self.walls.size
+        turns = {0: 1 - self.slip, -1: self.slip / 2, 1: self.slip / 2}
+        turns = {turn: p for turn, p in turns.items() if p > 0}
+        directions = (np.arange(4)[:, None] + list(turns)) % 4
+        shape = (n_states, *directions.shape)
+
+        landing, reward = self._moves()
+        next_state = landing.take(directions, axis=1).ravel()
+        reward = reward.take(directions, axis=1).ravel()
+        probability = np.broadcast_to(list(turns.values()), shape).ravel()
+        offsets = np.arange(0, next_state.size + 1, len(turns))
+        ends = (self.walls | self.exits | self.cliffs).ravel()
+        falls = self.cliffs.ravel()[next_state] & ~np.repeat(ends, directions.size)
+
+        starts = np.flatnonzero(self.starts)
+        if starts.size > 1 and falls.any():
+            copies = np.where(falls, starts.size, 1)
+            check_size(copies.sum(), "Falls from these cliffs to this many starts")
+            offsets = np.concatenate([[0], copies.cumsum()])[offsets]
+            columns = (probability / copies, next_state, reward, falls)
+            probability, next_state, reward, falls = (np.repeat(column, copies) for column in columns)
+        next_state[falls] = np.tile(starts, np.count_nonzero(falls) // starts.size)
+
+        return MDP(
+            *(n_states, 4, offsets, probability, next_state, reward, ends[next_state]),
+            initial=self.starts.ravel() / starts.size,
+            state_names=CellNames(*self.shape),
+            action_names=ACTION_NAMES,
+            copy=False,
+        )
+
+    def _moves(self) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Where a move in each direction lands and what it pays, `[S, 4]`, before falls return to a start."""
+        height, width = self.shape
+        row, column = np.indices(self.shape, dtype=np.int32)
+        here = row * width + column
+        # A vertical move, wind included, stays between the nearest walls above and below.
+        top = np.maximum.accumulate(np.where(self.walls, row + 1, 0), axis=0)
+        bottom = np.minimum.accumulate(np.where(self.walls, row - 1, height - 1)[::-1], axis=0)[::-1]
+        on_entry = np.where(self.cliffs, 0, self.step_reward) + np.where(self.jumps < 0, self.rewards, 0)
+        ends, jumping = self.walls | self.exits | self.cliffs, self.jumps >= 0
+
+        landing = np.empty((height, width, 4), np.int32)
+        reward = np.empty((height, width, 4))
+        for direction, (down, right) in enumerate(MOVES):
+            across = np.clip(column + right, 0, width - 1)
+            across = np.where(self.walls[row, across], column, across)
+            target = np.clip(row + down - self.wind, top[row, across], bottom[row, across]) * width + across
+            target = np.where(ends, here, np.where(jumping, self.jumps, target))
+            paid = np.where(target == here, self.step_reward + self.bump_reward, on_entry.ravel()[target])
+            landing[..., direction] = target
+            reward[..., direction] = np.where(ends, 0, np.where(jumping, self.rewards, paid))
+        return landing.reshape(-1, 4), reward.reshape(-1, 4)
+
+
+class CellNames(ComputedNames):
+    """`"(row, column)"` for each state."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self._height, self._width = height, width
+
+    def __len__(self) -> int:
+        return self._height * self._width
+
+    def __getitem__(self, index: Any) -> Any:
+        states = range(len(self))[index]
+        return [self[s] for s in states] if isinstance(states, range) else str(divmod(states, self._width))
+
+    def __contains__(self, name: object) -> bool:
+        return self._find(name) is not None
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        state = self._find(value)
+        if state is None or state not in range(len(self))[start:stop]:
+            raise ValueError(f"{value!r} is not a cell.")
+        return state
+
+    def _find(self, name: object) -> int | None:
+        row, _, column = (part.strip("() ") for part in str(name).partition(","))
+        if row.isdecimal() and column.isdecimal() and int(row) < self._height and int(column) < self._width:
+            return int(row) * self._width + int(column)
+        return None

@@ -1,0 +1,148 @@
+"""Whether an environment is exactly its table, and access to its position for loops that bypass `step`.
+
+Every use of Gymnasium's private attributes is here.
+"""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+import gymnasium as gym
+
+from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP, NoTableError
+
+# Matched by name, so that SB3 and the Zoo need not be imported.
+_TIME_LIMITS = {"gymnasium.wrappers.common.TimeLimit", "rl_zoo3.gym_patches.PatchedTimeLimit"}
+_TRANSPARENT = _TIME_LIMITS | {
+    "gymnasium.wrappers.common.OrderEnforcing",
+    "gymnasium.wrappers.common.PassiveEnvChecker",
+    "stable_baselines3.common.monitor.Monitor",
+    "rl_agents.training.monitor.RecentMonitor",
+}
+_BASES = {
+    "rl_envs.env.MDPEnv",
+    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
+    "gymnasium.envs.toy_text.taxi.TaxiEnv",
+    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
+}
+_HARMLESS_OVERRIDES = {"__init__", "__repr__", "__str__", "close", "draw_image", "draw_text", "render"}
+_ATTRIBUTE_HOOKS = {"__getattr__", "__getattribute__", "__setattr__"}
+
+
+class TableView:
+    """An environment known to follow `mdp`. `time_limit` is the tightest in force, or None."""
+
+    def __init__(self, mdp: MDP, base: Any, limiters: list[Any]) -> None:
+        self.mdp = mdp
+        self.base = base
+        self._ours = isinstance(base, MDPEnv)
+        self._limiters = limiters
+        limits = [limiter._max_episode_steps for limiter in limiters]
+        if self._ours and base.time_limit is not None:
+            limits.append(base.time_limit)
+        self.time_limit: int | None = min(limits, default=None)
+
+    def get_position(self) -> tuple[int, int]:
+        """The state, and the steps taken in this episode (0 if nothing counts them)."""
+        state = self.base.state if self._ours else getattr(self.base, "s", None)
+        if state is None:
+            raise gym.error.ResetNeeded("Call reset() first: the environment is in no state yet.")
+        if self._ours:
+            return state, self.base.elapsed_steps
+        return int(state), (self._limiters[0]._elapsed_steps or 0) if self._limiters else 0
+
+    def set_position(self, state: int, elapsed_steps: int, last_action: int | None = None) -> None:
+        """Write the state and every step counter, as if `step` had led here."""
+        state, elapsed_steps = int(state), int(elapsed_steps)
+        if not 0 <= state < self.mdp.n_states:
+            raise ValueError(f"There is no state {state}: the environment has {self.mdp.n_states}.")
+        action = None if last_action is None else int(last_action)
+        if self._ours:
+            self.base.state, self.base.last_action, self.base.elapsed_steps = state, action, elapsed_steps
+        else:
+            self.base.s, self.base.lastaction = state, action
+        for limiter in self._limiters:
+            limiter._elapsed_steps = elapsed_steps
+
+
+def inspect_env(env: Any, allow: Iterable[type] = ()) -> TableView:
+    """Raise `NoTableError` unless each layer of `env` is known to leave the table true, or is in `allow`."""
+    if not isinstance(env, gym.Env):
+        raise NoTableError(f"{type(env).__name__} is not a single Gymnasium environment.")
+    known = _known_base(env.unwrapped)
+    allowed = tuple(allow)
+    limiters = []
+    while isinstance(env, gym.Wrapper):
+        if _full_name(type(env)) not in _TRANSPARENT and not isinstance(env, allowed):
+            raise NoTableError(
+                f"The wrapper {type(env).__name__} may change rewards, moves or observations, so the table "
+                "may not be the model. Pass env.unwrapped to use the table of the bare environment."
+            )
+        _refuse_patches(env, ("step", "reset"))
+        if any(_full_name(cls) in _TIME_LIMITS for cls in type(env).__mro__):
+            limiters.append(env)
+        env = env.env
+    _refuse_overrides(env, known)
+    return TableView(env.mdp if isinstance(env, MDPEnv) else _toy_text_mdp(env), env, limiters)
+
+
+def _full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _known_base(env: Any) -> type:
+    for cls in type(env).__mro__:
+        if _full_name(cls) in _BASES:
+            return cls
+    if hasattr(env, "P"):
+        raise NoTableError(
+            f"{type(env).__name__} has a table P, but its step may not follow it. "
+            "If it does, use MDP.from_table(env.unwrapped.P, initial=...)."
+        )
+    raise NoTableError(f"{type(env).__name__} has no transition table.")
+
+
+def _refuse_patches(env: Any, names: Iterable[str]) -> None:
+    for name in names:
+        if name in vars(env):
+            raise NoTableError(
+                f"This {type(env).__name__}'s {name} was replaced, so the table may not be the model."
+            )
+
+
+def _refuse_overrides(env: Any, known: type) -> None:
+    """A subclass may build and draw differently. It may not replace anything that `step` could reach."""
+    behaviour = {name for name in dir(known) if _is_code(inspect.getattr_static(known, name))}
+    behaviour = {name for name in behaviour - _HARMLESS_OVERRIDES if not name.startswith("__")}
+    _refuse_patches(env, behaviour)
+    for cls in type(env).__mro__:
+        if cls in known.__mro__:
+            continue
+        for name, value in vars(cls).items():
+            intercepts = _is_code(value) and (
+                name in vars(env) or name in ("P", "s", "initial_state_distrib")
+            )
+            if name in behaviour or name in _ATTRIBUTE_HOOKS or intercepts:
+                raise NoTableError(
+                    f"{cls.__name__} overrides {known.__name__}.{name}, so the table may not be the model."
+                )
+
+
+def _is_code(attribute: Any) -> bool:
+    return hasattr(attribute, "__get__")
+
+
+def _toy_text_mdp(env: Any) -> MDP:
+    if getattr(env, "fickle_passenger", False):
+        raise NoTableError(
+            "With fickle_passenger=True, Taxi changes destination in ways that P does not list."
+        )
+    try:
+        mdp = MDP.from_table(env.P, env.initial_state_distrib)
+    except ValueError as error:
+        raise NoTableError(f"The table of {type(env).__name__} is not an MDP: {error}") from error
+    spaces = (gym.spaces.Discrete(mdp.n_states), gym.spaces.Discrete(mdp.n_actions))
+    if (env.observation_space, env.action_space) != spaces:
+        raise NoTableError(f"The spaces of {type(env).__name__} do not match its table P.")
+    return mdp

@@ -1,0 +1,382 @@
+"""The one model that environments, planners, agents and the grader all read."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    import gymnasium as gym
+
+# Wide enough for float32 and for six typed decimals.
+SUM_TOLERANCE = 1e-5
+MAX_DENSE_ENTRIES = 50_000_000
+_ROUNDING = 1e-12
+_BLOCK_OUTCOMES = 1 << 18
+
+
+class NoTableError(ValueError):
+    """The environment has no transition table, or its table may not be what it does."""
+
+
+def read_only(values: ArrayLike, dtype: type, copy: bool = False) -> NDArray[Any]:
+    array: NDArray[Any] = np.array(values, dtype=dtype, order="C", copy=copy or None)
+    array.flags.writeable = False
+    return array
+
+
+class MDP:
+    """A finite MDP as a sparse, immutable list of outcomes `(s, a) -> (p, s', r, terminated)`.
+
+    The outcomes of `(s, a)` are `offsets[s * n_actions + a] : offsets[s * n_actions + a + 1]` in
+    `probability`, `next_state`, `reward` and `terminated`, in the order given and with duplicates kept.
+    The `from_...` methods build one from friendlier forms. With `copy=False` the arrays are taken over.
+    """
+
+    def __init__(
+        self,
+        n_states: int,
+        n_actions: int,
+        offsets: ArrayLike,
+        probability: ArrayLike,
+        next_state: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike,
+        *,
+        initial: int | str | ArrayLike | None = None,
+        legal: ArrayLike | None = None,
+        observation: ArrayLike | None = None,
+        state_names: Sequence[str] | None = None,
+        action_names: Sequence[str] | None = None,
+        copy: bool = True,
+    ) -> None:
+        if n_states < 1 or n_actions < 1:
+            raise ValueError(f"An MDP needs a state and an action; got {n_states} and {n_actions}.")
+        self.n_states, self.n_actions = int(n_states), int(n_actions)
+        self.state_names = _checked_names(state_names, n_states, "state")
+        self.action_names = _checked_names(action_names, n_actions, "action")
+        self.offsets: NDArray[np.int64] = read_only(offsets, np.int64, copy)
+        self.probability: NDArray[np.float64] = read_only(probability, np.float64, copy)
+        self.reward: NDArray[np.float64] = read_only(reward, np.float64, copy)
+        self.terminated: NDArray[np.bool_] = read_only(terminated, np.bool_, copy)
+        next_state = np.asarray(next_state)
+        self._check_outcomes(next_state)
+        self.next_state: NDArray[np.int32] = read_only(next_state, np.int32, copy)
+        self.probability = self._normalised_probability()
+        self.terminal: NDArray[np.bool_] = self._find_terminal()
+        self.legal: NDArray[np.bool_] = self._checked_legal(legal)
+        self.has_illegal_actions = not self.legal.all()
+        self.initial: NDArray[np.float64] = self._checked_initial(initial)
+        self.observation: NDArray[np.int32] = self._checked_observation(observation)
+        self.n_observations = int(self.observation.max()) + 1
+        self._frozen = True
+
+    # The readers build on this class, so they are imported on use.
+
+    @staticmethod
+    def from_arrays(
+        T: Any,
+        R: Any,
+        initial: int | str | ArrayLike | None = None,
+        terminal: ArrayLike | None = None,
+        *,
+        legal: ArrayLike | None = None,
+        observation: ArrayLike | None = None,
+        state_names: Sequence[str] | None = None,
+        action_names: Sequence[str] | None = None,
+    ) -> MDP:
+        """From `T`, dense `[S, A, S]` or SciPy sparse `[S*A, S]`, and `R`, `[S, A]` or shaped like `T`.
+
+        `initial` is a state or a distribution; by default, uniform over the states that are not terminal.
+        Entering one of the `terminal` states ends the episode. Their rows are not read, nor are those
+        that the `[S, A]` mask `legal` rules out. `observation[s]` is what an agent sees in `s`.
+        """
+        from rl_envs.readers.arrays import read_arrays
+
+        labels = {"state_names": state_names, "action_names": action_names}
+        return read_arrays(T, R, terminal, legal, initial=initial, observation=observation, **labels)
+
+    @staticmethod
+    def from_env(env: gym.Env) -> MDP:
+        """The model of one of our environments or of a toy-text one; `NoTableError` says why not."""
+        from rl_envs.inspection import inspect_env
+
+        return inspect_env(env).mdp
+
+    @staticmethod
+    def from_table(P: Any, initial: int | ArrayLike | None = None) -> MDP:
+        """From a toy-text table, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
+        from rl_envs.readers.table import read_table
+
+        return read_table(P, initial)
+
+    @staticmethod
+    def from_function(
+        successors: Callable[[Any, Any], Iterable[Sequence[Any]] | None],
+        start: Any,
+        actions: Iterable[Hashable] | Callable[[Any], Iterable[Hashable]],
+        *,
+        terminal: Callable[[Any], bool] | Iterable[Hashable] = (),
+        max_states: int = 1_000_000,
+    ) -> MDP:
+        """From `successors(state, action)`, giving `(probability, next_state, reward[, terminated])` tuples.
+
+        States and actions are any hashable values. States are found by search from `start`: one state,
+        a list of equally likely states or a `{state: probability}` dict. `actions` lists them, or is a
+        function that lists a state's. An action without successors is illegal, and a state without
+        legal actions is terminal, as are those that `terminal`, a collection or a predicate, picks.
+        """
+        from rl_envs.readers.function import read_function
+
+        return read_function(successors, start, actions, terminal, max_states)
+
+    @staticmethod
+    def from_csv(path: str | PathLike[str], initial: Any = None, *, encoding: str = "utf-8-sig") -> MDP:
+        """From a table with columns state, action, next_state, probability, reward and maybe terminated.
+
+        `initial` is a state, a list of equally likely states or a `{state: probability}` dict;
+        by default, the state of the first row. A state without rows of its own is terminal.
+        """
+        from rl_envs.readers.spreadsheet import read_csv
+
+        return read_csv(path, initial, encoding)
+
+    @cached_property
+    def cumulative(self) -> NDArray[np.float64]:
+        """The running sum of `probability` within each state and action, rounded as `np.cumsum` would."""
+        cumulative = np.empty_like(self.probability)
+        for rows, outcomes in self._blocks():
+            starts = self.offsets[rows] - outcomes.start
+            lengths = np.diff(starts, append=outcomes.stop - outcomes.start)
+            for length in np.flatnonzero(np.bincount(lengths)):
+                index = starts[lengths == length, None] + np.arange(length)
+                cumulative[outcomes][index] = self.probability[outcomes][index].cumsum(axis=1)
+        return read_only(cumulative, np.float64)
+
+    @cached_property
+    def start_states(self) -> NDArray[np.int32]:
+        return read_only(np.flatnonzero(self.initial), np.int32)
+
+    @cached_property
+    def start_cumulative(self) -> NDArray[np.float64]:
+        return read_only(self.initial[self.start_states].cumsum(), np.float64)
+
+    @cached_property
+    def R(self) -> NDArray[np.float64]:
+        """The expected reward, `[S, A]`."""
+        expected = np.empty(self.n_states * self.n_actions)
+        for rows, outcomes in self._blocks():
+            weighted = self.probability[outcomes] * self.reward[outcomes]
+            expected[rows] = np.add.reduceat(weighted, self.offsets[rows] - outcomes.start)
+        return read_only(expected.reshape(self.n_states, self.n_actions), np.float64)
+
+    @cached_property
+    def T(self) -> NDArray[np.float64]:
+        """The dense transition probabilities, `[S, A, S]`."""
+        return read_only(self._dense_sum(self.probability), np.float64)
+
+    @cached_property
+    def R_next(self) -> NDArray[np.float64]:
+        """The expected reward given the next state, `[S, A, S]`; 0 where `T` is."""
+        weighted = self._dense_sum(self.probability * self.reward)
+        return read_only(np.divide(weighted, self.T, out=weighted, where=self.T > 0), np.float64)
+
+    def sparse_T(self) -> Any:
+        """A new SciPy CSR array `[S*A, S]` of transition probabilities, with `(s, a)` in row `s*A + a`."""
+        from scipy.sparse import csr_array
+
+        shape = (self.n_states * self.n_actions, self.n_states)
+        matrix = csr_array((self.probability, self.next_state, self.offsets), shape=shape, copy=True)
+        matrix.sum_duplicates()
+        return matrix
+
+    def outcomes(self, state: int | str, action: int | str) -> list[tuple[float, int, float, bool]]:
+        """`(probability, next_state, reward, terminated)` for each outcome of `action` in `state`."""
+        row = self.state_index(state) * self.n_actions + self.action_index(action)
+        span = slice(self.offsets[row], self.offsets[row + 1])
+        columns = (self.probability, self.next_state, self.reward, self.terminated)
+        return list(zip(*(column[span].tolist() for column in columns), strict=True))
+
+    def state_index(self, state: Any) -> int:
+        """The index of a state given by index or by name."""
+        return _index_of(state, self.state_names, self.n_states, "state")
+
+    def action_index(self, action: Any) -> int:
+        """The index of an action given by index or by name."""
+        return _index_of(action, self.action_names, self.n_actions, "action")
+
+    def describe_state(self, state: int) -> str:
+        """For messages: `state 3`, or `state 3 ('rich')`."""
+        return _describe(state, self.state_names, "state")
+
+    def describe_action(self, action: int) -> str:
+        """For messages: `action 0`, or `action 0 ('right')`."""
+        return _describe(action, self.action_names, "action")
+
+    def __repr__(self) -> str:
+        return f"<MDP: {self.n_states} states, {self.n_actions} actions, {self.reward.size} outcomes>"
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if "_frozen" in vars(self):
+            raise AttributeError(f"An MDP is immutable; build a new one to change {name}.")
+        super().__setattr__(name, value)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> MDP:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not hasattr(MDP, name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for value in state.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(state)
+
+    def _blocks(self) -> Iterator[tuple[slice, slice]]:
+        """Runs of whole rows with their outcomes, small enough that temporaries stay in the cache."""
+        cuts = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], _BLOCK_OUTCOMES))
+        edges = sorted({*cuts.tolist(), self.offsets.size - 1})
+        for first, last in pairwise(edges):
+            yield slice(first, last), slice(self.offsets[first], self.offsets[last])
+
+    def _dense_sum(self, weights: NDArray[np.float64]) -> NDArray[Any]:
+        S, A = self.n_states, self.n_actions
+        if S * A * S > MAX_DENSE_ENTRIES:
+            raise ValueError(
+                f"A dense [{S}, {A}, {S}] array would take {S * A * S * 8e-9:,.1f} GB. "
+                "Use the sparse form: mdp.sparse_T(), mdp.outcomes(s, a), or pass the MDP to a planner."
+            )
+        rows = np.repeat(np.arange(S * A), np.diff(self.offsets))
+        return np.bincount(rows * S + self.next_state, weights, S * A * S).reshape(S, A, S)
+
+    def _describe_row(self, row: int | np.integer) -> str:
+        state, action = divmod(int(row), self.n_actions)
+        return f"{self.describe_state(state)}, {self.describe_action(action)}"
+
+    def _check_outcomes(self, next_state: NDArray[Any]) -> None:
+        offsets, n_rows = self.offsets, self.n_states * self.n_actions
+        if offsets.shape != (n_rows + 1,) or offsets[0] != 0:
+            raise ValueError(
+                f"offsets must start at 0 and have n_states * n_actions + 1 = {n_rows + 1} items."
+            )
+        if (empty := offsets[1:] <= offsets[:-1]).any():
+            raise ValueError(f"{self._describe_row(empty.argmax())} has no outcome: probabilities sum to 0.")
+        if any(
+            c.shape != (offsets[-1],) for c in (self.probability, next_state, self.reward, self.terminated)
+        ):
+            raise ValueError(f"Each outcome array must have offsets[-1] = {offsets[-1]} items.")
+        if next_state.dtype.kind not in "iu":
+            raise ValueError(f"Next states must be integers, not {next_state.dtype}.")
+
+        def require(ok: NDArray[np.bool_], values: NDArray[Any], fault: str) -> None:
+            if not ok.all():
+                row = np.searchsorted(offsets, ok.argmin(), side="right") - 1
+                raise ValueError(f"{self._describe_row(row)}: {fault.format(values[ok.argmin()])}.")
+
+        require(self.probability >= 0, self.probability, "{} is not a probability")
+        require(np.isfinite(self.reward), self.reward, "the reward {} is not finite")
+        known = (next_state >= 0) & (next_state < self.n_states)
+        require(known, next_state, f"the next state {{}} is outside 0 to {self.n_states - 1}")
+
+    def _normalised_probability(self) -> NDArray[np.float64]:
+        sums = np.add.reduceat(self.probability, self.offsets[:-1])
+        worst = max(sums.max() - 1, 1 - sums.min())
+        if worst <= _ROUNDING:
+            return self.probability
+        if worst > SUM_TOLERANCE:
+            row = (abs(sums - 1) > SUM_TOLERANCE).argmax()
+            raise ValueError(f"{self._describe_row(row)}: the probabilities sum to {sums[row]:.9g}, not 1.")
+        # With gamma near 1, a row that sums to 1 + 1e-7 would distort every value.
+        sums[abs(sums - 1) <= _ROUNDING] = 1
+        return read_only(self.probability / np.repeat(sums, np.diff(self.offsets)), np.float64)
+
+    def _find_terminal(self) -> NDArray[np.bool_]:
+        """States that only loop, ending the episode and paying nothing, and where no episode goes on."""
+        bounds = self.offsets[:: self.n_actions]
+        sources = np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(bounds))
+        idle = self.terminated & (self.next_state == sources) & (self.reward == 0)
+        terminal = np.logical_and.reduceat(idle, bounds[:-1])
+        terminal[self.next_state[terminal[self.next_state] & ~self.terminated]] = False
+        return read_only(terminal, np.bool_)
+
+    def _checked_legal(self, legal: ArrayLike | None) -> NDArray[np.bool_]:
+        shape = (self.n_states, self.n_actions)
+        mask = read_only(np.ones(shape, bool) if legal is None else legal, np.bool_, copy=True)
+        if mask.shape != shape:
+            raise ValueError(f"legal must have shape [S, A] = {shape}, not {mask.shape}.")
+        if legal is not None and not (free := mask.any(axis=1)).all():
+            raise ValueError(f"{self.describe_state(int(free.argmin()))} has no legal action.")
+        return mask
+
+    def _checked_initial(self, initial: Any) -> NDArray[np.float64]:
+        if initial is None:
+            weights = np.ones(self.n_states) if self.terminal.all() else ~self.terminal
+            return read_only(weights / weights.sum(), np.float64)
+        if np.ndim(initial) == 0:
+            return read_only(np.arange(self.n_states) == self.state_index(initial), np.float64)
+        weights = np.array(initial, dtype=np.float64)
+        if weights.shape != (self.n_states,):
+            raise ValueError(
+                f"initial must be one state or {self.n_states} probabilities, not of shape {weights.shape}."
+            )
+        if not (ok := weights >= 0).all():
+            state = int(ok.argmin())
+            raise ValueError(
+                f"initial: {weights[state]} for {self.describe_state(state)} is not a probability."
+            )
+        total = weights.sum()
+        if abs(total - 1) > SUM_TOLERANCE:
+            raise ValueError(f"initial: the start probabilities sum to {total:.9g}, not 1.")
+        return read_only(weights if abs(total - 1) <= _ROUNDING else weights / total, np.float64)
+
+    def _checked_observation(self, observation: ArrayLike | None) -> NDArray[np.int32]:
+        seen = np.arange(self.n_states) if observation is None else np.array(observation)
+        fits = seen.shape == (self.n_states,) and seen.dtype.kind in "iu"
+        if not fits or seen.min() < 0 or seen.max() >= self.n_states:
+            raise ValueError(f"observation must give each state an integer from 0 to {self.n_states - 1}.")
+        return read_only(seen, np.int32)
+
+
+class ComputedNames(Sequence[str]):
+    """Distinct names that are worked out on demand, for MDPs too large to store them."""
+
+
+def _checked_names(names: Sequence[str] | None, count: int, kind: str) -> Sequence[str] | None:
+    if names is None or isinstance(names, ComputedNames):
+        return names
+    names = tuple(map(str, names))
+    if len(names) != count:
+        raise ValueError(f"There are {count} {kind}s but {len(names)} {kind} names.")
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"Two {kind}s are named {name!r}.")
+        seen.add(name)
+    return names
+
+
+def _index_of(key: Any, names: Sequence[str] | None, count: int, kind: str) -> int:
+    if isinstance(key, np.ndarray | np.generic) and key.size == 1:
+        key = key.item()
+    if isinstance(key, numbers.Integral):
+        if 0 <= int(key) < count:
+            return int(key)
+    elif names is not None and str(key) in names:
+        return names.index(str(key))
+    examples = "" if names is None else f", or a name such as {names[0]!r}"
+    raise ValueError(f"There is no {kind} {key!r}: give an integer from 0 to {count - 1}{examples}.")
+
+
+def _describe(index: int, names: Sequence[str] | None, kind: str) -> str:
+    if names is None or names[index] == str(index):
+        return f"{kind} {index}"
+    return f"{kind} {index} ({names[index]!r})"

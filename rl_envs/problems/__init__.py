@@ -1,0 +1,1 @@
+"""The registered problems, each a short builder on the one `MDP`."""

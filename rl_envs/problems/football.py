@@ -1,0 +1,54 @@
+"""A drive down a football field: take the field goal, or go on for the touchdown?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rl_envs.env import MDPEnv
+from rl_envs.options import chance, whole_number
+from rl_envs.readers.assembly import Outcomes, assemble
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SAFETY, FIELD_GOAL, TOUCHDOWN = 0, 5, 6
+POINTS = {SAFETY: -2.0, FIELD_GOAL: 3.0, TOUCHDOWN: 7.0}
+STATE_NAMES = ("safety", "1", "2", "3", "4", "field goal", "touchdown")
+ACTION_NAMES = ("right", "left", "up", "stay")
+# Where right, left, up and stay lead.
+MOVES = {1: (2, SAFETY, 1, 1), 2: (3, 1, 2, 2), 3: (4, 2, 3, 3), 4: (TOUCHDOWN, 3, FIELD_GOAL, 4)}
+
+
+class FootballEnv(MDPEnv):
+    """States 0-1-2-3-4-6 in a row, and 5 above 4. With chance `slip` a play is thrown back one state."""
+
+    def __init__(self, start: int = 3, slip: float = 0.0, **options: Any) -> None:
+        start, slip = whole_number("start", start, 1, 4), chance("slip", slip)
+        plays = [
+            (s, a, p, next_state, POINTS.get(next_state, 0.0), False)
+            for s, targets in MOVES.items()
+            for a, target in enumerate(targets)
+            for p, next_state in ((1 - slip, target), (slip, s - 1))
+            if p > 0
+        ]
+        mdp = assemble(
+            Outcomes(*map(np.array, zip(*plays, strict=True))),
+            terminal=np.isin(np.arange(7), list(POINTS)),
+            legal=np.ones((7, 4), bool),
+            initial=start,
+            state_names=STATE_NAMES,
+            action_names=ACTION_NAMES,
+        )
+        super().__init__(mdp, **options)
+
+    def draw_text(self, state: int) -> str:
+        from rl_envs.rendering import football
+
+        return football.text(self.mdp, state, self.last_action)
+
+    def draw_image(self, state: int) -> Image:
+        from rl_envs.rendering import football
+
+        return football.image(self.mdp, state, self.last_action)

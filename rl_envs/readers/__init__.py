@@ -1,0 +1,1 @@
+"""Readers that turn the forms in which people write MDPs into the one `MDP`."""

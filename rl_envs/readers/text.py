@@ -1,0 +1,25 @@
+"""What the CSV and map formats share."""
+
+import math
+from os import PathLike
+from pathlib import Path
+
+
+def read_text(path: str | PathLike[str], encoding: str = "utf-8-sig") -> str:
+    try:
+        return Path(path).read_text(encoding=encoding)
+    except UnicodeError:
+        raise ValueError(f"the file is not {encoding.removesuffix('-sig')} text; save it as UTF-8.") from None
+
+
+def parse_number(text: str) -> float:
+    """A finite number written as 0.25, 1/4 or 25%."""
+    plain = text.strip().replace("−", "-")
+    numerator, slash, denominator = plain.removesuffix("%").partition("/")
+    try:
+        value = float(numerator) / (float(denominator) if slash else 1) / (100 if plain.endswith("%") else 1)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text!r} is not a number such as 0.25, 1/4 or 25%.")
+    return value
