@@ -4,8 +4,9 @@ from rl_envs.env import MDPEnv
 from rl_envs.grid.env import GridWorldEnv
 from rl_envs.grid.model import Grid
 from rl_envs.mdp import MDP, NoTableError
-from rl_envs.registration import register_all
+from rl_envs.registration import ENV_IDS, register_all
+from rl_envs.vector import MDPVectorEnv
 
-__all__ = ["MDP", "Grid", "GridWorldEnv", "MDPEnv", "NoTableError"]
+__all__ = ["ENV_IDS", "MDP", "Grid", "GridWorldEnv", "MDPEnv", "MDPVectorEnv", "NoTableError"]
 
 register_all()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rl_envs.mdp import MDP
 from rl_envs.readers.table import Table
 from rl_envs.sampling import pick
-from rl_envs.time_limit import checked_time_limit, default_time_limit, make_sets_the_limit
+from rl_envs.time_limit import checked_time_limit, make_sets_the_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -41,7 +41,7 @@ class MDPEnv(gym.Env[int, int]):
             )
         self._mdp = mdp
         self.render_mode = render_mode
-        self.time_limit = checked_time_limit(max_episode_steps, default_time_limit(mdp))
+        self.time_limit = checked_time_limit(max_episode_steps, self.default_time_limit())
         self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]
         self.action_space = gym.spaces.Discrete(mdp.n_actions)  # type: ignore[assignment]
         self.state: int | None = None
@@ -91,6 +91,10 @@ class MDPEnv(gym.Env[int, int]):
         if spec is not None and spec.max_episode_steps is None:
             spec.max_episode_steps = self.time_limit
         self._spec = spec
+
+    def default_time_limit(self) -> int:
+        """The limit where none is given. It is a safety net, so it is far above a sensible episode."""
+        return max(100, 10 * self._mdp.n_states)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

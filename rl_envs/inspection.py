@@ -26,7 +26,16 @@ _BASES = {
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
 }
-_HARMLESS_OVERRIDES = {"__init__", "__repr__", "__str__", "close", "draw_image", "draw_text", "render"}
+_HARMLESS_OVERRIDES = {
+    "__init__",
+    "__repr__",
+    "__str__",
+    "close",
+    "default_time_limit",
+    "draw_image",
+    "draw_text",
+    "render",
+}
 _ATTRIBUTE_HOOKS = {"__getattr__", "__getattribute__", "__setattr__"}
 
 

@@ -5,12 +5,6 @@ from types import FrameType
 
 from gymnasium.envs import registration
 
-from rl_envs.mdp import MDP
-
-
-def default_time_limit(mdp: MDP) -> int:
-    return max(100, 10 * mdp.n_states)
-
 
 def checked_time_limit(max_episode_steps: int | None, default: int | None) -> int | None:
     """Read `max_episode_steps` as `gym.make` does: None asks for the default, and -1 for no limit."""

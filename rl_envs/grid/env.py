@@ -47,9 +47,9 @@ class GridWorldEnv(MDPEnv):
     def draw_text(self, state: int) -> str:
         from rl_envs.rendering import grid
 
-        return grid.text(self.grid, state, self.last_action)
+        return grid.text(self.grid, self.mdp, state, self.last_action)
 
     def draw_image(self, state: int) -> Image:
         from rl_envs.rendering import grid
 
-        return grid.image(self.grid, state, self.last_action)
+        return grid.image(self.grid, self.mdp, state, self.last_action)

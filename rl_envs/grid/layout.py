@@ -135,7 +135,7 @@ def _define(name: str, text: str, legend: dict[str, _Cell], settings: dict[str, 
 def _read_meaning(name: str, text: str) -> _Cell:
     """For example `exit, reward 5` or `jump to a, reward 10`."""
     found = re.fullmatch(
-        rf"(?:(?P<kind>{'|'.join(_KINDS)})|jump\s+(?:to\s+)?(?P<jump>[^\s,]+))?"
+        rf"(?:(?P<kind>{'|'.join(_KINDS)}))?[\s,]*(?:jump\s+(?:to\s+)?(?P<jump>[^\s,]+))?"
         r"[\s,]*(?:(?:reward\s*)?(?P<reward>[-+−.\d]\S*))?",
         text,
         re.IGNORECASE,
@@ -146,6 +146,8 @@ def _read_meaning(name: str, text: str) -> _Cell:
             f"{', '.join(_KINDS)} or 'jump to X', and/or 'reward N'. Comments start with //."
         )
     cell = replace(_KINDS[(found["kind"] or "open").lower()], jump=found["jump"])
+    if cell.jump and cell.kind not in ("open", "start"):
+        raise ValueError(f"{name!r} cannot be both a jump and of kind {cell.kind}.")
     return replace(cell, reward=parse_number(found["reward"])) if found["reward"] else cell
 
 

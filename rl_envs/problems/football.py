@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from rl_envs.env import MDPEnv
 from rl_envs.options import chance, whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
@@ -27,16 +25,16 @@ class FootballEnv(MDPEnv):
     def __init__(self, start: int = 3, slip: float = 0.0, **options: Any) -> None:
         start, slip = whole_number("start", start, 1, 4), chance("slip", slip)
         plays = [
-            (s, a, p, next_state, POINTS.get(next_state, 0.0), False)
+            (s, a, p, next_state, POINTS.get(next_state, 0.0))
             for s, targets in MOVES.items()
             for a, target in enumerate(targets)
             for p, next_state in ((1 - slip, target), (slip, s - 1))
             if p > 0
         ]
         mdp = assemble(
-            Outcomes(*map(np.array, zip(*plays, strict=True))),
-            terminal=np.isin(np.arange(7), list(POINTS)),
-            legal=np.ones((7, 4), bool),
+            Outcomes.of(*zip(*plays, strict=True)),
+            (7, 4),
+            list(POINTS),
             initial=start,
             state_names=STATE_NAMES,
             action_names=ACTION_NAMES,

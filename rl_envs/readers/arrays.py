@@ -29,8 +29,9 @@ def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | N
         raise ValueError(f"legal must have shape [S, A] = {(S, A)}, not {mask.shape}.")
     if (stuck := ~mask.any(axis=1) & ~(ends := _terminal_mask(terminal, S))).any():
         raise ValueError(f"state {stuck.argmax()} has no legal action; list it in terminal if it is an end.")
-    outcomes = Outcomes(state, action, entries.data, next_state, reward, np.zeros(rows.size, bool))
-    return assemble(outcomes, ends, mask, **details)
+    return assemble(
+        Outcomes.of(state, action, entries.data, next_state, reward), (S, A), ends, mask, **details
+    )
 
 
 def _dense(values: Any, name: str) -> NDArray[np.float64]:
@@ -53,9 +54,8 @@ def _sizes(T: Any) -> tuple[int, int]:
 
 
 def _terminal_mask(terminal: Any, n_states: int) -> NDArray[np.bool_]:
-    states = np.atleast_1d(
-        [] if terminal is None else list(terminal) if isinstance(terminal, set) else terminal
-    )
+    listed = [] if terminal is None else list(terminal) if isinstance(terminal, set) else terminal
+    states = np.atleast_1d(listed)
     if states.dtype == bool and states.shape == (n_states,):
         return states
     if states.size and (states.dtype.kind not in "iu" or states.min() < 0 or states.max() >= n_states):

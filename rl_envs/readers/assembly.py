@@ -18,25 +18,36 @@ class Outcomes(NamedTuple):
     reward: NDArray[Any]
     terminated: NDArray[Any]
 
+    @classmethod
+    def of(cls, s: Any, a: Any, p: Any, next_state: Any, reward: Any, terminated: Any = False) -> "Outcomes":
+        """From columns that broadcast against each other."""
+        columns = np.broadcast_arrays(s, a, p, next_state, reward, terminated)
+        types = (np.int32, np.int32, np.float64, np.int32, np.float64, np.bool_)
+        return cls(*(c.astype(t, copy=False).ravel() for c, t in zip(columns, types, strict=True)))
+
+    def join(self, other: "Outcomes") -> "Outcomes":
+        return Outcomes(*map(np.concatenate, zip(self, other, strict=True)))
+
 
 def check_size(n_outcomes: int, cause: str) -> None:
     if n_outcomes > MAX_OUTCOMES:
         raise ValueError(f"{cause} would need {n_outcomes:,} outcomes; the limit is {MAX_OUTCOMES:,}.")
 
 
-def assemble(
-    outcomes: Outcomes, terminal: NDArray[np.bool_], legal: NDArray[np.bool_], **details: Any
-) -> MDP:
-    """Terminal states loop and pay nothing. An illegal action acts as its state's first legal one.
+def assemble(outcomes: Outcomes, shape: tuple[int, ...], ends: Any, legal: Any = True, **details: Any) -> MDP:
+    """The MDP of `shape` = `(S, A)`, whose states `ends` (indices or a mask) loop and pay nothing.
 
-    That way an agent that ignores the mask can never do better than one that obeys it.
+    An illegal action acts as its state's first legal one. That way an agent
+    that ignores the mask can never do better than one that obeys it.
     """
-    S, A = legal.shape
-    legal = legal | terminal[:, None]
+    S, A = shape
+    terminal = np.zeros(S, bool)
+    terminal[ends] = True
+    legal = np.broadcast_to(legal, shape) | terminal[:, None]
     ends = np.flatnonzero(terminal)
     kept = legal[outcomes.state, outcomes.action] & ~terminal[outcomes.state]
-    loops = Outcomes(ends, np.zeros_like(ends), np.ones(ends.size), ends, np.zeros(ends.size), terminal[ends])
-    given = Outcomes(*(np.concatenate([a[kept], b]) for a, b in zip(outcomes, loops, strict=True)))
+    given = outcomes if kept.all() else Outcomes(*(column[kept] for column in outcomes))
+    given = given.join(Outcomes.of(ends, 0, 1.0, ends, 0.0, True)) if ends.size else given
 
     rows = given.state.astype(np.int64) * A + given.action
     counts = np.bincount(rows, minlength=S * A)

@@ -1,0 +1,1 @@
+"""Pictures of environments, imported only when one is drawn."""
