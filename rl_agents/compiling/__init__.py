@@ -6,11 +6,13 @@ is given, so swapping a table for a network, or one rule for another, costs noth
 
 from rl_agents.compiling.binding import CompileError, bind
 from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
+from rl_agents.compiling.kernel import Kernel
 from rl_agents.compiling.python_objects import Hook, stream_of, uniform
 
 __all__ = [
     "CompileError",
     "Hook",
+    "Kernel",
     "bind",
     "copy_into",
     "jitable",

@@ -8,9 +8,16 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
+from rl_agents.compiling.views import MayReturnViews
+
 T = TypeVar("T")
 
-INLINED = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINED = {
+    "forceinline": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "pipeline_class": MayReturnViews,
+}
 
 _METHOD_TEMPLATES: dict[tuple[type, str], type] = {}
 
