@@ -1,0 +1,12 @@
+"""Torch modules behind one small NumPy-facing interface, compiled where they are plain MLPs on the CPU.
+
+A network maps flat rows (see `Rows`) through a trunk and one or more parallel branches, whose outputs
+stand side by side. `CompiledNetwork` documents the methods that it shares with `TorchNetwork`.
+"""
+
+from rl_agents.networks.building import Network, build_network, why_torch
+from rl_agents.networks.compiled import CompiledNetwork
+from rl_agents.networks.rows import Rows
+from rl_agents.networks.torch_network import TorchNetwork
+
+__all__ = ["CompiledNetwork", "Network", "Rows", "TorchNetwork", "build_network", "why_torch"]

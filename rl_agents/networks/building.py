@@ -1,0 +1,104 @@
+"""Choosing between the compiled network and the torch one."""
+
+from collections.abc import Sequence
+
+import numba
+import numpy as np
+import torch
+from torch import nn
+
+from rl_agents.networks import flat, mlp, optimizers
+from rl_agents.networks.compiled import CompiledNetwork
+from rl_agents.networks.rows import Rows
+from rl_agents.networks.torch_network import TorchNetwork
+
+Network = CompiledNetwork | TorchNetwork
+
+
+def why_torch(
+    branches: Sequence[nn.Module],
+    rows: Rows,
+    optimizer: torch.optim.Optimizer | None = None,
+    trunk: nn.Module | None = None,
+) -> str | None:
+    """Why `build_network` would not compile these modules, or None if it would."""
+    tensors = _parameters_of(branches, trunk)
+    if reason := _why_no_kernels(tensors):
+        return reason
+    if rows.dtype != np.float32:
+        return "the observations are images"
+    try:
+        if trunk is not None and any(mlp.steps_of(trunk)):
+            return "the branches share layers"
+        for branch in branches:
+            mlp.layers_of(branch)
+    except mlp.NotAnMlpError as error:
+        return f"the network is not a plain MLP: {error}"
+    return None if optimizer is None else optimizers.why_no_twin(optimizer, tensors)
+
+
+def build_network(
+    branches: Sequence[nn.Module],
+    rows: Rows,
+    capacity: int,
+    optimizer: torch.optim.Optimizer | None = None,
+    trunk: nn.Module | None = None,
+) -> Network:
+    """The network that gives `branch(trunk(x))` for each branch, for batches of up to `capacity` rows.
+
+    It shares the modules' and the optimizer's memory, so their `state_dict` and `load_state_dict` keep
+    working. Build it again, which is cheap, after their tensors were replaced, as by `to(device)`.
+    """
+    owned = _parameters_of(branches, trunk)
+    optimized = (
+        [tensor for group in optimizer.param_groups for tensor in group["params"]] if optimizer else []
+    )
+    parameters = flat.FlatParameters(owned, free=[tensor for tensor in optimized if tensor not in {*owned}])
+    state, vector = optimizers.no_optimizer(), flat.aligned_zeros(0)
+    flat.blend.prepare(vector, 0.0, vector, 0.0)
+    optimizers.step.prepare(state, vector, vector, 0.0, 0.0)
+    if optimizer is not None:
+        if _why_no_kernels(owned) or optimizers.why_no_twin(optimizer, parameters.tensors):
+            return TorchNetwork(trunk or nn.Identity(), branches, rows, parameters, optimizer)
+        state = optimizers.twin_of(optimizer, parameters)
+    if why_torch(branches, rows, optimizer, trunk):
+        return TorchNetwork(trunk or nn.Identity(), branches, rows, parameters, state)
+    return _compile(branches, rows.size, capacity, parameters, state)
+
+
+def _compile(
+    branches: Sequence[nn.Module],
+    n_inputs: int,
+    capacity: int,
+    parameters: flat.FlatParameters,
+    optimizer: optimizers.OptimizerState,
+) -> CompiledNetwork:
+    layers = mlp.plan_layers(branches, parameters.offsets, n_inputs, capacity)
+    weights, gradient = parameters.values.numpy(), parameters.new_gradient().numpy()
+    remembered, passing, deltas = (mlp.make_pass(layers, capacity) for _ in range(3))
+    mlp.forward.prepare(layers, weights, passing, 0)
+    mlp.backward.prepare(layers, weights, gradient, remembered, deltas, 0)
+    first_end = int(np.argmax(layers["column"] != mlp.NONE))
+    return CompiledNetwork(
+        weights,
+        gradient,
+        layers,
+        remembered,
+        passing,
+        deltas,
+        optimizer,
+        n_remembered=np.zeros(1, np.int64),
+        n_first_layers=first_end + 1,
+        n_first_outputs=int(layers["n_out"][first_end]),
+        first_free=parameters.first_free,
+    )
+
+
+def _parameters_of(branches: Sequence[nn.Module], trunk: nn.Module | None) -> list[torch.Tensor]:
+    return list(nn.ModuleList([trunk or nn.Identity(), *branches]).parameters())
+
+
+def _why_no_kernels(tensors: list[torch.Tensor]) -> str | None:
+    if numba.config.DISABLE_JIT:
+        return "NUMBA_DISABLE_JIT is set"
+    return next((f"the network is on {tensor.device}" for tensor in tensors if not tensor.is_cpu), None)

@@ -1,0 +1,73 @@
+"""A module's parameters as views of one flat array, and arithmetic on such arrays."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import torch
+from numpy import float32
+
+from rl_agents.compiling import Kernel, jitable
+
+_FLOATS_PER_CACHE_LINE = 16
+# Decaying sums pass through the denormal numbers, which many processors handle a hundred times slower.
+_NEGLIGIBLE = float32(1e-30)
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, as torch's do and NumPy's need not."""
+    return torch.zeros(shape, dtype=torch.float32).numpy()
+
+
+class FlatParameters:
+    """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there."""
+
+    def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor]) -> None:
+        # Sizes that keep their successors on a cache line go first.
+        self.tensors = [*sorted(owned, key=lambda tensor: tensor.numel() % _FLOATS_PER_CACHE_LINE > 0), *free]
+        if len({(tensor.dtype, tensor.device) for tensor in self.tensors}) != 1:
+            raise ValueError("A network needs parameters, all of one type and on one device.")
+        if self.tensors[0].dtype != torch.float32:
+            raise ValueError(f"A network's parameters must be float32, not {self.tensors[0].dtype}.")
+        *starts, size = itertools.accumulate((tensor.numel() for tensor in self.tensors), initial=0)
+        self.offsets = dict(zip(self.tensors, starts, strict=True))
+        self.first_free = size - sum(tensor.numel() for tensor in free)
+        self.values = self.tensors[0].new_empty(0).set_(self.tensors[0].untyped_storage())
+        if len(self.values) != size or not all(
+            map(torch.Tensor.is_set_to, self.tensors, self.split(self.values))
+        ):
+            self.values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
+            for tensor, view in zip(self.tensors, self.split(self.values), strict=True):
+                tensor.data = view
+
+    def split(self, flat: torch.Tensor) -> list[torch.Tensor]:
+        """Views of `flat`, shaped like `tensors`."""
+        return [
+            flat[start : start + tensor.numel()].view(tensor.shape) for tensor, start in self.offsets.items()
+        ]
+
+    def new_gradient(self) -> torch.Tensor:
+        """A flat tensor of zeros that each trainable parameter's `grad` is a view of."""
+        gradient = torch.zeros_like(self.values)
+        for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
+            tensor.grad = view if tensor.requires_grad else None
+        return gradient
+
+
+@jitable
+def flushed(x: float32) -> float32:
+    return float32(0) if abs(x) < _NEGLIGIBLE else x
+
+
+@Kernel
+def blend(y: np.ndarray, keep: float, x: np.ndarray, scale: float) -> None:
+    """`y = keep * y + scale * x`"""
+    if len(y) != len(x):
+        raise ValueError("Only arrays of one length can be blended.")
+    of_y, of_x = float32(keep), float32(scale)
+    if keep == 0:
+        for i in range(len(y)):
+            y[i] = of_x * x[i]
+    else:
+        for i in range(len(y)):
+            y[i] = flushed(of_y * y[i] + of_x * x[i])

@@ -1,0 +1,147 @@
+"""The forward and backward passes of parallel chains of linear layers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+from torch import nn
+
+from rl_agents.compiling import Kernel, jitable
+from rl_agents.networks import activations
+from rl_agents.networks.flat import aligned_zeros
+from rl_agents.networks.products import add_product, product_with_transpose
+from rl_agents.networks.tiles import LANES
+
+NONE = -1
+# `weight` and `bias` are offsets into the parameters; `source` and `target`, into a pass's values, which
+# begin with the inputs. `column` is where a branch's last layer appears among the outputs.
+_FIELDS = ("n_in", "n_out", "weight", "bias", "source", "target", "column", "activation")
+_LAYER = np.dtype([*((name, np.int64) for name in _FIELDS), ("slope", np.float32)], align=True)
+_PASS_THROUGH = (nn.Sequential, nn.Identity, nn.Flatten, nn.ModuleDict, FlattenExtractor, CombinedExtractor)
+
+
+class NotAnMlpError(Exception):
+    """Says what keeps a module from being a plain chain of linear layers and activations."""
+
+
+def steps_of(module: nn.Module) -> Iterator[nn.Module]:
+    """The modules that change a flat row, in order."""
+    name = type(module).__name__
+    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
+    if any(hooks) or "forward" in vars(module):
+        raise NotAnMlpError(f"its {name} has hooks")
+    if type(module) in _PASS_THROUGH:
+        # Unlike `children`, this repeats a module that is used twice.
+        for child in filter(None, module._modules.values()):
+            if type(module) is not nn.Sequential and any(steps_of(child)):
+                raise NotAnMlpError(f"its {name} holds layers")
+            yield from steps_of(child)
+    elif type(module) is nn.Linear or (
+        type(module) in activations.KINDS and activations.slope_of(module) >= 0
+    ):
+        yield module
+    else:
+        raise NotAnMlpError(f"{name} has no compiled twin")
+
+
+def layers_of(branch: nn.Module) -> list[tuple[nn.Linear, nn.Module]]:
+    """Each linear layer of a branch, with the activation that follows it."""
+    layers: list[tuple[nn.Linear, nn.Module]] = []
+    identity = nn.Identity()
+    for step in steps_of(branch):
+        if isinstance(step, nn.Linear):
+            layers.append((step, identity))
+        elif layers and layers[-1][1] is identity:
+            layers[-1] = layers[-1][0], step
+        else:
+            raise NotAnMlpError(f"its {type(step).__name__} does not follow a linear layer")
+    if not layers:
+        raise NotAnMlpError("a branch has no linear layer")
+    return layers
+
+
+class Pass(NamedTuple):
+    """Room for every layer's values over one batch."""
+
+    values: np.ndarray
+    inputs: np.ndarray
+    outputs: np.ndarray
+
+
+def plan_layers(
+    branches: Sequence[nn.Module], offsets: Mapping[torch.Tensor, int], n_inputs: int, capacity: int
+) -> np.ndarray:
+    room = -(-capacity // LANES) * LANES
+    records, target, column = [], room * n_inputs, 0
+    for layers in map(layers_of, branches):
+        source, width = 0, n_inputs
+        for number, (linear, activation) in enumerate(layers, start=1):
+            n_out, n_in = linear.weight.shape
+            if n_in != width:
+                raise ValueError(f"{linear} is given {width} inputs.")
+            bias = NONE if linear.bias is None else offsets[linear.bias]
+            places = offsets[linear.weight], bias, source, target, column if number == len(layers) else NONE
+            kind = activations.KINDS.get(type(activation), activations.IDENTITY)
+            records.append((n_in, n_out, *places, kind, activations.slope_of(activation)))
+            source, target, width = target, target + room * n_out, n_out
+        column += width
+    return np.array(records, _LAYER)
+
+
+def make_pass(layers: np.ndarray, capacity: int) -> Pass:
+    n_inputs, last = layers[0]["n_in"], layers[-1]
+    values = aligned_zeros(last["target"] + capacity * last["n_out"])
+    outputs = np.zeros((capacity, last["column"] + last["n_out"]), np.float32)
+    return Pass(values, values[: capacity * n_inputs].reshape(capacity, n_inputs), outputs)
+
+
+@jitable
+def _add(y: np.ndarray, x: np.ndarray, count: int) -> None:
+    for i in range(count):
+        y[i] += x[i]
+
+
+@Kernel
+def forward(layers: np.ndarray, parameters: np.ndarray, batch: Pass, n_rows: int) -> None:
+    for layer in layers:
+        n_in, n_out = layer.n_in, layer.n_out
+        y = batch.values[layer.target : layer.target + n_rows * n_out]
+        product_with_transpose(
+            y, batch.values[layer.source :], parameters[layer.weight :], (n_rows, n_in, n_out)
+        )
+        if layer.bias != NONE:
+            for row in range(n_rows):
+                _add(y[row * n_out :], parameters[layer.bias :], n_out)
+        activations.activate(layer.activation, layer.slope, y)
+        if layer.column != NONE:
+            for row in range(n_rows):
+                for j in range(n_out):
+                    batch.outputs[row, layer.column + j] = y[row * n_out + j]
+
+
+@Kernel
+def backward(
+    layers: np.ndarray, parameters: np.ndarray, gradient: np.ndarray, batch: Pass, deltas: Pass, n_rows: int
+) -> None:
+    """Add to `gradient`, given the gradient of the outputs in `deltas.outputs`."""
+    for index in range(len(layers) - 1, -1, -1):
+        layer = layers[index]
+        n_in, n_out = layer.n_in, layer.n_out
+        y, delta = batch.values[layer.target : layer.target + n_rows * n_out], deltas.values[layer.target :]
+        if layer.column != NONE:
+            for row in range(n_rows):
+                for j in range(n_out):
+                    delta[row * n_out + j] = deltas.outputs[row, layer.column + j]
+        activations.multiply_by_derivative(layer.activation, layer.slope, y, delta)
+        if layer.bias != NONE:
+            for row in range(n_rows):
+                _add(gradient[layer.bias :], delta[row * n_out :], n_out)
+        x = batch.values[layer.source :]
+        add_product(gradient[layer.weight :], delta, (1, n_out), x, (n_out, n_rows, n_in))
+        if layer.source != 0:
+            earlier = deltas.values[layer.source :]
+            for i in range(n_rows * n_in):
+                earlier[i] = 0
+            add_product(earlier, delta, (n_out, 1), parameters[layer.weight :], (n_rows, n_out, n_in))

@@ -1,0 +1,71 @@
+"""The matrix products of a linear layer, cut into register tiles. Matrices are flat, row by row."""
+
+import numpy as np
+
+from rl_agents.compiling import jitable
+from rl_agents.networks.tiles import LANES, VECTORS_PER_ROW, dot_tile, outer_tile
+
+_WIDE = LANES * VECTORS_PER_ROW
+_DOTS = LANES // 4
+_DOTS_OF_ONE_ROW = min(LANES, 8)
+# The slice of the right-hand matrix that all rows pass over should stay in the first-level cache.
+_DEPTH = 64
+
+_outer_wide, _outer_narrow = outer_tile(4, VECTORS_PER_ROW), outer_tile(4, None)
+_outer_wide_row, _outer_narrow_row = outer_tile(1, VECTORS_PER_ROW), outer_tile(1, None)
+_dot_block, _dot_column = dot_tile(4, _DOTS), dot_tile(4, 1)
+_dot_row, _dot_single = dot_tile(1, _DOTS_OF_ONE_ROW), dot_tile(1, 1)
+
+
+@jitable
+def add_product(
+    c: np.ndarray, a: np.ndarray, a_strides: tuple[int, int], b: np.ndarray, shape: tuple[int, int, int]
+) -> None:
+    """`c[m, n] += a[m, k] @ b[k, n]`. Swapping `a_strides` transposes `a`."""
+    m, k, n = shape
+    a_stride, a_step = a_strides
+    for start in range(0, k, _DEPTH):
+        depth = min(_DEPTH, k - start)
+        j = 0
+        while j < n:
+            wide = n - j >= _WIDE
+            i = 0
+            while i < m:
+                sums, right = (c, i * n + j, n), (b, start * n + j, n)
+                left = (a, i * a_stride + start * a_step, a_stride)
+                tall = m - i >= 4
+                if tall and wide:
+                    _outer_wide(sums, left, right, a_step, depth, n - j)
+                elif tall:
+                    _outer_narrow(sums, left, right, a_step, depth, n - j)
+                elif wide:
+                    _outer_wide_row(sums, left, right, a_step, depth, n - j)
+                else:
+                    _outer_narrow_row(sums, left, right, a_step, depth, n - j)
+                i += 4 if tall else 1
+            j += _WIDE if wide else LANES
+
+
+@jitable
+def product_with_transpose(c: np.ndarray, a: np.ndarray, b: np.ndarray, shape: tuple[int, int, int]) -> None:
+    """`c[m, n] = a[m, k] @ b[n, k].T`"""
+    m, k, n = shape
+    i = 0
+    while i < m:
+        tall = m - i >= 4
+        block = _DOTS if tall else _DOTS_OF_ONE_ROW
+        left = (a, i * k, k)
+        j = 0
+        while j < n:
+            sums, right = (c, i * n + j, n), (b, j * k, k)
+            wide = n - j >= block
+            if tall and wide:
+                _dot_block(sums, left, right, k)
+            elif tall:
+                _dot_column(sums, left, right, k)
+            elif wide:
+                _dot_row(sums, left, right, k)
+            else:
+                _dot_single(sums, left, right, k)
+            j += block if wide else 1
+        i += 4 if tall else 1

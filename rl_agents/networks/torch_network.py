@@ -1,0 +1,102 @@
+"""The network for any module, optimizer and device."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rl_agents.networks import flat, optimizers
+from rl_agents.networks.rows import Rows
+
+
+class TorchNetwork:
+    """`CompiledNetwork`'s methods, through autograd. Off the CPU, its flat arrays are tensors."""
+
+    compiled = False
+
+    def __init__(
+        self,
+        trunk: nn.Module,
+        branches: Sequence[nn.Module],
+        rows: Rows,
+        parameters: flat.FlatParameters,
+        optimizer: torch.optim.Optimizer | optimizers.OptimizerState,
+    ) -> None:
+        self._trunk, self._branches, self._rows, self._optimizer = trunk, branches, rows, optimizer
+        self._modules = [module for top in (trunk, *branches) for module in top.modules()]
+        self._flat, self._gradient = parameters, parameters.new_gradient()
+        self._device = self._gradient.device
+        self._trainable = {tensor: tensor.grad for tensor in parameters.tensors if tensor.grad is not None}
+        self._outputs = torch.empty(0)
+        self.parameters, self.gradient = self._expose(parameters.values), self._expose(self._gradient)
+
+    def forward(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.enable_grad():
+            self._outputs = self._run(inputs, self._branches, training=True)
+        return self._outputs.numpy(force=True)
+
+    def evaluate(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self._run(inputs, self._branches, training=False).numpy(force=True)
+
+    def evaluate_first(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self._run(inputs, self._branches[:1], training=False).numpy(force=True)
+
+    def backward(self, output_gradient: np.ndarray) -> None:
+        if len(output_gradient) != len(self._outputs):
+            raise ValueError("backward needs one row for each row of the last forward.")
+        weights = torch.as_tensor(output_gradient, dtype=torch.float32, device=self._device)
+        gradients = torch.autograd.grad(self._outputs, list(self._trainable), weights, allow_unused=True)
+        for total, gradient in zip(self._trainable.values(), gradients, strict=True):
+            if gradient is not None:
+                total.add_(gradient)
+
+    def zero_grad(self) -> None:
+        self._gradient.zero_()
+
+    def step(self, learning_rate: float, max_grad_norm: float) -> float:
+        if isinstance(self._optimizer, optimizers.OptimizerState):
+            return optimizers.step(
+                self._optimizer, self.parameters, self.gradient, learning_rate, max_grad_norm
+            )
+        norm = torch.linalg.vector_norm(self._gradient)
+        self._gradient.mul_((max_grad_norm / (norm + 1e-6)).clamp(max=1))
+        for tensor, gradient in self._trainable.items():
+            tensor.grad = gradient
+        for group in self._optimizer.param_groups:
+            group["lr"] = learning_rate
+        self._optimizer.step()
+        return norm.item()
+
+    def blend(self, y: Any, keep: float, x: Any, scale: float) -> None:
+        if isinstance(y, np.ndarray):
+            flat.blend(y, keep, x, scale)
+        elif keep == 0:
+            torch.mul(x, scale, out=y)
+        else:
+            y.mul_(keep).add_(x, alpha=scale)
+
+    def zeros(self, n_rows: int) -> Any:
+        return self._expose(self._gradient.new_zeros(n_rows, len(self._gradient)))
+
+    def free_parameters(self) -> np.ndarray:
+        return self._flat.values[self._flat.first_free :].numpy(force=True)
+
+    def add_free_gradient(self, gradient: np.ndarray) -> None:
+        self._gradient[self._flat.first_free :] += torch.as_tensor(gradient, device=self._device)
+
+    def _expose(self, tensor: torch.Tensor) -> Any:
+        return tensor.numpy() if self._device.type == "cpu" else tensor
+
+    def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
+        for module in self._modules:
+            if module.training != training:
+                module.train(training)
+        # Autograd keeps the rows, and the caller may overwrite its own. Preprocessing copies bytes anyway.
+        rows = np.array(inputs, self._rows.dtype, copy=True if self._rows.dtype == np.float32 else None)
+        features = self._trunk(self._rows.preprocessed(torch.from_numpy(rows).to(self._device)))
+        outputs = [branch(features) for branch in branches]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
+from stable_baselines3.common.preprocessing import preprocess_obs
+from stable_baselines3.common.torch_layers import CombinedExtractor
+from stable_baselines3.common.utils import obs_as_tensor
+from torch import nn
+
+from rl_agents.networks import Rows, build_network
+
+IMAGE = spaces.Box(0, 255, (3, 37, 37), np.uint8)
+PARTS = [spaces.Box(-1, 1, (2, 3), np.float64), spaces.Discrete(5), spaces.MultiBinary(3)]
+
+
+def sample(space, count):
+    batched = batch_space(space, count)
+    batched.seed(0)
+    return batched.sample()
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("count", [1, 4])
+@pytest.mark.parametrize(
+    "space", [*PARTS, IMAGE, spaces.MultiDiscrete([2, 3]), spaces.Dict(a=PARTS[1], b=IMAGE, c=PARTS[0])]
+)
+def test_rows_give_back_what_sb3_would_preprocess(space, count, normalize):
+    observations, rows = sample(space, count), Rows(space, normalize)
+    encoded = rows.encode(observations)
+    assert (encoded.shape, encoded.dtype) == ((count, rows.size), rows.dtype)
+    expected = preprocess_obs(obs_as_tensor(observations, "cpu"), space, normalize)
+    torch.testing.assert_close(rows.preprocessed(torch.tensor(encoded)), expected)
+
+
+def test_a_dict_of_vectors_compiles():
+    space = spaces.Dict(dict(zip("zam", PARTS, strict=True)))
+    trunk, head, rows, observations = (
+        CombinedExtractor(space),
+        nn.Linear(14, 2),
+        Rows(space),
+        sample(space, 3),
+    )
+    network = build_network([head], rows, 3, trunk=trunk)
+    expected = head(trunk(preprocess_obs(obs_as_tensor(observations, "cpu"), space)))
+    assert network.compiled
+    np.testing.assert_allclose(network.evaluate(rows.encode(observations)), expected.detach(), atol=1e-6)
+
+
+def test_one_hot_counts_from_the_start_of_the_space_and_refuses_what_is_outside():
+    rows = Rows(spaces.Tuple([spaces.Discrete(3, start=2), spaces.Discrete(2)]))
+    assert rows.encode(([2, 4], [1, 0])).tolist() == [[1, 0, 0, 0, 1], [0, 0, 1, 1, 0]]
+    with pytest.raises(ValueError, match="observation 1 is outside"):
+        rows.encode(([2, 1], [1, 0]))
