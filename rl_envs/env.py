@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from operator import index
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -47,6 +48,7 @@ class MDPEnv(gym.Env[int, int]):
         self.state: int | None = None
         self.last_action: int | None = None
         self.elapsed_steps = 0
+        self._masks = mdp.legal.view(np.int8)
         self._spec: EnvSpec | None = None
         self._views: tuple[Any, ...] | None = None
         self._window: Window | None = None
@@ -102,37 +104,42 @@ class MDPEnv(gym.Env[int, int]):
         mdp = self._mdp
         chosen = mdp.state_index(options["state"]) if options and "state" in options else None
         super().reset(seed=seed)
-        drawn = pick(mdp.start_cumulative.data, 0, mdp.start_states.size, self.np_random.random())
+        u, n_starts = self.np_random.random(), mdp.start_states.size
+        drawn = pick(mdp.start_cumulative.data, 0, n_starts, u) if n_starts > 1 else 0
         self.state = state = mdp.start_states.item(drawn) if chosen is None else chosen
         self.last_action = None
         self.elapsed_steps = 0
         if self.render_mode == "human":
             self.render()
-        info = {"action_mask": mdp.legal[state].astype(np.int8)} if mdp.has_illegal_actions else {}
+        info = {"action_mask": self._masks[state].copy()} if mdp.has_illegal_actions else {}
         return mdp.observation.item(state), info
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         mdp, state = self._mdp, self.state
         if state is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
-        if type(action) is not int or not 0 <= action < mdp.n_actions:
+        try:
+            action = index(action)
+        except TypeError:
             action = mdp.action_index(action)
-        offsets, cumulative, next_states, rewards, terminated, observations = (
-            self._views or self._make_views()
-        )
+        if not 0 <= action < mdp.n_actions:
+            mdp.action_index(action)  # raises
+        offsets, cumulative, next_state, reward, terminated, observation = self._views or self._make_views()
         row = state * mdp.n_actions + action
-        outcome = pick(cumulative, offsets[row], offsets[row + 1], self.np_random.random())
-        self.state = next_state = next_states[outcome]
+        outcome, stop, u = offsets[row], offsets[row + 1], self.np_random.random()
+        if stop - outcome > 1:
+            outcome = pick(cumulative, outcome, stop, u)
+        self.state = state = next_state[outcome]
         self.last_action = action
         self.elapsed_steps += 1
         truncated = self.time_limit is not None and self.elapsed_steps >= self.time_limit
         info: dict[str, Any] = {}
         if mdp.has_illegal_actions:
-            info["action_mask"] = mdp.legal[next_state].astype(np.int8)
+            info["action_mask"] = self._masks[state].copy()
             info["illegal_action"] = not mdp.legal.item(row)
         if self.render_mode == "human":
             self.render()
-        return observations[next_state], rewards[outcome], terminated[outcome], truncated, info
+        return observation[state], reward[outcome], terminated[outcome], truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal in the current state."""

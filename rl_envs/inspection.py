@@ -5,12 +5,14 @@ Every use of Gymnasium's private attributes is here.
 
 import inspect
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
 
 from rl_envs.env import MDPEnv
 from rl_envs.mdp import MDP, NoTableError
+from rl_envs.readers.toy_text import read_after_trial, read_toy_text
 
 # Matched by name, so that SB3 and the Zoo need not be imported.
 _TIME_LIMITS = {"gymnasium.wrappers.common.TimeLimit", "rl_zoo3.gym_patches.PatchedTimeLimit"}
@@ -26,16 +28,7 @@ _BASES = {
     "gymnasium.envs.toy_text.taxi.TaxiEnv",
     "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
 }
-_HARMLESS_OVERRIDES = {
-    "__init__",
-    "__repr__",
-    "__str__",
-    "close",
-    "default_time_limit",
-    "draw_image",
-    "draw_text",
-    "render",
-}
+_HARMLESS_OVERRIDES = {"close", "default_time_limit", "draw_image", "draw_text", "render"}
 _ATTRIBUTE_HOOKS = {"__getattr__", "__getattribute__", "__setattr__"}
 
 
@@ -77,10 +70,29 @@ class TableView:
 
 def inspect_env(env: Any, allow: Iterable[type] = ()) -> TableView:
     """Raise `NoTableError` unless each layer of `env` is known to leave the table true, or is in `allow`."""
+    if isinstance(env, gym.Env) and not hasattr(env.unwrapped, "P"):
+        raise NoTableError(f"{type(env.unwrapped).__name__} has no transition table.")
+    base, limiters = _unwrap(env, tuple(allow))
+    if (known := _known_base(base)) is None:
+        raise NoTableError(
+            f"{type(base).__name__} has a table P, but is not known to follow it step for step. "
+            "MDPEnv(MDP.from_env(env)) is."
+        )
+    _refuse_overrides(base, known)
+    return TableView(base.mdp if isinstance(base, MDPEnv) else read_toy_text(base), base, limiters)
+
+
+def model_of(env: Any) -> MDP:
+    """As `inspect_env(env).mdp`, but a class that publishes its own `P` is believed after a trial."""
+    if isinstance(env, gym.Env) and hasattr(env.unwrapped, "P") and _known_base(env.unwrapped) is None:
+        return read_after_trial(_unwrap(env, ())[0])
+    return inspect_env(env).mdp
+
+
+def _unwrap(env: Any, allowed: tuple[type, ...]) -> tuple[Any, list[Any]]:
+    """The bare environment and the `TimeLimit` wrappers around it."""
     if not isinstance(env, gym.Env):
         raise NoTableError(f"{type(env).__name__} is not a single Gymnasium environment.")
-    known = _known_base(env.unwrapped)
-    allowed = tuple(allow)
     limiters = []
     while isinstance(env, gym.Wrapper):
         if _full_name(type(env)) not in _TRANSPARENT and not isinstance(env, allowed):
@@ -92,24 +104,15 @@ def inspect_env(env: Any, allow: Iterable[type] = ()) -> TableView:
         if any(_full_name(cls) in _TIME_LIMITS for cls in type(env).__mro__):
             limiters.append(env)
         env = env.env
-    _refuse_overrides(env, known)
-    return TableView(env.mdp if isinstance(env, MDPEnv) else _toy_text_mdp(env), env, limiters)
+    return env, limiters
 
 
 def _full_name(cls: type) -> str:
     return f"{cls.__module__}.{cls.__qualname__}"
 
 
-def _known_base(env: Any) -> type:
-    for cls in type(env).__mro__:
-        if _full_name(cls) in _BASES:
-            return cls
-    if hasattr(env, "P"):
-        raise NoTableError(
-            f"{type(env).__name__} has a table P, but its step may not follow it. "
-            "If it does, use MDP.from_table(env.unwrapped.P, initial=...)."
-        )
-    raise NoTableError(f"{type(env).__name__} has no transition table.")
+def _known_base(env: Any) -> type | None:
+    return next((cls for cls in type(env).__mro__ if _full_name(cls) in _BASES), None)
 
 
 def _refuse_patches(env: Any, names: Iterable[str]) -> None:
@@ -122,8 +125,7 @@ def _refuse_patches(env: Any, names: Iterable[str]) -> None:
 
 def _refuse_overrides(env: Any, known: type) -> None:
     """A subclass may build and draw differently. It may not replace anything that `step` could reach."""
-    behaviour = {name for name in dir(known) if _is_code(inspect.getattr_static(known, name))}
-    behaviour = {name for name in behaviour - _HARMLESS_OVERRIDES if not name.startswith("__")}
+    behaviour = _behaviour(known)
     _refuse_patches(env, behaviour)
     for cls in type(env).__mro__:
         if cls in known.__mro__:
@@ -138,20 +140,11 @@ def _refuse_overrides(env: Any, known: type) -> None:
                 )
 
 
+@cache
+def _behaviour(known: type) -> frozenset[str]:
+    names = (name for name in dir(known) if name not in _HARMLESS_OVERRIDES and not name.startswith("__"))
+    return frozenset(name for name in names if _is_code(inspect.getattr_static(known, name)))
+
+
 def _is_code(attribute: Any) -> bool:
     return hasattr(attribute, "__get__")
-
-
-def _toy_text_mdp(env: Any) -> MDP:
-    if getattr(env, "fickle_passenger", False):
-        raise NoTableError(
-            "With fickle_passenger=True, Taxi changes destination in ways that P does not list."
-        )
-    try:
-        mdp = MDP.from_table(env.P, env.initial_state_distrib)
-    except ValueError as error:
-        raise NoTableError(f"The table of {type(env).__name__} is not an MDP: {error}") from error
-    spaces = (gym.spaces.Discrete(mdp.n_states), gym.spaces.Discrete(mdp.n_actions))
-    if (env.observation_space, env.action_space) != spaces:
-        raise NoTableError(f"The spaces of {type(env).__name__} do not match its table P.")
-    return mdp

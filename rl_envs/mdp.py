@@ -107,9 +107,9 @@ class MDP:
     @staticmethod
     def from_env(env: gym.Env) -> MDP:
         """The model of one of our environments or of a toy-text one; `NoTableError` says why not."""
-        from rl_envs.inspection import inspect_env
+        from rl_envs.inspection import model_of
 
-        return inspect_env(env).mdp
+        return model_of(env)
 
     @staticmethod
     def from_table(P: Any, initial: int | ArrayLike | None = None) -> MDP:

@@ -45,6 +45,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def make_vector(num_envs: int = 1, autoreset_mode: Any = "NextStep", **options: Any) -> MDPVectorEnv:
-        return MDPVectorEnv(load_env_creator(_entry_point(name))(**options), num_envs, autoreset_mode)
+        problem: Any = load_env_creator(_entry_point(name))
+        return MDPVectorEnv(problem(**options), num_envs, autoreset_mode)
 
     return make_vector

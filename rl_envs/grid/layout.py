@@ -88,7 +88,7 @@ def _parse(lines: Sequence[str]) -> Grid:
         line = line.partition("//")[0].strip()
         if definition := _DEFINITION.fullmatch(line):
             try:
-                _define(*definition.groups(), legend, settings)
+                _define(definition[1], definition[2], legend, settings)
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
         elif line:

@@ -17,7 +17,7 @@ MAX_CELLS = 10_000_000
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """What is where. Arrays are `[height, width]`, and cell `(row, column)` is state `row * width + column`."""
+    """What is where, in `[height, width]` arrays. Cell `(row, column)` is state `row * width + column`."""
 
     symbols: tuple[str, ...]
     kinds: NDArray[np.int32]  # indexes `symbols`
@@ -25,7 +25,7 @@ class Grid:
     starts: NDArray[np.bool_]
     exits: NDArray[np.bool_]
     cliffs: NDArray[np.bool_]
-    rewards: NDArray[np.float64]  # added on entering; for a cliff or a jump, all that the move pays
+    rewards: NDArray[np.float64]  # paid on entering the cell, or on leaving it if it is a jump
     jumps: NDArray[np.int32]  # the state to which every action leads, or -1
     wind: NDArray[np.int64]  # [width], cells upward
     slip: float = 0.2
@@ -52,7 +52,7 @@ class Grid:
         n_states = self.walls.size
         turns = {0: 1 - self.slip, -1: self.slip / 2, 1: self.slip / 2}
         turns = {turn: p for turn, p in turns.items() if p > 0}
-        directions = (np.arange(4)[:, None] + list(turns)) % 4
+        directions = (np.arange(4)[:, None] + np.array(list(turns))) % 4
         shape = (n_states, *directions.shape)
 
         landing, reward = self._moves()
@@ -98,9 +98,10 @@ class Grid:
             across = np.where(self.walls[row, across], column, across)
             target = np.clip(row + down - self.wind, top[row, across], bottom[row, across]) * width + across
             target = np.where(ends, here, np.where(jumping, self.jumps, target))
-            paid = np.where(target == here, self.step_reward + self.bump_reward, on_entry.ravel()[target])
+            bumped = (target == here) & ~jumping
+            paid = np.where(bumped, self.step_reward + self.bump_reward, on_entry.ravel()[target])
             landing[..., direction] = target
-            reward[..., direction] = np.where(ends, 0, np.where(jumping, self.rewards, paid))
+            reward[..., direction] = np.where(ends, 0, paid + jumping * self.rewards)
         return landing.reshape(-1, 4), reward.reshape(-1, 4)
 
 

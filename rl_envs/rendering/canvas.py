@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
 from rl_envs.mdp import MDP
@@ -15,6 +16,8 @@ INK, GREY, PAPER, WHITE = "#1F2933", "#9AA5B1", "#F5F7FA", "#FFFFFF"
 CAPTION_HEIGHT = 32
 _OVERSAMPLING = 2
 _SMALLEST_TEXT = 9
+# Pillow's own font has no accents or Greek, and names may.
+_FONT = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
 
 Point = tuple[float, float]
 
@@ -37,7 +40,7 @@ def window_around(centre: int, size: int, total: int) -> range:
 
 @lru_cache(maxsize=64)
 def _font(size: int) -> Any:
-    return ImageFont.load_default(size * _OVERSAMPLING)
+    return ImageFont.truetype(_FONT, size * _OVERSAMPLING)
 
 
 class Canvas:

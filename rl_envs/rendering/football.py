@@ -52,7 +52,7 @@ def _draw_field(canvas: Canvas) -> None:
     for yard in range(0, 100, 10):
         canvas.rectangle((x_of(yard), _TOP), (x_of(yard + 10), _BOTTOM), _GRASS[yard // 10 % 2])
     for s, colour, name in ((SAFETY, RED, "SAFETY"), (TOUCHDOWN, BLUE, "TOUCHDOWN")):
-        x = _SPOTS[s][0]
+        x: float = _SPOTS[s][0]
         canvas.rectangle((x - _END_ZONE / 2, _TOP), (x + _END_ZONE / 2, _BOTTOM), colour)
         canvas.text((x, _MIDDLE - 56), name, 14, WHITE, _END_ZONE - 8)
         canvas.text((x, _MIDDLE + 56), f"{POINTS[s]:+g}", 32, WHITE)
@@ -64,7 +64,7 @@ def _draw_field(canvas: Canvas) -> None:
             canvas.line([(x, y - 3), (x, y + 3)], WHITE, 1)
         if yard % 10 == 0 and 0 < yard < 100:
             for y in (_TOP + 36, _BOTTOM - 36):
-                canvas.text((x, y), f"{min(yard, 100 - yard) // 10} 0", 22, WHITE)
+                canvas.text((x, y), f"{min(yard, 100 - yard) // 10} 0", 20, WHITE)
     left, right = _LEFT_GOAL - _END_ZONE, _RIGHT_GOAL + _END_ZONE
     canvas.line([(left, _TOP), (right, _TOP), (right, _BOTTOM), (left, _BOTTOM), (left, _TOP)], WHITE, 4)
 
