@@ -1,0 +1,78 @@
+"""Bounds on the distance to the optimal values that hold in spite of rounding."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_agents.planning.bellman import advantages, largest
+from rl_agents.planning.errors import unproven
+from rl_agents.planning.model import EPSILON, Floats, Indices, Model, Problem
+from rl_agents.planning.search import Search
+
+ATTEMPTS = 8
+
+
+class Proven(NamedTuple):
+    """Values within `bound` of the optimum, and the rows of a policy that loses at most twice that."""
+
+    V: Floats
+    rows: Indices
+    bound: float
+
+
+def backup_rounding(problem: Problem, V: Floats) -> float:
+    """The most by which rounding can move a backup of `V`."""
+    return problem.model.rounding * (problem.largest_reward + largest(V))
+
+
+def contraction_bound(gamma: float, change: float, rounding: float) -> float:
+    """The distance to the fixed point after a backup that changed no value by more than `change`."""
+    return (gamma * change + rounding) / (1 - gamma) * (1 + 4 * EPSILON) if gamma < 1 else math.inf
+
+
+def enclose(search: Search, V: Floats, reward_sizes: Floats, tol: float) -> Proven:
+    """Prove a bound without dividing by `1 - gamma`, improving `V` if need be.
+
+    Replacing rewards by advantages over `V` leaves a problem whose optimal values are `V* - V`: small
+    numbers, with small rounding errors. It is solved with every reward a margin too high, and again too
+    low. If a backup lowers the first solution everywhere, it lies above `V* - V`; if a backup raises the
+    second, it lies below, and below the value of that backup's policy.
+    """
+    model, margin, best = search.model, math.inf, math.inf
+    for _ in range(ATTEMPTS):
+        advantage, error = advantages(model, search.gamma, V, reward_sizes)
+        if margin == math.inf:
+            margin = max(4 * largest(_best_of_rows(model, advantage)), EPSILON * largest(V), 1e-100)
+        advantage += error
+        above, _ = _one_side(search, advantage, margin)
+        advantage -= 2 * error
+        del error
+        below, rows = _one_side(search, advantage, -margin)
+        del advantage
+        if above is None or below is None:
+            margin *= 30
+            continue
+        # Values that are inside the enclosure and close enough are kept: they are often exact.
+        for shift in (np.zeros_like(V), (above + below) / 2):
+            bound = largest(np.maximum(above - shift, shift - below)) + EPSILON * largest(V + shift)
+            if bound <= tol:
+                return Proven(V + shift, rows, bound)
+        V, best = V + shift, min(best, bound)
+        margin *= min(max(tol / bound / 8, 1e-6), 0.1)
+    raise unproven(best, tol)
+
+
+def _one_side(search: Search, reward: Floats, margin: float) -> tuple[Floats | None, Indices]:
+    """Values above the optimum for `reward` if `margin` is positive, else below; None if that fails."""
+    values, step = search.run(abs(margin) / 2, reward + margin)
+    rows = step.rows
+    del step
+    model = search.model.with_reward(reward)
+    excess, error = advantages(model, search.gamma, values, abs(reward))
+    holds = (excess + error < 0).all() if margin > 0 else (excess[rows] - error[rows] > 0).all()
+    return values if holds else None, rows
+
+
+def _best_of_rows(model: Model, per_row: Floats) -> Floats:
+    return np.maximum.reduceat(per_row, model.first_row[:-1])
