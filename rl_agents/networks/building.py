@@ -5,14 +5,19 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 import torch
+from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
 from rl_agents.networks import flat, mlp, optimizers
 from rl_agents.networks.compiled import CompiledNetwork
+from rl_agents.networks.nature import NatureNetwork
 from rl_agents.networks.rows import Rows
 from rl_agents.networks.torch_network import TorchNetwork
 
 Network = CompiledNetwork | TorchNetwork
+
+# The compiled layers use one thread. With many, torch's own catch up.
+_FEW_THREADS = 4
 
 
 def why_torch(
@@ -23,18 +28,12 @@ def why_torch(
 ) -> str | None:
     """Why `build_network` would not compile these modules, or None if it would."""
     tensors = _parameters_of(branches, trunk)
-    if reason := _why_no_kernels(tensors):
-        return reason
-    if rows.dtype != np.float32:
-        return "the observations are images"
-    try:
-        if trunk is not None and any(mlp.steps_of(trunk)):
-            return "the branches share layers"
-        for branch in branches:
-            mlp.layers_of(branch)
-    except mlp.NotAnMlpError as error:
-        return f"the network is not a plain MLP: {error}"
-    return None if optimizer is None else optimizers.why_no_twin(optimizer, tensors)
+    return (
+        _why_no_kernels(tensors)
+        or ("the observations are images" if rows.dtype != np.float32 else None)
+        or _why_no_mlp(trunk or nn.Identity(), branches)
+        or (optimizers.why_no_twin(optimizer, tensors) if optimizer else None)
+    )
 
 
 def build_network(
@@ -49,6 +48,7 @@ def build_network(
     It shares the modules' and the optimizer's memory, so their `state_dict` and `load_state_dict` keep
     working. Build it again, which is cheap, after their tensors were replaced, as by `to(device)`.
     """
+    trunk = trunk or nn.Identity()
     owned = _parameters_of(branches, trunk)
     optimized = (
         [tensor for group in optimizer.param_groups for tensor in group["params"]] if optimizer else []
@@ -57,27 +57,32 @@ def build_network(
     state, vector = optimizers.no_optimizer(), flat.aligned_zeros(0)
     flat.blend.prepare(vector, 0.0, vector, 0.0)
     optimizers.step.prepare(state, vector, vector, 0.0, 0.0)
-    if optimizer is not None:
-        if _why_no_kernels(owned) or optimizers.why_no_twin(optimizer, parameters.tensors):
-            return TorchNetwork(trunk or nn.Identity(), branches, rows, parameters, optimizer)
+    if _why_no_kernels(owned) or (optimizer and optimizers.why_no_twin(optimizer, parameters.tensors)):
+        return TorchNetwork(trunk, branches, rows, parameters, optimizer or state)
+    if optimizer:
         state = optimizers.twin_of(optimizer, parameters)
-    if why_torch(branches, rows, optimizer, trunk):
-        return TorchNetwork(trunk or nn.Identity(), branches, rows, parameters, state)
-    return _compile(branches, rows.size, capacity, parameters, state)
+    if not why_torch(branches, rows, optimizer, trunk):
+        return _compile(trunk, branches, rows.size, capacity, parameters, state)
+    if type(trunk) is NatureCNN and _suits_nature_network(trunk, branches, rows):
+        n_features = mlp.layers_of(trunk.linear)[0][0].in_features
+        dense = _compile(trunk.linear, branches, n_features, capacity, parameters, state)
+        return NatureNetwork(trunk, dense._replace(differentiates_inputs=True), rows, parameters)
+    return TorchNetwork(trunk, branches, rows, parameters, state)
 
 
 def _compile(
+    trunk: nn.Module,
     branches: Sequence[nn.Module],
     n_inputs: int,
     capacity: int,
     parameters: flat.FlatParameters,
     optimizer: optimizers.OptimizerState,
 ) -> CompiledNetwork:
-    layers = mlp.plan_layers(branches, parameters.offsets, n_inputs, capacity)
+    layers = mlp.plan_layers(trunk, branches, parameters.offsets, n_inputs, capacity)
     weights, gradient = parameters.values.numpy(), parameters.new_gradient().numpy()
     remembered, passing, deltas = (mlp.make_pass(layers, capacity) for _ in range(3))
     mlp.forward.prepare(layers, weights, passing, 0)
-    mlp.backward.prepare(layers, weights, gradient, remembered, deltas, 0)
+    mlp.backward.prepare(layers, weights, gradient, remembered, deltas, 0, False)
     first_end = int(np.argmax(layers["column"] != mlp.NONE))
     return CompiledNetwork(
         weights,
@@ -91,6 +96,7 @@ def _compile(
         n_first_layers=first_end + 1,
         n_first_outputs=int(layers["n_out"][first_end]),
         first_free=parameters.first_free,
+        differentiates_inputs=False,
     )
 
 
@@ -102,3 +108,22 @@ def _why_no_kernels(tensors: list[torch.Tensor]) -> str | None:
     if numba.config.DISABLE_JIT:
         return "NUMBA_DISABLE_JIT is set"
     return next((f"the network is on {tensor.device}" for tensor in tensors if not tensor.is_cpu), None)
+
+
+def _why_no_mlp(trunk: nn.Module, branches: Sequence[nn.Module]) -> str | None:
+    try:
+        mlp.layers_of(trunk)
+        return None if all(map(mlp.layers_of, branches)) else "a branch has no linear layer"
+    except mlp.NotAnMlpError as error:
+        return f"the network is not a plain MLP: {error}"
+
+
+def _suits_nature_network(trunk: NatureCNN, branches: Sequence[nn.Module], rows: Rows) -> bool:
+    return (
+        rows.dtype == np.uint8
+        and torch.get_num_threads() <= _FEW_THREADS
+        and not mlp.has_hooks(trunk)
+        and all(type(module) in (nn.Conv2d, nn.ReLU, nn.Flatten) for module in trunk.cnn)
+        and all(tensor.requires_grad for tensor in trunk.parameters())
+        and not _why_no_mlp(trunk.linear, branches)
+    )

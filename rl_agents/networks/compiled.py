@@ -26,6 +26,7 @@ class CompiledNetwork(NamedTuple):
     n_first_layers: int
     n_first_outputs: int
     first_free: int
+    differentiates_inputs: bool
 
     @property
     def compiled(self) -> bool:
@@ -56,7 +57,8 @@ class CompiledNetwork(NamedTuple):
         if n_rows != self.n_remembered[0]:
             raise ValueError("backward needs one row for each row of the last forward.")
         _fill(self.deltas.outputs, output_gradient)
-        mlp.backward(self.layers, self.parameters, self.gradient, self.remembered, self.deltas, n_rows)
+        passes = self.remembered, self.deltas
+        mlp.backward(self.layers, self.parameters, self.gradient, *passes, n_rows, self.differentiates_inputs)
 
     def zero_grad(self) -> None:
         self.gradient.fill(0)

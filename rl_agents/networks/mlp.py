@@ -26,11 +26,15 @@ class NotAnMlpError(Exception):
     """Says what keeps a module from being a plain chain of linear layers and activations."""
 
 
+def has_hooks(module: nn.Module) -> bool:
+    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
+    return any(hooks) or "forward" in vars(module)
+
+
 def steps_of(module: nn.Module) -> Iterator[nn.Module]:
     """The modules that change a flat row, in order."""
     name = type(module).__name__
-    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
-    if any(hooks) or "forward" in vars(module):
+    if has_hooks(module):
         raise NotAnMlpError(f"its {name} has hooks")
     if type(module) in _PASS_THROUGH:
         # Unlike `children`, this repeats a module that is used twice.
@@ -57,8 +61,6 @@ def layers_of(branch: nn.Module) -> list[tuple[nn.Linear, nn.Module]]:
             layers[-1] = layers[-1][0], step
         else:
             raise NotAnMlpError(f"its {type(step).__name__} does not follow a linear layer")
-    if not layers:
-        raise NotAnMlpError("a branch has no linear layer")
     return layers
 
 
@@ -71,22 +73,30 @@ class Pass(NamedTuple):
 
 
 def plan_layers(
-    branches: Sequence[nn.Module], offsets: Mapping[torch.Tensor, int], n_inputs: int, capacity: int
+    trunk: nn.Module,
+    branches: Sequence[nn.Module],
+    offsets: Mapping[torch.Tensor, int],
+    n_inputs: int,
+    capacity: int,
 ) -> np.ndarray:
     room = -(-capacity // LANES) * LANES
-    records, target, column = [], room * n_inputs, 0
-    for layers in map(layers_of, branches):
-        source, width = 0, n_inputs
+    records, target, column, fork = [], room * n_inputs, 0, (0, n_inputs)
+    for is_branch, layers in enumerate(map(layers_of, [trunk, *branches])):
+        source, width = fork
         for number, (linear, activation) in enumerate(layers, start=1):
             n_out, n_in = linear.weight.shape
             if n_in != width:
                 raise ValueError(f"{linear} is given {width} inputs.")
             bias = NONE if linear.bias is None else offsets[linear.bias]
-            places = offsets[linear.weight], bias, source, target, column if number == len(layers) else NONE
+            shown_at = column if is_branch and number == len(layers) else NONE
             kind = activations.KINDS.get(type(activation), activations.IDENTITY)
+            places = offsets[linear.weight], bias, source, target, shown_at
             records.append((n_in, n_out, *places, kind, activations.slope_of(activation)))
             source, target, width = target, target + room * n_out, n_out
-        column += width
+        if is_branch:
+            column += width
+        else:
+            fork = source, width
     return np.array(records, _LAYER)
 
 
@@ -123,9 +133,18 @@ def forward(layers: np.ndarray, parameters: np.ndarray, batch: Pass, n_rows: int
 
 @Kernel
 def backward(
-    layers: np.ndarray, parameters: np.ndarray, gradient: np.ndarray, batch: Pass, deltas: Pass, n_rows: int
+    layers: np.ndarray,
+    parameters: np.ndarray,
+    gradient: np.ndarray,
+    batch: Pass,
+    deltas: Pass,
+    n_rows: int,
+    to_inputs: bool,
 ) -> None:
-    """Add to `gradient`, given the gradient of the outputs in `deltas.outputs`."""
+    """Add to `gradient`, given `deltas.outputs`. With `to_inputs`, go on to `deltas.inputs`."""
+    for layer in layers:
+        if layer.source or to_inputs:
+            deltas.values[layer.source : layer.source + n_rows * layer.n_in].fill(0)
     for index in range(len(layers) - 1, -1, -1):
         layer = layers[index]
         n_in, n_out = layer.n_in, layer.n_out
@@ -140,8 +159,6 @@ def backward(
                 _add(gradient[layer.bias :], delta[row * n_out :], n_out)
         x = batch.values[layer.source :]
         add_product(gradient[layer.weight :], delta, (1, n_out), x, (n_out, n_rows, n_in))
-        if layer.source != 0:
+        if layer.source or to_inputs:
             earlier = deltas.values[layer.source :]
-            for i in range(n_rows * n_in):
-                earlier[i] = 0
             add_product(earlier, delta, (n_out, 1), parameters[layer.weight :], (n_rows, n_out, n_in))

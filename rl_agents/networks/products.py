@@ -8,8 +8,8 @@ from rl_agents.networks.tiles import LANES, VECTORS_PER_ROW, dot_tile, outer_til
 _WIDE = LANES * VECTORS_PER_ROW
 _DOTS = LANES // 4
 _DOTS_OF_ONE_ROW = min(LANES, 8)
-# The slice of the right-hand matrix that all rows pass over should stay in the first-level cache.
-_DEPTH = 64
+# The slice of the right-hand matrix that all rows pass over should stay in cache.
+_DEPTH, _BAND = 64, 16
 
 _outer_wide, _outer_narrow = outer_tile(4, VECTORS_PER_ROW), outer_tile(4, None)
 _outer_wide_row, _outer_narrow_row = outer_tile(1, VECTORS_PER_ROW), outer_tile(1, None)
@@ -50,22 +50,24 @@ def add_product(
 def product_with_transpose(c: np.ndarray, a: np.ndarray, b: np.ndarray, shape: tuple[int, int, int]) -> None:
     """`c[m, n] = a[m, k] @ b[n, k].T`"""
     m, k, n = shape
-    i = 0
-    while i < m:
-        tall = m - i >= 4
-        block = _DOTS if tall else _DOTS_OF_ONE_ROW
-        left = (a, i * k, k)
-        j = 0
-        while j < n:
-            sums, right = (c, i * n + j, n), (b, j * k, k)
-            wide = n - j >= block
-            if tall and wide:
-                _dot_block(sums, left, right, k)
-            elif tall:
-                _dot_column(sums, left, right, k)
-            elif wide:
-                _dot_row(sums, left, right, k)
-            else:
-                _dot_single(sums, left, right, k)
-            j += block if wide else 1
-        i += 4 if tall else 1
+    for start in range(0, n, _BAND):
+        end = min(start + _BAND, n)
+        i = 0
+        while i < m:
+            tall = m - i >= 4
+            block = _DOTS if tall else _DOTS_OF_ONE_ROW
+            left = (a, i * k, k)
+            j = start
+            while j < end:
+                sums, right = (c, i * n + j, n), (b, j * k, k)
+                wide = end - j >= block
+                if tall and wide:
+                    _dot_block(sums, left, right, k)
+                elif tall:
+                    _dot_column(sums, left, right, k)
+                elif wide:
+                    _dot_row(sums, left, right, k)
+                else:
+                    _dot_single(sums, left, right, k)
+                j += block if wide else 1
+            i += 4 if tall else 1

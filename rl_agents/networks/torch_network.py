@@ -23,10 +23,12 @@ class TorchNetwork:
         rows: Rows,
         parameters: flat.FlatParameters,
         optimizer: torch.optim.Optimizer | optimizers.OptimizerState,
+        gradient: np.ndarray | None = None,
     ) -> None:
         self._trunk, self._branches, self._rows, self._optimizer = trunk, branches, rows, optimizer
         self._modules = [module for top in (trunk, *branches) for module in top.modules()]
-        self._flat, self._gradient = parameters, parameters.new_gradient()
+        self._flat = parameters
+        self._gradient = parameters.new_gradient() if gradient is None else torch.from_numpy(gradient)
         self._device = self._gradient.device
         self._trainable = {tensor: tensor.grad for tensor in parameters.tensors if tensor.grad is not None}
         self._outputs = torch.empty(0)
