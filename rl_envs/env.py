@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from operator import index
 from typing import TYPE_CHECKING, Any
 
@@ -91,7 +92,7 @@ class MDPEnv(gym.Env[int, int]):
         if make_sets_the_limit(sys._getframe(1)):
             self.time_limit = None
         if spec is not None and spec.max_episode_steps is None:
-            spec.max_episode_steps = self.time_limit
+            spec = replace(spec, max_episode_steps=self.time_limit)
         self._spec = spec
 
     def default_time_limit(self) -> int:
@@ -103,7 +104,8 @@ class MDPEnv(gym.Env[int, int]):
     ) -> tuple[int, dict[str, Any]]:
         mdp = self._mdp
         chosen = mdp.state_index(options["state"]) if options and "state" in options else None
-        super().reset(seed=seed)
+        if seed is not None:
+            super().reset(seed=seed)
         u, n_starts = self.np_random.random(), mdp.start_states.size
         drawn = pick(mdp.start_cumulative.data, 0, n_starts, u) if n_starts > 1 else 0
         self.state = state = mdp.start_states.item(drawn) if chosen is None else chosen
@@ -126,7 +128,7 @@ class MDPEnv(gym.Env[int, int]):
             mdp.action_index(action)  # raises
         offsets, cumulative, next_state, reward, terminated, observation = self._views or self._make_views()
         row = state * mdp.n_actions + action
-        outcome, stop, u = offsets[row], offsets[row + 1], self.np_random.random()
+        outcome, stop, u = offsets[row], offsets[row + 1], (self._np_random or self.np_random).random()
         if stop - outcome > 1:
             outcome = pick(cumulative, outcome, stop, u)
         self.state = state = next_state[outcome]

@@ -103,6 +103,8 @@ class MDPVectorEnv(VectorEnv):
             last_info = {key: done.copy() if key.startswith("_") else value for key, value in info.items()}
             self._restart(states, done.nonzero()[0])
             info |= self._mask_info(states)
+            if mdp.has_illegal_actions:
+                info["_illegal_action"] = ~done
             info |= {
                 "final_obs": final,
                 "_final_obs": done,

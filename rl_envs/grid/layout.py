@@ -46,7 +46,7 @@ _BUILT_IN = {
 }
 _SETTINGS = ("slip", "step_reward", "bump_reward")
 _DEFINITION = re.compile(r"([^:=]+?)\s*[:=]\s*(.*)")
-_FILE_NAME = re.compile(r"[^\n]*\w\.[a-z]{2,}|[^\n]*\w[/\\]\w[^\n]*")
+_FILE_NAME = re.compile(r"[^\n]*\w\.[a-z]{2,}|\S*\w[/\\]\w\S*")
 
 
 def read_grid(layout: Layout) -> Grid:
@@ -115,6 +115,9 @@ def _parse(lines: Sequence[str]) -> Grid:
                 f"line {number} has {len(symbols)} cells, but line {next(iter(rows))} has {kinds[0].size}. "
                 "Write an open cell as '.', not as a space."
             )
+    for name in legend:
+        if name not in cells and (len(name) > 1 or name.upper() in cells.keys() - legend.keys()):
+            raise ValueError(f"{name!r} is neither on the map nor one of {', '.join(_SETTINGS)} and wind.")
     return _build(np.stack(kinds), cells, settings)
 
 
@@ -140,7 +143,7 @@ def _read_meaning(name: str, text: str) -> _Cell:
         text,
         re.IGNORECASE,
     )
-    if not found or not text or len(name.split()) > 1 or (len(name) > 3 and text[0] in "+-.0123456789"):
+    if not found or not text or len(name.split()) > 1:
         raise ValueError(
             f"cannot read '{name}: {text}'. Set {', '.join(_SETTINGS)} or wind, or define a symbol as "
             f"{', '.join(_KINDS)} or 'jump to X', and/or 'reward N'. Comments start with //."

@@ -14,7 +14,7 @@ def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | N
     T = T if sparse.issparse(T) else _dense(T, "T")
     R = R if sparse.issparse(R) else _dense(R, "R")
     S, A = _sizes(T)
-    entries = sparse.csr_array(T.reshape(S * A, S)).tocoo()
+    entries = sparse.csr_array(T.reshape(S * A, S)).tocoo(copy=False)
     rows, next_state = entries.coords
     state, action = np.divmod(rows, A)
     if R.shape == (S, A):

@@ -37,28 +37,37 @@ def check_size(n_outcomes: int, cause: str) -> None:
 def assemble(outcomes: Outcomes, shape: tuple[int, ...], ends: Any, legal: Any = True, **details: Any) -> MDP:
     """The MDP of `shape` = `(S, A)`, whose states `ends` (indices or a mask) loop and pay nothing.
 
-    An illegal action acts as its state's first legal one. That way an agent
-    that ignores the mask can never do better than one that obeys it.
+    An illegal action acts as its state's first legal one, so that an agent that ignores the mask
+    can never beat one that obeys it.
     """
     S, A = shape
     terminal = np.zeros(S, bool)
     terminal[ends] = True
     legal = np.broadcast_to(legal, shape) | terminal[:, None]
-    ends = np.flatnonzero(terminal)
-    kept = legal[outcomes.state, outcomes.action] & ~terminal[outcomes.state]
-    given = outcomes if kept.all() else Outcomes(*(column[kept] for column in outcomes))
-    given = given.join(Outcomes.of(ends, 0, 1.0, ends, 0.0, True)) if ends.size else given
 
-    rows = given.state.astype(np.int64) * A + given.action
+    rows = outcomes.state * np.int64(A) + outcomes.action
     counts = np.bincount(rows, minlength=S * A)
-    acts_as = np.where(legal & ~terminal[:, None], np.arange(A), legal.argmax(axis=1)[:, None])
-    source = (np.arange(S)[:, None] * A + acts_as).ravel()
-    offsets = np.concatenate([[0], counts[source].cumsum()])
+    sorter = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
+    del rows
+    source = (
+        np.arange(S)[:, None] * A + np.where(legal, np.arange(A), legal.argmax(axis=1)[:, None])
+    ).ravel()
+    loops = np.repeat(terminal, A)
+    lengths = np.where(loops, 1, counts[source])
+    offsets = np.concatenate([[0], lengths.cumsum()])
     check_size(offsets[-1], f"{S:,} states with {A:,} actions")
-    shift = (counts.cumsum() - counts)[source] - offsets[:-1]
-    order = np.argsort(rows, kind="stable")[np.repeat(shift, counts[source]) + np.arange(offsets[-1])]
+    order = np.repeat((counts.cumsum() - counts)[source] - offsets[:-1], lengths)
+    order += np.arange(order.size)
+    if sorter is not None:
+        order = sorter.take(order, mode="clip")
 
-    next_state = given.next_state[order]
-    terminated = given.terminated[order] | terminal[next_state]
-    columns = (given.probability[order], next_state, given.reward[order], terminated)
-    return MDP(S, A, offsets, *columns, legal=legal, copy=False, **details)
+    # A terminal state's slots gather whatever lies there, and are then overwritten.
+    probability, next_state, reward, terminated = (
+        column.take(order, mode="clip") if column.size else np.zeros(order.size, column.dtype)
+        for column in outcomes[2:]
+    )
+    del order
+    slots = offsets[:-1][loops]
+    probability[slots], next_state[slots], reward[slots] = 1, np.flatnonzero(loops) // A, 0
+    terminated |= terminal[next_state]
+    return MDP(S, A, offsets, probability, next_state, reward, terminated, legal=legal, copy=False, **details)

@@ -1,66 +1,82 @@
 """`MDP.from_function`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from rl_envs.mdp import MDP
-from rl_envs.readers.named import NamedOutcomes, start_chances
+from rl_envs.readers.named import NamedOutcomes, in_fixed_order, start_chances
 
 
 def read_function(
     successors: Callable[..., Any], start: Any, actions: Any, terminal: Any, max_states: int
 ) -> MDP:
     table = NamedOutcomes()
-    states, add = table.states, table.add
-    is_terminal = (
-        terminal
-        if callable(terminal)
-        else set([terminal] if isinstance(terminal, str) else terminal).__contains__
-    )
-    fixed_actions = None if callable(actions) else _numbered(_in_fixed_order(actions), table)
-    initial = {states[state]: p for state, p in start_chances(start)}
 
-    # The list grows as the search finds states.
-    for s, state in enumerate(states.in_order):
+    def numbered(some_actions: Any) -> dict[Any, int]:
+        return {action: table.actions[action] for action in in_fixed_order(some_actions)}
+
+    is_terminal = terminal if callable(terminal) else _as_set(terminal).__contains__
+    everywhere = None if callable(actions) else numbered(actions)
+    initial = {table.states[state]: p for state, p in start_chances(start)}
+
+    # Only states in which an episode goes on are searched. The list grows as they are found.
+    queue, queued = list(initial), set(initial)
+    for s in queue:
+        state = table.states.in_order[s]
         if is_terminal(state):
             continue
-        for action, a in (
-            _numbered(_in_fixed_order(actions(state)), table) if fixed_actions is None else fixed_actions
-        ).items():
+        for action, a in (numbered(actions(state)) if everywhere is None else everywhere).items():
             try:
-                outcomes = list(successors(state, action) or ())
+                found = _record(table, s, a, successors(state, action) or (), max_states)
+            except _Refusal as error:
+                raise ValueError(f"state {state!r}, action {action!r}: {error}") from None
             except Exception as error:
                 error.add_note(f"It was raised for state {state!r}, action {action!r}.")
                 raise
-            total = 0.0
-            for outcome in outcomes:
-                try:
-                    p, next_state, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
-                    total += abs(p)
-                    # A state that cannot be reached must not be searched: it may lie outside the problem.
-                    if p != 0:
-                        add(s, a, p, states[next_state], reward, ends)
-                except (TypeError, ValueError) as error:
-                    raise ValueError(
-                        f"state {state!r}, action {action!r}: successors must give (probability, next_state, "
-                        f"reward[, terminated]) tuples with a hashable next_state, not {outcome!r}."
-                    ) from error
-            if outcomes and total == 0:
-                raise ValueError(f"state {state!r}, action {action!r}: the probabilities sum to 0, not 1.")
-            if len(states) > max_states:
-                raise ValueError(
-                    f"More than {max_states:,} states can be reached, such as {states.in_order[-1]!r}. "
-                    "Bound the states, or raise max_states."
-                )
+            for next_s in found:
+                if next_s not in queued:
+                    queued.add(next_s)
+                    queue.append(next_s)
     if not table.actions:
         raise ValueError("There is no action in any start state.")
     return table.to_mdp(initial)
 
 
-def _in_fixed_order(actions: Any) -> Any:
-    # A set of strings changes its order from one process to the next, and saved agents rely on the order.
-    return sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions
+def _as_set(states: Any) -> set[Any]:
+    if isinstance(states, str) or not isinstance(states, Iterable):
+        return {states}
+    # A tuple may be one state, such as a cell, or several.
+    return {states, *states} if isinstance(states, tuple) and states else set(states)
 
 
-def _numbered(actions: Any, table: NamedOutcomes) -> dict[Any, int]:
-    return {action: table.actions[action] for action in actions}
+class _Refusal(Exception):
+    """Our complaint about an outcome, as opposed to an error in the user's function."""
+
+
+def _record(table: NamedOutcomes, s: int, a: int, outcomes: Iterable[Any], max_states: int) -> list[int]:
+    """Add the outcomes to the table, and return the states in which the episode goes on."""
+    found = []
+    listed = possible = False
+    for outcome in outcomes:
+        listed = True
+        try:
+            p, next_state, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
+            # A state that cannot be reached must not be searched: it may lie outside the problem.
+            if p != 0:
+                next_s = table.states[next_state]
+                table.add(s, a, p, next_s, reward, bool(ends))
+                if not ends:
+                    found.append(next_s)
+                possible = True
+        except (TypeError, ValueError):
+            raise _Refusal(
+                "successors must give (probability, next_state, reward[, terminated]) tuples "
+                f"with a hashable next_state, not {outcome!r}."
+            ) from None
+        if len(table.states) > max_states:
+            raise _Refusal(
+                f"More than {max_states:,} states can be reached. Bound them, or raise max_states."
+            )
+    if listed and not possible:
+        raise _Refusal("the probabilities sum to 0, not 1.")
+    return found

@@ -50,10 +50,14 @@ class NamedOutcomes:
         return assemble(outcomes, shape, ~legal.any(axis=1), legal, initial=initial, **names)
 
 
+def in_fixed_order(items: Any) -> Any:
+    """A set of strings changes its order from one process to the next, and saved agents rely on the order."""
+    return sorted(items, key=repr) if isinstance(items, set | frozenset) else items
+
+
 def start_chances(start: Any) -> Iterable[tuple[Any, float]]:
     """`(state, probability)` from one state, a list of equally likely ones, or a dict."""
-    if isinstance(start, set):
-        start = sorted(start, key=repr)
+    start = in_fixed_order(start) if isinstance(start, set) else start
     if isinstance(start, list | range | np.ndarray):
         start = dict.fromkeys(start)
         start = {state: 1 / len(start) for state in start}

@@ -4,6 +4,8 @@ import math
 from os import PathLike
 from pathlib import Path
 
+_LOOKALIKES = str.maketrans("−–－．／％", "---./%")
+
 
 def read_text(path: str | PathLike[str], encoding: str = "utf-8-sig") -> str:
     try:
@@ -14,7 +16,7 @@ def read_text(path: str | PathLike[str], encoding: str = "utf-8-sig") -> str:
 
 def parse_number(text: str) -> float:
     """A finite number written as 0.25, 1/4 or 25%."""
-    plain = text.strip().replace("−", "-")
+    plain = text.strip().translate(_LOOKALIKES)
     numerator, slash, denominator = plain.removesuffix("%").partition("/")
     try:
         value = float(numerator) / (float(denominator) if slash else 1) / (100 if plain.endswith("%") else 1)

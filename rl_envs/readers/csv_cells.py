@@ -1,0 +1,54 @@
+"""Numbers and flags as spreadsheets write them."""
+
+import re
+
+from rl_envs.mdp import SUM_TOLERANCE
+from rl_envs.readers.text import parse_number
+
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "x", "1", "1.0"), True)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False)
+_DATE = re.compile(r"\d+[-./ ]+[^\W\d]{3,}.*|[^\W\d]{3,}[-./ ]+\d+|\d+[-./]\d+[-./]\d+.*")
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
+
+
+def find_decimal_mark(cells: set[str], delimiter: str) -> str | None:
+    """The mark that the file's unambiguous numbers use, if they agree."""
+    marks = {
+        max(".,", key=cell.rfind)
+        for cell in cells
+        if re.search("[.,]", cell) and not _GROUPED.fullmatch(cell)
+    }
+    if not marks and delimiter == ",":
+        return "."
+    return marks.pop() if len(marks) == 1 else None
+
+
+def read_number(cell: str, decimal_mark: str | None) -> float:
+    if _DATE.fullmatch(cell):
+        raise ValueError(f"{cell!r} looks like a fraction that a spreadsheet made a date. Type =1/4 or 0.25.")
+    if not _GROUPED.fullmatch(cell):
+        decimal_mark = max(".,", key=cell.rfind)
+    elif decimal_mark is None:
+        raise ValueError(f"{cell!r} may have a decimal mark or a thousands separator. Add or drop a decimal.")
+    plain = re.sub(r"^\((.*)\)$", r"-\1", re.sub(r"^['=]|[$€£¥]", "", cell).strip())
+    whole, mark, fraction = plain.partition(decimal_mark)
+    if re.fullmatch(r"[-+−]?\d{1,3}(?:[.,'’\s]\d{3})+", whole):
+        whole = re.sub(r"[.,'’\s]", "", whole)
+    try:
+        return parse_number(whole + "." * bool(mark) + fraction)
+    except ValueError:
+        return parse_number(cell)
+
+
+def read_probability(cell: str) -> float:
+    p = read_number(cell, "," if "," in cell else ".")
+    if not 0 <= p <= 1 + SUM_TOLERANCE:
+        raise ValueError(f"the probability {cell!r} is not between 0 and 1.")
+    return p
+
+
+def read_flag(cell: str) -> bool:
+    try:
+        return _FLAGS[cell.lower()]
+    except KeyError:
+        raise ValueError(f"terminated must be true or false (or 1, 0, yes, no), not {cell!r}.") from None

@@ -1,0 +1,146 @@
+import tracemalloc
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rl_envs import MDP, GridWorldEnv
+
+UP, RIGHT, DOWN, LEFT = range(4)
+
+
+def grid(layout, **options):
+    return GridWorldEnv(layout, **{"slip": 0, "step_reward": -1} | options)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "...+\n.#.-\nS...",
+        ["...G", ".#.-", "s..."],
+        "// The classic\r\n\r\n  .\t.\t.\t+1 \r\n  .\t#\t.\t−1\r\n  S\t.\t.\t. // start\r\n",
+        "Step reward = -0.04\nSLIP: 20%\n. . . win\n. W . x\nS . . .\nW: Wall\nwin: exit 1\nx: exit, -1",
+    ],
+)
+def test_every_way_to_write_the_default_map_gives_it(layout, tmp_path):
+    path = tmp_path / "my map.txt"
+    path.write_text(
+        layout if isinstance(layout, str) else "\n".join(layout), encoding="utf-8-sig", newline=""
+    )
+    for source in (layout, path, str(path)):
+        env = gym.make("RLCourse/GridWorld-v0", layout=source)
+        assert env.P == GridWorldEnv().P
+        assert env.reset()[0] == 8
+
+
+def test_slip_goes_to_each_side_and_the_grid_is_exposed():
+    env = GridWorldEnv()
+    assert env.P[2][RIGHT] == [(0.8, 3, 0.96, True), (0.1, 2, -0.04, False), (0.1, 6, -0.04, False)]
+    assert env.grid.shape == (3, 4)
+    assert np.flatnonzero(env.grid.walls).tolist() == [5]
+    assert np.flatnonzero(env.grid.exits).tolist() == [3, 7]
+    assert np.flatnonzero(env.mdp.terminal).tolist() == [3, 5, 7]
+    assert env.mdp.describe_state(6) == "state 6 ('(1, 2)')"
+
+
+def test_keywords_override_the_maps_settings():
+    assert GridWorldEnv("S+\nslip: 0\nstep_reward: -3").P[0][RIGHT] == [(1, 1, -2, True)]
+    assert GridWorldEnv("S+\nslip: 0.5\nstep_reward: -3", 0, 0).P[0][RIGHT] == [(1, 1, 1, True)]
+
+
+def test_a_reward_is_paid_on_entering_but_not_on_bumping():
+    P = grid("Sm\nm: reward 5\nbump_reward: -2").P
+    assert (P[0][RIGHT], P[1][RIGHT]) == ([(1, 1, 4, False)], [(1, 1, -3, False)])
+
+
+def test_a_fall_returns_to_any_start():
+    env = grid("SCS.+", slip=0.5)
+    assert env.mdp.initial.tolist() == [0.5, 0, 0.5, 0, 0]
+    assert env.P[2][LEFT] == [(0.25, 0, -100, False), (0.25, 2, -100, False), *[(0.25, 2, -1, False)] * 2]
+
+
+def test_a_jump_pays_on_leaving_and_may_lead_to_an_exit():
+    P = grid("SA#+\nA: jump to +, reward 10").P
+    assert P[0][RIGHT] == [(1, 1, -1, False)]
+    assert list(P[1].values()) == [[(1, 3, 10, True)]] * 4
+
+
+def test_wind_is_that_of_the_column_left_and_stops_at_walls():
+    P = grid(". . .\n. # .\n. . .\n. . .\nS . .\nwind: 3, 0, -1").P
+    assert [P[12][a][0][1] for a in (UP, RIGHT, DOWN, LEFT)] == [0, 7, 6, 3]
+    assert P[2][DOWN][0][1] == 8
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "their_actions"),
+    [
+        (lambda: GridWorldEnv(["SFFF", "FHFH", "FFFH", "HFFG"], 2 / 3, 0), "FrozenLake-v1", [3, 2, 1, 0]),
+        (lambda: gym.make("RLCourse/Cliff-v0"), "CliffWalking-v1", [0, 1, 2, 3]),
+    ],
+)
+def test_grids_equal_gymnasiums(ours, theirs, their_actions):
+    a, b = ours().mdp, MDP.from_env(gym.make(theirs))
+    live = ~a.terminal
+    np.testing.assert_allclose(a.T[live], b.T[live][:, their_actions])
+    np.testing.assert_allclose(a.R[live], b.R[live][:, their_actions])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"layout": "S..\n..\n..+"}, "line 2 has 2 cells, but line 1 has 3"),
+        ({"layout": "S..\n.?+"}, r"line 2, cell 2: unknown symbol '\?'"),
+        ({"layout": "My maze\nS . +"}, "line 1, cell 1.*Titles"),
+        ({"layout": "####\n#S +"}, "line 1"),
+        ({"layout": "S.10"}, "put spaces"),
+        ({"layout": "..+"}, "no start"),
+        ({"layout": ""}, "no rows"),
+        ({"layout": 5}, "layout must be"),
+        ({"layout": "S+\nwind: 1"}, "1 numbers, but the map has 2"),
+        ({"layout": "S+\nwind: 1 0.5"}, "line 2: wind takes a whole number"),
+        ({"layout": "S+\nslp: 0.1"}, "'slp' is neither"),
+        ({"layout": "SG\ng: exit 5"}, "'g' is neither"),
+        ({"layout": "S+\nslip: 0\nslip: 1"}, "line 3.*twice"),
+        ({"layout": "SA\nA: fly"}, "line 2: cannot read"),
+        ({"layout": "SA\nA: jump to b"}, "marks 0"),
+        ({"layout": "SA#\nA: jump to #"}, "is a wall"),
+        ({"slip": 1.5}, "slip must be a probability"),
+        ({"step_reward": np.nan}, "step_reward must be a finite"),
+        ({"size": 10**5}, "number of cells"),
+        ({"size": 2.5}, "size must be"),
+        ({"size": 3, "layout": "S+"}, "not both"),
+    ],
+)
+def test_a_bad_map_names_the_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        GridWorldEnv(**options)
+
+
+def test_a_missing_file_is_not_read_as_a_map():
+    with pytest.raises(FileNotFoundError):
+        GridWorldEnv("no_such_maze.txt")
+
+
+@settings(derandomize=True, deadline=None, max_examples=150, database=None)
+@given(
+    st.lists(st.text("..#SC+-Aa", min_size=3, max_size=3), max_size=4),
+    st.lists(st.integers(-9, 9), min_size=3, max_size=3),
+    st.sampled_from([0, 0.3, 1]),
+)
+def test_no_move_ever_ends_in_a_wall_or_on_a_cliff(rows, wind, slip):
+    env = grid([*rows, "S.t", "A: jump to t", "a: reward 2", f"wind: {' '.join(map(str, wind))}"], slip=slip)
+    blocked = (env.grid.walls | env.grid.cliffs).ravel()
+    assert env.T[~blocked][:, :, blocked].sum() == 0
+    np.testing.assert_array_equal(env.mdp.terminal, blocked | env.grid.exits.ravel())
+
+
+def test_a_million_cells_stay_lean():
+    tracemalloc.start()
+    env = gym.make("RLCourse/GridWorld-v0", size=1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500e6
+    assert env.reset()[0] == 999_000
+    assert env.P[998][RIGHT][0] == (0.8, 999, 0.96, True)

@@ -1,0 +1,178 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rl_envs import MDP
+
+HEADER = "state,action,next_state,probability,reward\n"
+ROBOT = (
+    HEADER
+    + "high,search,high,0.75,2.5\nhigh,search,low,0.25,2.5\nlow,search,flat,1,-3000\nlow,charge,high,1,0\n"
+)
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("csv") / "model.csv"
+
+    def read(text, *arguments, saved_as="utf-8", **options):
+        path.write_text(text, encoding=saved_as, newline="")
+        return MDP.from_csv(path, *arguments, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROBOT,
+        "\ufeff" + ROBOT.replace("\n", "\r\n"),
+        ROBOT.replace("\n", "\r"),
+        ROBOT.replace(",", "\t"),
+        ROBOT.replace(",", " , "),
+        ROBOT.replace(",", ";").replace(".", ",").replace("3000", "3.000"),
+        "sep=;\n" + ROBOT.replace(",", ";"),
+        "Robot, week 3,,,\n,,,,\n" + ROBOT.replace("\nlow", "\n,,,,\n\n# running down\nlow"),
+        "".join(f",{line},\n" for line in ROBOT.splitlines()),
+        ROBOT.replace("low,charge", HEADER + "low,charge"),
+        ROBOT.replace(HEADER, "State,ACTION,Next State,Prob.,Reward (points),Notes\n"),
+        ROBOT.replace("0.75", "3/4").replace("0.25", "25%").replace("-3000", '"($3,000.00)"'),
+        ROBOT.replace("-3000", '"−3,000"'),
+        ROBOT.replace("low,charge,high", "Low,charge,HIGH"),
+        "reward,p,s,a,s',done\n2.5,.75,high,search,high,\n2.5,.25,high,search,low,FALSE\n"
+        "-3e3,1,low,search,flat,TRUE\n0,1,low,charge,high,0",
+    ],
+)
+def test_a_table_as_people_save_it(read, text):
+    mdp = read(text)
+    assert (mdp.state_names, mdp.action_names) == (("high", "low", "flat"), ("search", "charge"))
+    assert mdp.outcomes("high", "search") == [(0.75, 0, 2.5, False), (0.25, 1, 2.5, False)]
+    assert mdp.outcomes("low", "search") == [(1, 2, -3000, True)]
+    assert mdp.outcomes("low", "charge") == [(1, 0, 0, False)]
+    assert mdp.legal[:2].tolist() == [[True, False], [True, True]]
+    assert mdp.initial.tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no header"),
+        (HEADER, "no rows"),
+        (ROBOT.replace("reward", "pay"), "Line 1 lacks reward"),
+        (ROBOT.replace("reward", "reward,r"), "two columns stand for reward"),
+        (ROBOT.replace("0.25", "0.15"), r"state 0 \('high'\), action 0 \('search'\).*sum to 0.9"),
+        (ROBOT.replace("0.25", "25"), "line 3: the probability '25'"),
+        (ROBOT.replace("0.25", "1/0"), "line 3: '1/0' is not a number"),
+        (ROBOT.replace("0.25", "04-Jan"), "line 3.*date"),
+        (ROBOT.replace("0.25", "0,25"), "line 3 has 6 cells"),
+        (ROBOT.replace("-3000", "nan"), "line 4: 'nan'"),
+        (ROBOT.replace("-3000", ""), "line 4: reward is empty"),
+        (HEADER.replace(",", ";") + "a;go;b;1;1.500", "line 2.*thousands"),
+        (ROBOT.replace("charge,high", "charge,hihg"), "line 5: 'hihg'.*typo for 'high'"),
+        (ROBOT.replace("charge,high", "charge,hiigh"), "typo for 'high'"),
+        (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
+        (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
+        (HEADER.replace("reward", "reward,terminated") + "a,go,a,1,0,maybe", "line 2: terminated must be"),
+        (HEADER + "A,go,a,1,0", "'a' and line 2 has 'A'"),
+    ],
+)
+def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message):
+    with pytest.raises(ValueError, match=f"model.csv: .*{message}"):
+        read(text)
+
+
+def test_numbered_states_keep_their_order(read):
+    mdp = read(HEADER + "1,1,2.0,1,5\n1,0,0,1,6\n0,0,1,1,7")
+    assert mdp.R[:2].tolist() == [[7, 7], [6, 5]]
+    assert mdp.initial.tolist() == [0, 1, 0]
+    from_one = read(HEADER + "10,go,2,1,0\n2,go,1,1,0", initial=2)
+    assert (from_one.state_names, from_one.initial.tolist()) == (("1", "2", "10"), [0, 1, 0])
+
+
+def test_a_flag_ends_the_episode_even_where_the_next_state_goes_on(read):
+    mdp = read("state,action,next_state,probability,reward,terminated\na,stop,a,1,1,yes\na,go,a,1,0,no")
+    assert (mdp.terminated.tolist(), mdp.terminal.tolist()) == ([True, False], [False])
+
+
+def test_start_states(read):
+    assert read(ROBOT, ["high", "low"]).initial.tolist() == [0.5, 0.5, 0]
+    assert read(ROBOT, {"low": 0.75, "high": 0.25}).initial.tolist() == [0.25, 0.75, 0]
+    with pytest.raises(ValueError, match="'medium' is not in the table"):
+        read(ROBOT, "medium")
+
+
+def test_other_encodings_are_asked_for_not_guessed(read):
+    text = ROBOT.replace("flat", "à plat")
+    with pytest.raises(ValueError, match="UTF-8"):
+        read(text, saved_as="cp1252")
+    assert read(text, saved_as="cp1252", encoding="cp1252").state_names[2] == "à plat"
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(st.integers(0, len(ROBOT)), st.integers(0, 3), st.text(',;"\n\0 .-/%#(1e', max_size=4))
+def test_a_damaged_table_is_a_valid_model_or_a_value_error(read, at, removed, inserted):
+    with contextlib.suppress(ValueError):
+        np.testing.assert_allclose(read(ROBOT[:at] + inserted + ROBOT[at + removed :]).T.sum(axis=2), 1)
+
+
+def dice(total, action):
+    if action == "stop":
+        return [(1, "home", total)] if total else []
+    return [(0.5, total + 1, 0), (0.5, total, -1, True), (0, "never", 0)] if total < 2 else None
+
+
+def test_a_function_is_searched_from_its_start():
+    mdp = MDP.from_function(dice, 0, ["roll", "stop"], terminal=["home"])
+    assert (mdp.state_names, mdp.action_names) == (("0", "1", "2", "home"), ("roll", "stop"))
+    assert mdp.legal[:3].tolist() == [[True, False], [True, True], [False, True]]
+    assert mdp.outcomes(1, "roll") == [(0.5, 2, 0, False), (0.5, 1, -1, True)]
+    assert mdp.outcomes(2, "stop") == [(1, 3, 2, True)]
+
+
+@pytest.mark.parametrize(
+    ("flag_at", "terminal"), [(2, ()), (None, (2, 0)), (None, lambda cell: cell[0] == 2)]
+)
+def test_the_search_stops_where_episodes_end(flag_at, terminal):
+    def walk(cell, _):
+        return [(1, (cell[0] + 1, 0), 1, cell[0] + 1 == flag_at)]
+
+    assert MDP.from_function(walk, (0, 0), ["on"], terminal=terminal, max_states=9).terminal.tolist() == [
+        0,
+        0,
+        1,
+    ]
+
+
+def test_tuple_states_generators_and_actions_by_state():
+    def take(pile, n):
+        yield 1.0, (pile[0] - n,), n
+
+    mdp = MDP.from_function(take, {(2,): 0.25, (1,): 0.75}, lambda pile: range(1, pile[0] + 1))
+    assert mdp.terminal.tolist() == [False, False, True]
+    assert mdp.initial.tolist() == [0.25, 0.75, 0]
+    assert mdp.outcomes((2,), "2") == [(1, mdp.state_index((0,)), 2, True)]
+
+
+@pytest.mark.parametrize(
+    ("successors", "message"),
+    [
+        (lambda s, a: [(1, s + 1, 0)], "More than 50 states"),
+        (lambda s, a: [(0.5, s, 0)], r"state 0 \('7'\), action 0 \('go'\).*sum to 0.5"),
+        (lambda s, a: [(0, s, 0)], "state 7, action 'go'.*sum to 0"),
+        (lambda s, a: (1, s, 0), "state 7, action 'go'.*tuples"),
+        (lambda s, a: [(1, [s], 0)], "hashable"),
+        (lambda s, a: [(1, s, "much")], "state 7, action 'go'"),
+        (lambda s, a: ((0.01, n, 0) for n in range(10**12)), "More than 50 states"),
+    ],
+)
+def test_a_bad_function_names_the_cause(successors, message):
+    with pytest.raises(ValueError, match=message):
+        MDP.from_function(successors, 7, ["go"], max_states=50)
+
+
+def test_the_users_own_error_says_where_it_was_raised():
+    with pytest.raises(ZeroDivisionError, match="state 0, action 'go'"):
+        MDP.from_function(lambda s, a: [(1, s - 1, 1 / s)], 2, ["go"])
