@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -21,6 +22,14 @@ _NEVER_IN_A_LOOP = {"cli", "experiments", "planning"}
 
 class CompileError(Exception):
     """Numba cannot compile the loop."""
+
+    @property
+    def cause(self) -> str:
+        """The innermost of Numba's nested messages."""
+        innermost = re.split(r"Failed in nopython mode pipeline.*\n", re.sub(r"\x1b\[\d+m", "", str(self)))[
+            -1
+        ]
+        return innermost.strip().splitlines()[0]
 
 
 def bind(function: Callable[..., Any], *state: Any) -> Callable[[], Any]:

@@ -29,7 +29,7 @@ def jitable(function: T) -> T:
 
 
 def jitable_methods(cls: type[T]) -> type[T]:
-    """Let compiled loops inline the public methods of a NamedTuple class."""
+    """Let compiled loops inline the public methods of a NamedTuple class. Numba needs it to have a field."""
     for name, member in vars(cls).items():
         if inspect.isfunction(member) and not name.startswith("_"):
             _METHOD_TEMPLATES[cls, name] = _method_template(jitable(member), key=(cls, name))

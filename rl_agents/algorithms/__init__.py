@@ -1,0 +1,1 @@
+"""One short file for each rule: its equation, its target and a thin class."""

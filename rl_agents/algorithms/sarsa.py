@@ -1,0 +1,13 @@
+"""SARSA:  Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') - Q(s, a)]"""
+
+import numpy as np
+
+from rl_agents.online.agent import OnlineAgent
+
+
+class SARSA(OnlineAgent):
+    """Learns the action values of the policy that it follows, exploration included."""
+
+    @staticmethod
+    def target(r: float, gamma: float, q_next: np.ndarray, a_next: int) -> float:
+        return r + gamma * q_next[a_next]

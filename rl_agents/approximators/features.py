@@ -1,0 +1,239 @@
+"""Features for "LinearPolicy". Each class is plain data, and builds an encoder for an observation space."""
+
+import copy
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from rl_agents.approximators.coordinates import Coordinates
+from rl_agents.approximators.policy import MAX_WEIGHTS
+from rl_agents.training.checks import number, whole_number
+from rl_agents.training.saving.settings import storable
+from rl_agents.training.spaces import Numbering, unstack
+
+MAX_DENSE_FEATURES = 2**20
+
+
+class BinaryFeatures:
+    """Encodes an observation as the numbers of its active features, out of `n`: one from each tiling."""
+
+    dtype = np.dtype(np.int64)
+
+    def __init__(self, coordinates: Coordinates, tiles: np.ndarray, shifts: np.ndarray) -> None:
+        self._coordinates, self._tiles, self._shifts = coordinates, tiles, shifts
+        # Shifted tilings need one more tile to cover the far edge.
+        self._widths = tiles + (len(shifts) > 1)
+        self.n = len(shifts) * math.prod(self._widths.tolist())
+        _check_count(self.n, MAX_WEIGHTS)
+        self.shape = (len(shifts),) if len(shifts) > 1 else ()
+
+    def encode(self, observation: Any) -> Any:
+        return self._tile(self._coordinates.of(observation))[0]
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        return self._tile(self._coordinates.of_batch(observations))
+
+    def _tile(self, points: np.ndarray) -> np.ndarray:
+        active = _active_tiles(points, self._tiles, self._widths, self._shifts)
+        return active if self.shape else active[:, 0]
+
+
+@numba.njit(cache=True)
+def _active_tiles(
+    points: np.ndarray, tiles: np.ndarray, widths: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    active = np.empty((len(points), len(shifts)), np.int64)
+    for row in range(len(points)):
+        for tiling in range(len(shifts)):
+            tile = tiling
+            for axis in range(len(tiles)):
+                cell = int(points[row, axis] * tiles[axis] + shifts[tiling, axis])
+                tile = tile * widths[axis] + min(cell, widths[axis] - 1)
+            active[row, tiling] = tile
+    return active
+
+
+class DenseFeatures(ABC):
+    """Encodes an observation as a row of numbers."""
+
+    dtype = np.dtype(np.float64)
+    shape: tuple[int, ...]
+    # About |x|², which is how far a step of rate 1 overshoots.
+    squared_norm: float
+
+    @abstractmethod
+    def encode(self, observation: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def encode_batch(self, observations: Any) -> np.ndarray: ...
+
+
+class _Basis(DenseFeatures):
+    def __init__(self, coordinates: Coordinates, basis: Callable[[np.ndarray], np.ndarray]) -> None:
+        self._coordinates, self._basis = coordinates, basis
+        middle_and_corner = basis(np.outer([0.5, 0.0], np.ones(coordinates.n)))
+        self.shape = middle_and_corner.shape[1:]
+        self.squared_norm = float((middle_and_corner**2).sum(axis=1).max())
+
+    def encode(self, observation: Any) -> np.ndarray:
+        return self._basis(self._coordinates.of(observation))[0]
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        return self._basis(self._coordinates.of_batch(observations))
+
+
+class UserFeatures(DenseFeatures):
+    """A user's function from one observation to a vector."""
+
+    def __init__(self, function: Callable[[Any], ArrayLike], space: spaces.Space) -> None:
+        self._function, self._space = function, space
+        sampler = copy.deepcopy(space)  # the space's own generator is the user's
+        sampler.seed(0)
+        probes = [np.asarray(function(sampler.sample()), float) for _ in range(16)]
+        if probes[0].ndim != 1 or not probes[0].size:
+            raise ValueError(
+                f"A feature function must return a vector, not an array of shape {probes[0].shape}"
+            )
+        self.shape = probes[0].shape
+        self.squared_norm = max((norm for x in probes if 0 < (norm := float(x @ x)) < math.inf), default=1.0)
+
+    def encode(self, observation: Any) -> np.ndarray:
+        x = np.asarray(self._function(observation), float)
+        if x.shape != self.shape or not math.isfinite(x.sum()):
+            raise ValueError(
+                f"The features of {observation!r} must be {self.shape[0]} finite numbers, not {x}"
+            )
+        return x
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        return np.array([self.encode(member) for member in unstack(self._space, observations)]).reshape(
+            -1, *self.shape
+        )
+
+
+@storable
+@dataclass(frozen=True)
+class OneHot:
+    """One feature for each observation of a finite space: the same as a table."""
+
+    def build(self, space: spaces.Space) -> Numbering:
+        return Numbering(space)
+
+
+@dataclass(frozen=True)
+class _OverBounds:
+    """`low` and `high` replace the space's own bounds. Observations outside them count as on the edge."""
+
+    _: KW_ONLY
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+
+    def _coordinates(self, space: spaces.Space) -> Coordinates:
+        return Coordinates(space, self.low, self.high, type(self).__name__)
+
+
+@storable
+@dataclass(frozen=True)
+class TileCoding(_OverBounds):
+    """`n_tilings` shifted grids with `n_tiles` tiles along each axis (one number, or one for each axis)."""
+
+    n_tilings: int = 8
+    n_tiles: int | tuple[int, ...] = 8
+
+    def build(self, space: spaces.Space) -> BinaryFeatures:
+        coordinates, n_tilings = (
+            self._coordinates(space),
+            whole_number("n_tilings", self.n_tilings, high=4096),
+        )
+        # Shifting the axes by 1, 3, 5, … units keeps the tilings from lining up along the diagonal.
+        units = np.outer(np.arange(n_tilings), 2 * np.arange(coordinates.n) + 1)
+        return BinaryFeatures(
+            coordinates, coordinates.per_axis("n_tiles", self.n_tiles), units % n_tilings / n_tilings
+        )
+
+
+@storable
+@dataclass(frozen=True)
+class StateAggregation(_OverBounds):
+    """`n_groups` equal groups along each axis (one number, or one for each axis), each with one value."""
+
+    n_groups: int | tuple[int, ...] = 10
+
+    def build(self, space: spaces.Space) -> BinaryFeatures:
+        coordinates = self._coordinates(space)
+        return BinaryFeatures(
+            coordinates, coordinates.per_axis("n_groups", self.n_groups), np.zeros((1, coordinates.n))
+        )
+
+
+@storable
+@dataclass(frozen=True)
+class Fourier(_OverBounds):
+    """cos(π c · x) for every vector c of whole numbers from 0 to `order`, with x scaled to [0, 1]."""
+
+    order: int = 3
+
+    def build(self, space: spaces.Space) -> DenseFeatures:
+        coordinates = self._coordinates(space)
+        order = whole_number("order", self.order, low=0)
+        _check_count((order + 1) ** coordinates.n, MAX_DENSE_FEATURES)
+        frequencies = np.pi * np.array(list(itertools.product(range(order + 1), repeat=coordinates.n)))
+        return _Basis(coordinates, partial(_waves, frequencies.T.copy()))
+
+
+def _waves(frequencies: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return np.cos(points @ frequencies)
+
+
+@storable
+@dataclass(frozen=True)
+class RadialBasis(_OverBounds):
+    """Gaussian bumps on a grid of `n_centers` along each axis. Their σ is `width` times the grid's spacing."""
+
+    n_centers: int | tuple[int, ...] = 8
+    width: float = 0.6
+
+    def build(self, space: spaces.Space) -> DenseFeatures:
+        coordinates = self._coordinates(space)
+        counts = coordinates.per_axis("n_centers", self.n_centers, low=2)
+        _check_count(math.prod(counts.tolist()), MAX_DENSE_FEATURES)
+        return _Basis(coordinates, partial(_bumps, counts, number("width", self.width, 1e-3)))
+
+
+def _bumps(counts: np.ndarray, width: float, points: np.ndarray) -> np.ndarray:
+    # A Gaussian is the product of one Gaussian along each axis.
+    bumps = np.ones((len(points), 1))
+    for axis, count in enumerate(counts):
+        along = np.exp(-0.5 * ((points[:, axis, None] * (count - 1) - np.arange(count)) / width) ** 2)
+        bumps = (bumps[:, :, None] * along[:, None, :]).reshape(len(points), -1)
+    return bumps
+
+
+def _check_count(count: int, limit: int) -> None:
+    if count > limit:
+        raise ValueError(
+            f"That makes about 10^{math.log10(count):.0f} features, and the limit is {limit:,}: "
+            'use fewer along each axis, or "MlpPolicy"'
+        )
+
+
+def build_features(features: Any, space: spaces.Space) -> Any:
+    if features is None:
+        features = OneHot() if Numbering.if_finite(space) else TileCoding()
+    if isinstance(features, OneHot | TileCoding | StateAggregation | Fourier | RadialBasis):
+        return features.build(space)
+    if callable(features) and not isinstance(features, type):
+        return UserFeatures(features, space)
+    raise TypeError(
+        "features must be TileCoding(), Fourier(), RadialBasis(), StateAggregation(), OneHot() "
+        f"or a function of an observation, not {features!r}"
+    )

@@ -1,0 +1,132 @@
+"""Values that are linear in features:  Q(x, a) = w[:, a] · x."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_agents.approximators.error import td_error
+from rl_agents.approximators.features import DenseFeatures, build_features
+from rl_agents.approximators.policy import ValuePolicy, new_weights
+from rl_agents.approximators.table import Table, TabularPolicy
+from rl_agents.approximators.traces import DenseTraces, SparseTraces
+from rl_agents.compiling import jitable_methods
+
+
+@jitable_methods
+class Tiles(NamedTuple):
+    """Binary features, of which `x` lists the active ones: a sum of rows of a table."""
+
+    weights: np.ndarray
+    sums: np.ndarray
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        for a in range(len(self.sums)):
+            total = 0.0
+            for tile in x:
+                total += self.weights[tile, a]
+            self.sums[a] = total
+        return self.sums
+
+    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
+        delta = td_error(target, self.values(x)[a])
+        self.ascend(x, a, rate * delta)
+        return delta
+
+    def ascend(self, x: np.ndarray, a: int, step: float) -> None:
+        for tile in x:
+            self.weights[tile, a] += step
+
+    def active(self, x: np.ndarray) -> np.ndarray:
+        return x
+
+    def visit(self, tile: int, a: int) -> float:
+        return 1.0
+
+
+@jitable_methods
+class Dense(NamedTuple):
+    """Any features. `offset` is the initial value, which no choice of weights might give everywhere."""
+
+    weights: np.ndarray
+    offset: float
+    sums: np.ndarray
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        for a in range(len(self.sums)):
+            total = self.offset
+            for feature in range(len(x)):
+                total += self.weights[feature, a] * x[feature]
+            self.sums[a] = total
+        return self.sums
+
+    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
+        delta = td_error(target, self.values(x)[a])
+        self.ascend(x, a, rate * delta)
+        return delta
+
+    def ascend(self, x: np.ndarray, a: int, step: float) -> None:
+        for feature in range(len(x)):
+            self.weights[feature, a] += step * x[feature]
+
+    def move_along_trace(
+        self, e: np.ndarray, x: np.ndarray, a: int, target: float, rate: float, decay: float
+    ) -> float:
+        delta = td_error(target, self.values(x)[a])
+        for entry in range(len(e)):
+            e[entry] = decay * e[entry] if abs(e[entry]) > 1e-100 else 0.0  # denormal numbers are slow
+        for feature in range(len(x)):
+            e[feature * len(self.sums) + a] += x[feature]
+        weights = self.weights.flat
+        for entry in range(len(e)):
+            weights[entry] += rate * delta * e[entry]
+        return delta
+
+
+class LinearPolicy(ValuePolicy):
+    """:param features: by default one-hot on a finite space, and `TileCoding()` on a Box"""
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        n_outputs: int,
+        initial_value: float,
+        features: Any = None,
+    ) -> None:
+        super().__init__(observation_space, action_space)
+        self.encoder = encoder = build_features(features, observation_space)
+        self._is_dense = isinstance(encoder, DenseFeatures)
+        if self._is_dense:
+            self.weights = new_weights((encoder.shape[0], n_outputs), 0.0)
+            self.register_buffer("offset", new_weights((), initial_value).data)
+            self.squared_norm = encoder.squared_norm
+        else:
+            self.squared_norm = encoder.shape[0] if encoder.shape else 1
+            self.weights = new_weights((encoder.n, n_outputs), initial_value / self.squared_norm)
+        self.default_learning_rate = 0.1 / self.squared_norm
+        if not encoder.shape:  # one active feature: a table
+            self.default_learning_rate = TabularPolicy.default_learning_rate
+            self.register_buffer("visits", new_weights(self.weights.shape, 0.0).data)
+
+    def approximator(self, omega: float = 0.0) -> Table | Tiles | Dense:
+        weights = self.weights.numpy()
+        if not self.encoder.shape:
+            return Table(weights, self.get_buffer("visits").numpy(), omega)
+        self.refuse_visit_counts(omega)
+        sums = np.zeros(weights.shape[1])
+        return (
+            Dense(weights, self.get_buffer("offset").item(), sums) if self._is_dense else Tiles(weights, sums)
+        )
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        weights = self.weights.numpy()
+        if self._is_dense:
+            return x @ weights + self.get_buffer("offset").item()
+        return weights[x].sum(axis=1) if self.encoder.shape else weights[x]
+
+    def new_traces(self, n_envs: int, replacing: bool) -> SparseTraces | DenseTraces:
+        if not self._is_dense:
+            return SparseTraces.new(n_envs, self.weights.shape, int(self.squared_norm), replacing)
+        self.refuse_replacing_traces(replacing)
+        return DenseTraces(np.zeros((n_envs, self.weights.numel())))

@@ -1,0 +1,59 @@
+"""Observations as the input of a torch policy."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor
+
+from rl_agents.networks import Rows
+from rl_agents.training.spaces import stack
+
+_ROWS_PER_PIECE = 1024
+
+
+class RowEncoder:
+    """Encodes observations as a network's rows."""
+
+    def __init__(self, space: spaces.Space, normalize_images: bool) -> None:
+        self.rows = Rows(space, normalize_images)
+        self.shape, self.dtype = (self.rows.size,), self.rows.dtype
+        self._is_vector = isinstance(space, spaces.Box) and self.dtype == np.float32
+        # SB3's extractors know no Tuple, whose parts reach them side by side.
+        self.torch_space = spaces.flatten_space(space) if isinstance(space, spaces.Tuple) else space
+
+    def encode(self, observation: Any) -> np.ndarray:
+        if not self._is_vector:
+            return self.encode_batch(stack(self.rows.space, [observation]))[0]
+        row = np.asarray(observation).ravel()
+        if len(row) != self.rows.size or not math.isfinite(sum(row.tolist())):
+            raise ValueError(f"The observation {observation} is not {self.rows.size} finite numbers")
+        return row
+
+    def encode_batch(self, observations: Any) -> np.ndarray:
+        rows = self.rows.encode(observations)
+        if self.dtype == np.float32 and not np.isfinite(rows).all():
+            raise ValueError("An observation holds NaN or infinity")
+        return rows
+
+
+def extractor_of(space: spaces.Space) -> type[BaseFeaturesExtractor]:
+    return CombinedExtractor if isinstance(space, spaces.Dict) else FlattenExtractor
+
+
+def evaluate_in_pieces(
+    function: Callable[[Any], torch.Tensor], x: np.ndarray, encoder: RowEncoder, policy: Any
+) -> np.ndarray:
+    """`function` of the preprocessed rows `x`, without gradients."""
+    if policy.training:
+        policy.set_training_mode(False)
+    with torch.no_grad():
+        pieces = torch.as_tensor(x, device=policy.device).split(_ROWS_PER_PIECE)
+        return (
+            torch.cat([function(encoder.rows.preprocessed(piece)) for piece in pieces])
+            .double()
+            .numpy(force=True)
+        )

@@ -1,0 +1,96 @@
+"""How an online agent picks its actions: by exploring its values, or by a policy that it was given."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.compiling import Hook, jitable, jitable_methods
+from rl_agents.training.legal import action_at, legal_values
+from rl_agents.training.schedules import Curve
+from rl_agents.training.softmax import largest, sample, softmax
+from rl_agents.training.world import View
+
+
+@jitable
+def count_best(q: np.ndarray) -> tuple[float, int]:
+    best, ties = largest(q), 0
+    for a in range(len(q)):
+        ties += 1 if q[a] == best else 0
+    return best, ties
+
+
+@jitable
+def epsilon_greedy(q: np.ndarray, epsilon: float, u: float) -> int:
+    """A random action with probability ε, else a random one of the best. One uniform `u` decides both."""
+    if u < epsilon:
+        return min(int(u / epsilon * len(q)), len(q) - 1)
+    best, ties = count_best(q)
+    skip = int((u - epsilon) / (1 - epsilon) * ties) if ties > 1 else 0
+    chosen = 0
+    for a in range(len(q)):
+        is_best = q[a] == best
+        chosen = a if is_best & (skip >= 0) else chosen
+        skip -= 1 if is_best else 0
+    return chosen
+
+
+@jitable_methods
+class Exploration(NamedTuple):
+    """ε-greedy or softmax on the action values. `level` is ε or β."""
+
+    level: Curve
+    is_softmax: bool
+    scratch: np.ndarray  # [3, n_actions]
+
+    def options(self, approximator: Any, x: Any, legal: np.ndarray, slot: int) -> np.ndarray:
+        return legal_values(approximator.values(x), legal, self.scratch[slot])
+
+    def act(self, approximator: Any, view: View, row: int, clock: np.ndarray, u: float) -> int:
+        q = self.options(approximator, view.x[row], view.legal[row], 0)
+        if self.is_softmax:
+            return action_at(sample(self.probabilities(q, clock), u), view.legal[row])
+        return action_at(epsilon_greedy(q, self.level.at(clock), u), view.legal[row])
+
+    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray:
+        level = self.level.at(clock)
+        if self.is_softmax:
+            return softmax(q, level, self.scratch[2])
+        pi = self.scratch[2][: len(q)]
+        best, ties = count_best(q)
+        for a in range(len(q)):
+            pi[a] = level / len(q) + ((1 - level) / ties if q[a] == best else 0.0)
+        return pi
+
+    def output(self, action: int) -> int:
+        return action
+
+
+@jitable_methods
+class GivenPolicy(NamedTuple):
+    """Follows a policy, while the approximator's one output learns that policy's state values."""
+
+    table: np.ndarray  # probabilities by observation; without rows, the policy is uniform or `ask`ed
+    asked: np.ndarray  # for each environment, the action that `ask` wrote; empty when there is nobody to ask
+    ask: Hook
+    n_actions: int
+
+    def options(self, approximator: Any, x: Any, legal: np.ndarray, slot: int) -> np.ndarray:
+        return approximator.values(x)
+
+    def act(self, approximator: Any, view: View, row: int, clock: np.ndarray, u: float) -> int:
+        if len(self.table):
+            return sample(self.table[view.number[row]], u)
+        if len(self.asked):
+            if row == 0:
+                self.ask.call()
+            return self.asked[row]
+        n_legal = self.n_actions
+        for is_legal in view.legal[row]:
+            n_legal -= 0 if is_legal else 1
+        return action_at(int(u * n_legal), view.legal[row])
+
+    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray:
+        return q[:0]  # rules for state values cannot ask for them
+
+    def output(self, action: int) -> int:
+        return 0

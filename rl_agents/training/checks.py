@@ -1,0 +1,29 @@
+"""Checks of the numbers that users give as settings."""
+
+import math
+from collections.abc import Collection
+from numbers import Real
+from typing import Any
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not (low <= float(value) <= high and math.isfinite(value)):
+        within = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
+        raise ValueError(f"{name} must be a finite number{within if low > -math.inf else ''}, not {value!r}")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
+    """`value` as an int. Floats such as 1e6 are welcome."""
+    if number(name, value) != int(value) or not low <= value <= high:
+        within = f"from {low:,} to {high:,}" if value > high else f"of at least {low}"
+        raise ValueError(f"{name} must be a whole number {within}, not {value!r}")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value

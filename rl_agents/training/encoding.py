@@ -1,0 +1,57 @@
+"""Turning what environments report into rows of a `View`."""
+
+from typing import Any, Protocol
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_agents.training.spaces import Clipping, Numbering
+from rl_agents.training.world import View
+
+
+class Encoder(Protocol):
+    """Gives an approximator its input for an observation: a table's row number, tiles or features."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def encode(self, observation: Any, /) -> Any: ...
+
+    def encode_batch(self, observations: Any, /) -> np.ndarray: ...
+
+
+class Interface:
+    """How one policy's inputs and outputs map to one pair of spaces."""
+
+    def __init__(self, encoder: Encoder, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        self.encoder = encoder
+        self.observation_space = observation_space
+        self.observations = (
+            encoder
+            if isinstance(encoder, Numbering) and encoder.space == observation_space
+            else Numbering.if_finite(observation_space)
+        )
+        self.actions: Any
+        if isinstance(action_space, spaces.Box) and action_space.dtype.kind == "f":
+            self.actions, self.n_actions = Clipping(action_space), 0
+        else:
+            self.actions = Numbering(action_space)
+            self.n_actions = self.actions.n
+
+    def new_view(self, rows: int, masked: bool) -> View:
+        x = np.zeros((rows, *self.encoder.shape), self.encoder.dtype)
+        return View(x, np.zeros(rows, np.int64), np.ones((rows, self.n_actions * masked), bool))
+
+    def write(self, view: View, row: int, observation: Any) -> None:
+        view.x[row] = x = self.encoder.encode(observation)
+        if self.observations is self.encoder:
+            view.number[row] = x
+        elif self.observations is not None:
+            view.number[row] = self.observations.encode(observation)
+
+    def write_batch(self, view: View, observations: Any) -> None:
+        view.x[:] = x = self.encoder.encode_batch(observations)
+        if self.observations is self.encoder:
+            view.number[:] = x
+        elif self.observations is not None:
+            view.number[:] = self.observations.encode_batch(observations)

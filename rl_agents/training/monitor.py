@@ -1,0 +1,89 @@
+"""Keeping SB3's Monitors up to date when a loop bypasses `env.step`."""
+
+import time
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+
+RECENT_EPISODES = 100_000
+
+
+class RecentMonitor(Monitor):
+    """The Monitor that agents add to a bare environment. It remembers the last 100,000 episodes."""
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.episode_return, self.episode_length = 0.0, 0
+        # Twice what is kept, so that moving the recent half to the front is rare.
+        self._history = np.empty((3, 2 * RECENT_EPISODES))
+        self._count = 0
+        del self.episode_returns, self.episode_lengths, self.episode_times
+
+    def __getattr__(self, name: str) -> list[Any]:
+        lists = {"episode_returns": (0, float), "episode_lengths": (1, int), "episode_times": (2, float)}
+        if name not in lists:
+            raise AttributeError(name)
+        row, dtype = lists[name]
+        return self._history[row, : self._count][-RECENT_EPISODES:].astype(dtype).tolist()
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        self.episode_return, self.episode_length = 0.0, 0
+        return self.env.reset(**kwargs)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        result = _, reward, terminated, truncated, info = self.env.step(action)
+        self.episode_return += float(reward)
+        self.episode_length += 1
+        self.total_steps += 1
+        if terminated or truncated:
+            seconds = time.time() - self.t_start
+            column = self._reserve(1)
+            self._history[:, column] = self.episode_return, self.episode_length, seconds
+            info["episode"] = {"r": round(self.episode_return, 6), "l": self.episode_length, "t": seconds}
+        return result
+
+    def extend(self, *columns: np.ndarray) -> None:
+        count = min(len(columns[0]), RECENT_EPISODES)
+        start = self._reserve(count)
+        for row, column in zip(self._history, columns, strict=True):
+            row[start : start + count] = column[len(column) - count :]
+
+    def _reserve(self, count: int) -> int:
+        if self._count + count > 2 * RECENT_EPISODES:
+            self._history[:, :RECENT_EPISODES] = self._history[:, self._count - RECENT_EPISODES : self._count]
+            self._count = RECENT_EPISODES
+        self._count += count
+        return self._count - count
+
+
+def monitors_of(env: gym.Env) -> list[Monitor]:
+    monitors = []
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, Monitor):
+            monitors.append(env)
+        env = env.env
+    return monitors
+
+
+def add_episodes(monitor: Monitor, returns: np.ndarray, lengths: np.ndarray, seconds: np.ndarray) -> None:
+    if isinstance(monitor, RecentMonitor):
+        monitor.extend(returns, lengths, seconds)
+        return
+    monitor.episode_returns += returns.tolist()
+    monitor.episode_lengths += lengths.tolist()
+    monitor.episode_times += seconds.tolist()
+    if monitor.results_writer is not None:
+        # Nanoseconds, because `load_results` orders the episodes by time.
+        cells = np.column_stack([returns.round(6), lengths, seconds]).ravel().tolist()
+        monitor.results_writer.file_handler.write("%r,%d,%.9f\r\n" * len(returns) % tuple(cells))
+        monitor.results_writer.file_handler.flush()
+
+
+def set_running_episode(monitor: Monitor, episode_return: float, length: int) -> None:
+    if isinstance(monitor, RecentMonitor):
+        monitor.episode_return, monitor.episode_length = episode_return, length
+    else:
+        # A Monitor reads only this list's sum and length.
+        monitor.rewards = [episode_return] + [0.0] * (length - 1) if length else []

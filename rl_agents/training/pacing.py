@@ -1,0 +1,57 @@
+"""How long a loop may run before Python gets a turn: to log, and to notice Ctrl-C."""
+
+import time
+from typing import Literal
+
+from rl_agents.training.cadence import NEVER
+from rl_agents.training.checks import whole_number
+
+LogInterval = int | Literal["auto"] | None
+
+_SECONDS_PER_STRETCH = 0.05
+_LOGS_PER_RUN = 100
+
+
+class Stride:
+    """The number of vector steps that take about a twentieth of a second."""
+
+    def __init__(self) -> None:
+        self.steps = 16
+        self._since = time.perf_counter()
+
+    def start(self) -> None:
+        self._since = time.perf_counter()
+
+    def adapt(self, steps_taken: int) -> None:
+        seconds = time.perf_counter() - self._since
+        if seconds > 2 * _SECONDS_PER_STRETCH:
+            self.steps = max(1, int(steps_taken * _SECONDS_PER_STRETCH / seconds))
+        elif seconds < _SECONDS_PER_STRETCH / 2 and steps_taken == self.steps:
+            self.steps *= 8 if seconds < _SECONDS_PER_STRETCH / 16 else 2
+
+
+class LogTimer:
+    """Due every `interval` episodes as in SB3 or, on "auto", about 100 times in a run."""
+
+    def __init__(self, interval: LogInterval, vector_steps: int, episodes: int) -> None:
+        self._step_period = self._episode_period = NEVER
+        if interval == "auto":
+            self._step_period = max(1, -(-vector_steps // _LOGS_PER_RUN))
+            self._episode_period = max(1, -(-episodes // _LOGS_PER_RUN))
+        elif interval is not None:
+            self._episode_period = whole_number("log_interval", interval)
+        self.logs_at_end = interval == "auto"
+        self.steps_left, self.episodes_left = self._step_period, self._episode_period
+        self.has_news = False
+
+    def advance(self, vector_steps: int, episodes: int) -> bool:
+        self.steps_left -= vector_steps
+        self.episodes_left -= episodes
+        due = self.steps_left <= 0 or self.episodes_left <= 0
+        if due:
+            self.steps_left = self._step_period
+            # Several episodes can end in one vector step; the surplus counts towards the next log.
+            surplus = max(0, -self.episodes_left) % self._episode_period
+            self.episodes_left = self._episode_period - surplus
+        self.has_news = not due
+        return due

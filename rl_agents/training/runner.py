@@ -1,0 +1,117 @@
+"""One `learn` call's world: it lets a loop run for a stretch, on the tables or on the real environments."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is_vecenv_wrapped
+
+from rl_agents.compiling import Hook
+from rl_agents.training.encoding import Interface
+from rl_agents.training.masks import LegalActions, has_masks
+from rl_agents.training.simulation import KnownTables, Simulation
+from rl_agents.training.stepping import DirectStepper, VecStepper
+from rl_agents.training.world import (
+    EPISODE_LIMIT,
+    EPISODES,
+    FIRST_LOGGED_EPISODE,
+    SIMULATING,
+    STEP_LIMIT,
+    STEPS,
+    Episodes,
+    NoSimulator,
+    World,
+)
+from rl_envs import NoTableError
+
+_EPISODES_PER_STRETCH = 2**16
+
+
+class Runner:
+    def __init__(self, env: VecEnv, interface: Interface, legal: LegalActions, clock: np.ndarray) -> None:
+        self.env = env
+        self.tables: KnownTables | None = None
+        self.simulation: Simulation | None = None
+        self.why_real: str | None = None
+        try:
+            self.tables = KnownTables(env)
+            legal.read_mdp(self.tables.mdp)
+            self.simulation = Simulation(self.tables, interface)
+        except NoTableError as reason:
+            self.why_real = str(reason)
+
+        n_envs, masked = env.num_envs, interface.n_actions > 0 and has_masks(env)
+        logged = _EPISODES_PER_STRETCH + n_envs
+        real_step = Hook(lambda: None)
+        self.world = World(
+            before=interface.new_view(n_envs, masked),
+            action=np.zeros((n_envs, *interface.actions.shape), interface.actions.dtype),
+            reward=np.zeros(n_envs),
+            after=interface.new_view(n_envs, masked),
+            terminated=np.zeros(n_envs, bool),
+            done=np.zeros(n_envs, bool),
+            now=interface.new_view(n_envs, masked),
+            clock=clock,
+            episode_return=np.zeros(n_envs),
+            episode_length=np.zeros(n_envs, np.int64),
+            log=Episodes(
+                returns=np.empty(logged),
+                lengths=np.empty(logged, np.int64),
+                timesteps=np.empty(logged, np.int64),
+                envs=np.empty(logged, np.min_scalar_type(max(n_envs, 2**16) - 1)),
+            ),
+            simulator=self.simulation.simulator if self.simulation else NoSimulator(),
+            real_step=real_step,
+        )
+        stepper: Any = DirectStepper if type(env) is DummyVecEnv else VecStepper
+        self.stepper: VecStepper = stepper(env, self.world, interface, legal)
+        real_step.call = self.stepper.step
+        self._monitored = is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
+        self._no_episodes = Episodes(*(column[:0] for column in self.world.log))
+
+    def close(self) -> None:
+        """Break the cycle through the hook, so that the arrays go without waiting for the collector."""
+        self.world.real_step.call = lambda: None
+
+    def run(self, loop: Callable[[], Any], vector_steps: int, episodes: int, real: bool) -> Episodes:
+        """Let `loop` run until either count is reached. The result is valid until the next call."""
+        clock = self.world.clock
+        first_step, first_episode = clock.item(STEPS), clock.item(EPISODES)
+        simulation = None if real else self.simulation
+        clock[STEP_LIMIT] = first_step + vector_steps * self.env.num_envs
+        clock[EPISODE_LIMIT] = first_episode + min(episodes, _EPISODES_PER_STRETCH)
+        clock[FIRST_LOGGED_EPISODE] = first_episode
+        clock[SIMULATING] = simulation is not None
+        self.stepper.final_infos.clear()
+        if simulation:
+            simulation.take_over()
+        loop()
+        count = clock.item(EPISODES) - first_episode
+        finished = Episodes(*(column[:count] for column in self.world.log)) if count else self._no_episodes
+        if simulation:
+            simulation.hand_back(self.world, finished, first_step, clock.item(STEPS))
+        return finished
+
+    @property
+    def observations(self) -> Any:
+        """Where the environments stand, as the VecEnv would say it."""
+        return self.world.now.number.copy() if self.world.clock[SIMULATING] else self.stepper.observations
+
+    def final_infos(self, episodes: Episodes, most: int) -> list[dict[str, Any]]:
+        """The last `info` of the latest episodes. A Monitor knows the score behind any reward wrapper."""
+        real = [] if self.world.clock[SIMULATING] else list(self.stepper.final_infos)
+        if real and self._monitored:
+            return real
+        recent = zip(episodes.returns[-most:].tolist(), episodes.lengths[-most:].tolist(), strict=True)
+        return real + [{"episode": {"r": total, "l": length}} for total, length in recent]
+
+    def step_locals(self) -> dict[str, Any]:
+        """What SB3's callbacks expect to find about the last step, which must have been a real one."""
+        return {
+            "actions": self.stepper.interface.actions.decode_batch(self.world.action),
+            "new_obs": self.stepper.observations,
+            "rewards": self.world.reward.copy(),
+            "dones": self.world.done.copy(),
+            "infos": list(self.stepper.infos),
+        }

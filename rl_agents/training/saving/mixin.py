@@ -1,0 +1,176 @@
+"""`save`, `load` and `set_parameters`, with SB3's signatures."""
+
+import functools
+import inspect
+from abc import abstractmethod
+from collections.abc import Iterable
+from typing import Any, Self
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
+
+from rl_agents.training.saving.archive import (
+    Archive,
+    File,
+    ModelFileError,
+    name_of,
+    read_archive,
+    write_archive,
+)
+from rl_agents.training.saving.settings import MissingCodeError, decode, encode, require_code
+
+FORMAT_VERSION = 1
+
+_NOT_SETTINGS = {"self", "policy", "env", "device", "_init_setup_model"}
+
+
+@functools.cache
+def _system_info() -> str:
+    return get_system_info(print_info=False)[1]
+
+
+class SafeSaving(BaseAlgorithm):
+    @abstractmethod
+    def _get_progress(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _set_progress(self, progress: dict[str, Any], resume: bool) -> None: ...
+
+    @classmethod
+    def _setting_names(cls) -> list[str]:
+        """The constructor's keywords, with those that it passes on as `**kwargs`."""
+        names: list[str] = []
+        for ancestor in cls.__mro__:
+            if "__init__" in vars(ancestor):
+                parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
+                names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+                if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+                    break
+        return [name for name in dict.fromkeys(names) if name not in _NOT_SETTINGS]
+
+    def _attributes_to_save(self) -> list[str]:
+        return []
+
+    def _saved_setting(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def save(
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
+    ) -> None:
+        """Write the model. `exclude` names settings to leave out, and `include` attributes to add."""
+        names = [name for name in self._setting_names() if hasattr(self, name)]
+        excluded, included = set(exclude or ()), [*self._attributes_to_save(), *(include or ())]
+        aliases = {policy: alias for alias, policy in self.policy_aliases.items()}
+        data = {
+            "format_version": FORMAT_VERSION,
+            "algorithm": [cls.__name__ for cls in type(self).__mro__[: type(self).__mro__.index(SafeSaving)]],
+            "policy_class": aliases.get(self.policy_class, self.policy_class),
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+            "n_envs": self.n_envs,
+            "settings": {name: self._saved_setting(name) for name in names if name not in excluded},
+            "attributes": {name: getattr(self, name) for name in included if name not in names},
+            "progress": self._get_progress(),
+        }
+        arrays: dict[str, Any] = {}
+        write_archive(path, Archive(encode(data, "", arrays), self.get_parameters(), arrays, _system_info()))
+
+    def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = "auto") -> None:
+        if not isinstance(load_path_or_dict, dict):
+            load_path_or_dict = read_archive(load_path_or_dict).parameters
+        super().set_parameters(load_path_or_dict, exact_match, device)
+
+    @classmethod
+    def load(
+        cls,
+        path: File,
+        env: Any = None,
+        device: Any = "auto",
+        custom_objects: dict[str, Any] | None = None,
+        print_system_info: bool = False,
+        force_reset: bool = True,
+        **kwargs: Any,
+    ) -> Self:
+        """Read a model without running anything from its file. `kwargs` replace stored settings."""
+        archive = read_archive(path)
+        if print_system_info:
+            print(
+                f"== CURRENT SYSTEM INFO ==\n{_system_info()}\n== SAVED MODEL SYSTEM INFO ==\n{archive.system_info}"
+            )
+        if env is not None:
+            env = cls._wrap_env(env)
+        if "format_version" not in archive.data:
+            return cls._load_foreign(name_of(path), archive, env, device, custom_objects or {}, kwargs)
+        cls._check_header(name_of(path), archive.data)
+        if unknown := set(kwargs) - set(cls._setting_names()):
+            raise TypeError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
+        try:
+            model = cls._rebuild(archive, env, device, custom_objects or {}, force_reset, kwargs)
+        except MissingCodeError:
+            raise
+        except Exception as error:  # a file can put any value anywhere
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ModelFileError(f"{name_of(path)} cannot be loaded: {cause}") from error
+        if "seed" in kwargs:
+            model.set_random_seed(kwargs["seed"])
+        return model
+
+    @classmethod
+    def _load_foreign(
+        cls,
+        name: str,
+        archive: Archive,
+        env: Any,
+        device: Any,
+        custom_objects: dict[str, Any],
+        kwargs: dict[str, Any],
+    ) -> Self:
+        """Open a file that SB3 itself wrote."""
+        raise ModelFileError(f"{name} has no format version, so {cls.__name__} did not write it")
+
+    @classmethod
+    def _check_header(cls, name: str, data: dict[str, Any]) -> None:
+        version, lineage = data["format_version"], data.get("algorithm")
+        if not isinstance(version, int) or version < 1 or not isinstance(lineage, list) or not lineage:
+            raise ModelFileError(f"{name} is damaged: its format version or algorithm makes no sense")
+        if version > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade rlcourse"
+            )
+        if cls.__name__ not in lineage and lineage[0] not in [ancestor.__name__ for ancestor in cls.__mro__]:
+            raise ModelFileError(f"{name} holds a {lineage[0]}, not a {cls.__name__}: use {lineage[0]}.load")
+
+    @classmethod
+    def _rebuild(
+        cls,
+        archive: Archive,
+        env: Any,
+        device: Any,
+        custom_objects: dict[str, Any],
+        force_reset: bool,
+        overrides: dict[str, Any],
+    ) -> Self:
+        def read(key: str, custom_objects: dict[str, Any] = custom_objects) -> Any:
+            return decode(archive.data[key], key, archive.arrays, custom_objects)
+
+        policy, names = read("policy_class"), cls._setting_names()
+        stored = read("settings") | custom_objects
+        settings = {name: stored[name] for name in names if name in stored} | overrides
+        require_code([policy, settings.get("policy_kwargs")])
+        model = cls(policy, env, device=device, _init_setup_model=False, **settings)  # type: ignore[call-arg]
+        if env is None:
+            model.observation_space, model.action_space = read("observation_space"), read("action_space")
+            model.n_envs = read("n_envs")
+        else:
+            check_for_correct_spaces(env, read("observation_space"), read("action_space"))
+        model._setup_model()
+        model.set_parameters(archive.parameters, device=device)
+        progress = read("progress", {})
+        model._set_progress(
+            progress, not force_reset and "position" in progress and model.n_envs == read("n_envs")
+        )
+        for name, value in read("attributes").items():
+            # A file may add attributes, but may not replace the model's own.
+            if name in model._attributes_to_save() or not hasattr(model, name):
+                setattr(model, name, value)
+        return model

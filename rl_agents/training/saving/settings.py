@@ -1,0 +1,161 @@
+"""Settings as JSON. Classes are stored by name from a fixed list, and a user's own code not at all."""
+
+import inspect
+import math
+import os
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common import torch_layers, utils
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
+
+from rl_agents.training.schedules import Exponential, Linear, PerVisit
+
+_KIND = ":type:"
+
+_ACTIVATIONS = "CELU ELU GELU Hardswish Hardtanh Identity LeakyReLU Mish PReLU ReLU ReLU6 SELU SiLU Sigmoid"
+_ACTIVATIONS += " Softplus Softsign Tanh"
+_OPTIMIZERS = "Adadelta Adagrad Adam AdamW Adamax ASGD NAdam RAdam RMSprop Rprop SGD"
+
+# Classes that are settings themselves, such as `activation_fn=torch.nn.ReLU`.
+_CLASSES: dict[str, type] = {
+    cls.__name__: cls
+    for cls in (
+        *(getattr(torch.nn, name) for name in _ACTIVATIONS.split()),
+        *(getattr(torch.optim, name) for name in _OPTIMIZERS.split()),
+        RMSpropTFLike,
+        torch_layers.CombinedExtractor,
+        torch_layers.FlattenExtractor,
+        torch_layers.NatureCNN,
+    )
+}
+
+# Classes whose instances are settings. Each keeps its constructor's arguments in attributes.
+_INSTANCES: dict[str, type] = {
+    cls.__name__: cls
+    for cls in (
+        Exponential,
+        Linear,
+        PerVisit,
+        utils.ConstantSchedule,
+        utils.FloatSchedule,
+        utils.LinearSchedule,
+    )
+}
+
+_SPACES: dict[type, tuple[str, ...]] = {
+    spaces.Box: ("low", "high", "shape", "dtype"),
+    spaces.Dict: ("spaces",),
+    spaces.Discrete: ("n", "start", "dtype"),
+    spaces.MultiBinary: ("n",),
+    spaces.MultiDiscrete: ("nvec", "dtype", "start"),
+    spaces.Tuple: ("spaces",),
+}
+
+
+def storable(cls: Any) -> Any:
+    """Add one of this library's classes to the list: the class itself, and its instances."""
+    _CLASSES[cls.__name__] = _INSTANCES[cls.__name__] = cls
+    return cls
+
+
+class MissingCodeError(ValueError):
+    """The model needs code that its file does not hold."""
+
+
+class MissingCode:
+    """Stands where the user's own code was. Using it says how to supply that code."""
+
+    def __init__(self, key: str, description: str) -> None:
+        self.key, self.description = key, description
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise MissingCodeError(
+            f"This model's {self.key} was {self.description}, and model files hold no code. "
+            f'Supply it with load(..., custom_objects={{"{self.key}": ...}})'
+        )
+
+
+def require_code(value: Any) -> None:
+    """Raise `MissingCodeError` now if any part of `value` is missing."""
+    if isinstance(value, MissingCode):
+        value()
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            require_code(item)
+
+
+def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
+    """`value` as JSON. Its arrays go into `arrays`."""
+
+    def fields(source: Any, names: Any) -> dict[str, Any]:
+        return {name: encode(getattr(source, name), key, arrays) for name in names}
+
+    cls = type(value)
+    if isinstance(value, np.generic):
+        return encode(value.item(), key, arrays)
+    if isinstance(value, float) and not math.isfinite(value):
+        return {_KIND: "float", "value": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike | np.dtype):
+        return str(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+        name = str(len(arrays))
+        arrays[name] = torch.from_numpy(np.array(value, order="C"))
+        return {_KIND: "array", "name": name}
+    if isinstance(value, list):
+        return [encode(item, key, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {_KIND: "tuple", "items": encode(list(value), key, arrays)}
+    if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
+        return {name: encode(item, name, arrays) for name, item in value.items()}
+    if cls in _SPACES:
+        return {_KIND: "space", "name": cls.__name__, "fields": fields(value, _SPACES[cls])}
+    if isinstance(value, type) and _CLASSES.get(value.__name__) is value:
+        return {_KIND: "class", "name": value.__name__}
+    if _INSTANCES.get(cls.__name__) is cls:
+        return {
+            _KIND: "instance",
+            "name": cls.__name__,
+            "fields": fields(value, inspect.signature(cls).parameters),
+        }
+    if (cls.__module__, cls.__name__) == ("rl_zoo3.utils", "SimpleLinearSchedule"):
+        return encode(utils.LinearSchedule(value.initial_value, 0.0, 1.0), key, arrays)
+    own_name = getattr(value, "__name__", f"a {cls.__name__}")
+    description = value.description if isinstance(value, MissingCode) else f"the user's own code ({own_name})"
+    return {_KIND: "code", "description": description}
+
+
+def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects: dict[str, Any]) -> Any:
+    def fields() -> dict[str, Any]:
+        return {name: decode(item, key, arrays, {}) for name, item in value["fields"].items()}
+
+    if key in custom_objects:
+        return custom_objects[key]
+    if isinstance(value, list):
+        return [decode(item, key, arrays, custom_objects) for item in value]
+    if not isinstance(value, dict):
+        return value
+    match value.get(_KIND):
+        case None:
+            return {name: decode(item, name, arrays, custom_objects) for name, item in value.items()}
+        case "float":
+            return float(value["value"])
+        case "array":
+            return arrays[value["name"]].numpy()
+        case "tuple":
+            return tuple(decode(value["items"], key, arrays, custom_objects))
+        case "space" if value["name"] == "Dict":
+            return spaces.Dict(list(fields()["spaces"].items()))  # a dictionary would be sorted
+        case "space":
+            return {cls.__name__: cls for cls in _SPACES}[value["name"]](**fields())
+        case "class" if value["name"] in _CLASSES:
+            return _CLASSES[value["name"]]
+        case "instance" if value["name"] in _INSTANCES:
+            return _INSTANCES[value["name"]](**fields())
+        case "code":
+            return MissingCode(key, str(value["description"]))
+    raise ValueError(f"its {key} is of a kind that is not on the list: {value.get('name', value[_KIND])!r}")

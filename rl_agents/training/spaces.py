@@ -1,0 +1,171 @@
+"""Numbering the members of finite spaces, and turning loops' actions into environments' actions."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+
+def _parts(space: spaces.Space) -> dict[Any, spaces.Space]:
+    """The subspaces of a Tuple or Dict by key; nothing for other spaces."""
+    if isinstance(space, spaces.Tuple):
+        return dict(enumerate(space.spaces))
+    return dict(space.spaces) if isinstance(space, spaces.Dict) else {}
+
+
+def _assemble(space: spaces.Space, parts: dict[Any, Any]) -> Any:
+    return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
+
+
+def stack(space: spaces.Space, members: list[Any]) -> Any:
+    """A batch of members, laid out as SB3's VecEnvs do it."""
+    if parts := _parts(space):
+        return _assemble(space, {key: stack(part, [m[key] for m in members]) for key, part in parts.items()})
+    return np.array(members, dtype=space.dtype)
+
+
+def unstack(space: spaces.Space, batch: Any) -> list[Any]:
+    if parts := _parts(space):
+        rows = zip(*(unstack(part, batch[key]) for key, part in parts.items()), strict=True)
+        return [_assemble(space, dict(zip(parts, row, strict=True))) for row in rows]
+    return list(batch)
+
+
+def as_batch(space: spaces.Space, value: Any) -> tuple[Any, bool]:
+    """One member or a batch of them as a batch, and whether it was a batch already."""
+    if parts := _parts(space):
+        if isinstance(value, list) and all(isinstance(member, tuple | dict) for member in value):
+            return stack(space, value), True
+        if not isinstance(value, tuple | list | dict | np.ndarray) or len(value) != len(parts):
+            raise ValueError(f"{value!r} does not have the parts of {space}")
+        batches = {key: as_batch(part, value[key]) for key, part in parts.items()}
+        batched = any(was_batch for _, was_batch in batches.values())
+        return _assemble(space, {key: batch for key, (batch, _) in batches.items()}), batched
+    if isinstance(value, tuple) and value and isinstance(value[-1], dict):
+        raise ValueError("Got the pair that `env.reset()` returns: pass only the observation")
+    array = np.asarray(value)
+    if array.shape == space.shape:
+        return array[None], False
+    if array.shape[1:] == space.shape:
+        return array, True
+    raise ValueError(f"An array of shape {array.shape} is neither a member of {space} nor a batch of them")
+
+
+def _integer_bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray] | None:
+    """The lowest and highest value of each component, where they are all bounded integers."""
+    if isinstance(space, spaces.Discrete):
+        return np.ravel(space.start), np.ravel(space.start + (space.n - 1))
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start.ravel(), (space.start + (space.nvec - 1)).ravel()
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int).ravel(), np.ones(space.shape, int).ravel()
+    if isinstance(space, spaces.Box) and space.dtype.kind in "iub" and space.is_bounded():
+        return space.low.ravel(), space.high.ravel()
+    return None
+
+
+class Numbering:
+    """Numbers a finite space's members from 0 in row-major order, so a table reshapes to `sizes`."""
+
+    shape: tuple[int, ...] = ()
+    dtype = np.dtype(np.int64)
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.space = space
+        self._parts = {key: Numbering(part) for key, part in _parts(space).items()}
+        if self._parts:
+            self.lows: list[int] = [low for part in self._parts.values() for low in part.lows]
+            self.sizes: list[int] = [size for part in self._parts.values() for size in part.sizes]
+        elif (bounds := _integer_bounds(space)) is not None:
+            self.lows = [int(low) for low in bounds[0]]
+            self.sizes = [int(high) - low + 1 for low, high in zip(self.lows, bounds[1], strict=True)]
+        else:
+            raise ValueError(f"{space} is not a finite space")
+        if sum(map(math.log2, self.sizes)) > 62:
+            raise ValueError(f"{space} has too many members to number")
+        self.n = math.prod(self.sizes)
+        self._is_discrete = isinstance(space, spaces.Discrete)
+
+    @staticmethod
+    def if_finite(space: spaces.Space) -> "Numbering | None":
+        try:
+            return Numbering(space)
+        except ValueError:
+            return None
+
+    def encode(self, member: Any) -> int:
+        try:
+            if self._is_discrete:
+                number = operator.index(member) - self.lows[0]
+                if 0 <= number < self.n:
+                    return number
+            elif self._parts and len(member) == len(self._parts):
+                number = 0
+                for key, part in self._parts.items():
+                    number = number * part.n + part.encode(member[key])
+                return number
+        except (TypeError, KeyError):
+            pass
+        batch, batched = as_batch(self.space, member)
+        if batched:
+            raise ValueError(f"{member!r} is outside {self.space}")
+        return int(self.encode_batch(batch)[0])
+
+    def encode_batch(self, batch: Any) -> np.ndarray:
+        if self._parts:
+            numbers: Any = 0
+            for key, part in self._parts.items():
+                numbers = numbers * part.n + part.encode_batch(batch[key])
+            return numbers
+        if batch.dtype.kind not in "iubf":
+            raise ValueError(f"{batch.tolist()[0]!r} is outside {self.space}")
+        digits = batch.reshape(len(batch), len(self.sizes)) - np.array(self.lows)
+        inside = (digits >= 0) & (digits < self.sizes) & (digits == np.floor(digits))
+        if not inside.all():
+            raise ValueError(f"{batch[inside.all(axis=1).argmin()]} is outside {self.space}")
+        return np.ravel_multi_index(tuple(digits.astype(np.int64).T), self.sizes)
+
+    def decode(self, number: int) -> Any:
+        if self._is_discrete:
+            return int(number) + self.lows[0]
+        return self.decode_batch(np.array([number]))[0]
+
+    def decode_batch(self, numbers: np.ndarray) -> Any:
+        """One member for each number: an array or, for Tuple and Dict spaces, a list."""
+        return unstack(self.space, self.batch(numbers)) if self._parts else self.batch(numbers)
+
+    def batch(self, numbers: np.ndarray) -> Any:
+        """The members with these numbers, as `stack` lays them out."""
+        if self._is_discrete:
+            return numbers + self.lows[0]
+        if self._parts:
+            columns = np.unravel_index(numbers, [part.n for part in self._parts.values()])
+            parts = zip(self._parts.items(), columns, strict=True)
+            return _assemble(self.space, {key: part.batch(column) for (key, part), column in parts})
+        return (
+            self.components(numbers).astype(self.space.dtype).reshape(len(numbers), *self.space.shape or ())
+        )
+
+    def components(self, numbers: np.ndarray) -> np.ndarray:
+        """A row of all its integers for each number."""
+        return np.stack(np.unravel_index(numbers, self.sizes), axis=1) + self.lows
+
+
+class Clipping:
+    """Turns a row of unbounded numbers into an action of a Box."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, space: spaces.Box) -> None:
+        self.space = space
+        self.shape = (space.low.size,)
+
+    def decode(self, row: np.ndarray) -> np.ndarray:
+        action = row.reshape(self.space.shape).astype(self.space.dtype)
+        return np.minimum(np.maximum(action, self.space.low), self.space.high)
+
+    def decode_batch(self, rows: np.ndarray) -> np.ndarray:
+        actions = rows.reshape(len(rows), *self.space.shape).astype(self.space.dtype)
+        return np.clip(actions, self.space.low, self.space.high)

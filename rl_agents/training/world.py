@@ -1,0 +1,137 @@
+"""The environments as a loop sees them: arrays with one row for each, and one `step` for all."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.compiling import Hook, copy_into, jitable, jitable_methods, uniform
+from rl_envs.sampling import pick
+
+jitable(pick)
+
+# The entries of a clock. Python sets the last four before it hands control to a loop.
+STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING = range(6)
+
+
+def new_clock(steps: int = 0, episodes: int = 0) -> np.ndarray:
+    return np.array([steps, episodes, 0, 0, 0, 0], np.int64)
+
+
+@jitable_methods
+class View(NamedTuple):
+    """What the agent sees at one moment, in each environment or in each state."""
+
+    x: np.ndarray  # the encoded observation: a number or a row
+    number: np.ndarray  # the observation's number, where the space is finite
+    legal: np.ndarray  # without columns when every action is always legal
+
+    def copy_from(self, row: int, source: Any, source_row: int) -> None:
+        copy_into(self.x, row, source.x[source_row])
+        self.number[row] = source.number[source_row]
+        if self.legal.shape[1]:
+            copy_into(self.legal, row, source.legal[source_row])
+
+
+@jitable_methods
+class Simulator(NamedTuple):
+    """An MDP's tables and each environment's place in them. It draws just what `env.step` would draw."""
+
+    n_actions: int
+    offsets: np.ndarray
+    cumulative: np.ndarray
+    next_state: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+    start_states: np.ndarray
+    start_cumulative: np.ndarray
+    states: View
+    state: np.ndarray
+    elapsed: np.ndarray
+    time_limit: np.ndarray
+    streams: np.ndarray
+
+    def step(self, world: Any, env: int) -> None:
+        pair = self.state[env] * self.n_actions + world.action[env]
+        outcome = pick(
+            self.cumulative, self.offsets[pair], self.offsets[pair + 1], uniform(self.streams[env])
+        )
+        state, elapsed = self.next_state[outcome], self.elapsed[env] + 1
+        terminated, out_of_time = self.terminated[outcome], elapsed >= self.time_limit[env]
+        world.after.copy_from(env, self.states, state)
+        world.reward[env] = self.reward[outcome]
+        world.terminated[env] = terminated
+        world.done[env] = terminated or out_of_time
+        if terminated or out_of_time:
+            start = pick(self.start_cumulative, 0, len(self.start_states), uniform(self.streams[env]))
+            state, elapsed = self.start_states[start], 0
+            world.now.copy_from(env, self.states, state)
+        self.state[env], self.elapsed[env] = state, elapsed
+
+
+@jitable_methods
+class NoSimulator(NamedTuple):
+    stateless: None = None
+
+    def step(self, world: Any, env: int) -> None:
+        raise AssertionError("Only a known table can be simulated")
+
+
+class Episodes(NamedTuple):
+    """Finished episodes, in the order of their ends."""
+
+    returns: np.ndarray
+    lengths: np.ndarray
+    timesteps: np.ndarray
+    envs: np.ndarray
+
+
+@jitable_methods
+class World(NamedTuple):
+    """A loop writes `action` and calls `step`. The transition is then `before, action, reward, after`.
+
+    `now` is where to act next: the same as `after`, or a new episode's start where `done`.
+    """
+
+    before: View
+    action: np.ndarray
+    reward: np.ndarray
+    after: View
+    terminated: np.ndarray
+    done: np.ndarray
+    now: View
+    clock: np.ndarray
+    episode_return: np.ndarray
+    episode_length: np.ndarray
+    log: Episodes
+    simulator: Simulator | NoSimulator
+    real_step: Hook
+
+    def running(self) -> bool:
+        clock = self.clock
+        return clock[STEPS] < clock[STEP_LIMIT] and clock[EPISODES] < clock[EPISODE_LIMIT]
+
+    def step(self) -> None:
+        n_envs = len(self.reward)
+        self.clock[STEPS] += n_envs
+        for env in range(n_envs):
+            self.before.copy_from(env, self.now, env)
+            if self.clock[SIMULATING]:
+                self.simulator.step(self, env)
+        if not self.clock[SIMULATING]:
+            self.real_step.call()
+        for env in range(n_envs):
+            self.episode_return[env] += self.reward[env]
+            self.episode_length[env] += 1
+            if self.done[env]:
+                self.log_episode(env)
+            else:
+                self.now.copy_from(env, self.after, env)
+
+    def log_episode(self, env: int) -> None:
+        row = self.clock[EPISODES] - self.clock[FIRST_LOGGED_EPISODE]
+        self.log.returns[row] = self.episode_return[env]
+        self.log.lengths[row] = self.episode_length[env]
+        self.log.timesteps[row] = self.clock[STEPS]
+        self.log.envs[row] = env
+        self.episode_return[env], self.episode_length[env] = 0.0, 0
+        self.clock[EPISODES] += 1
