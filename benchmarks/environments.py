@@ -66,7 +66,7 @@ def vector_rows():
             "lake": partial(vector_rate, gym.make_vec("FrozenLake-v1", n, "sync"), 20_000 // n),
         }
         native, sync, lake = take_turns(sides).values()
-        yield name, n, f"{native:,.0f}", f"{sync:,.0f}", f"{native / sync:.0f}x", f"{native / lake:.0f}x"
+        yield name, n, f"{native:,.0f}", f"{sync:,.0f}", f"{native / sync:.1f}x", f"{native / lake:.1f}x"
 
 
 def in_fresh_process(setup, work):
@@ -75,7 +75,8 @@ import re, time
 {setup}
 start = time.perf_counter()
 {work}
-print(time.perf_counter() - start, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
+elapsed = time.perf_counter() - start
+print(elapsed, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
 """
     runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(3)]
     elapsed, megabytes = np.median(np.array(runs, dtype=float), axis=0)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rl_envs.mdp import MDP
+from rl_envs.readers.assembly import check_size
 from rl_envs.readers.named import NamedOutcomes, in_fixed_order, start_chances
 
 
@@ -23,6 +24,7 @@ def read_function(
     queue, queued = list(initial), set(initial)
     for s in queue:
         state = table.states.in_order[s]
+        check_size(len(table), "The states found so far")
         if is_terminal(state):
             continue
         for action, a in (numbered(actions(state)) if everywhere is None else everywhere).items():

@@ -38,6 +38,9 @@ class NamedOutcomes:
     def add(self, s: int, a: int, probability: float, next_state: int, reward: float, ends: bool) -> None:
         self._values.extend((s, a, probability, next_state, reward, ends))
 
+    def __len__(self) -> int:
+        return len(self._values) // 6
+
     def to_mdp(self, start: Mapping[int, float]) -> MDP:
         shape = (len(self.states), len(self.actions))
         check_size(shape[0] * shape[1], f"{shape[0]:,} states with {shape[1]:,} actions")

@@ -7,7 +7,7 @@ from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
-from unicodedata import normalize
+from unicodedata import combining, normalize
 
 from rl_envs.mdp import MDP
 from rl_envs.readers.csv_cells import find_decimal_mark, read_flag, read_number, read_probability
@@ -85,16 +85,23 @@ def _index_names(mentions: Iterable[tuple[str, int]], numbering: Numbering) -> d
 
 def _refuse_typos(ends: set[str], rows: list[Row]) -> None:
     """A misspelt next state has no rows, so it would end episodes unnoticed."""
-    sources = {row.state: row.state for row in rows} if ends else {}
-    sources = {slip: name for name in sources for slip in _slips(name)} | sources
-    for end in ends:
-        meant = sources.get(end) or next((s for s in _slips(end) if sources.get(s) == s), None)
+    sources = {_skeleton(name): name for name in {row.state for row in rows}} if ends else {}
+    near = {slip: name for skeleton, name in sources.items() for slip in _slips(skeleton)} | sources
+    for end in sorted(ends):
+        skeleton = _skeleton(end)
+        meant = near.get(skeleton) or next((sources[s] for s in _slips(skeleton) if s in sources), None)
         if meant:
             line = next(row.line for row in rows if row.next_state == end)
             raise ValueError(
                 f"line {line}: {end!r} has no rows of its own. "
                 f"Is it a typo for {meant!r}? If it ends the episode, say so in a column named terminated."
             )
+
+
+def _skeleton(name: str) -> str:
+    """A word-like name without accents, punctuation and invisible characters, which stray in."""
+    parts = re.findall(r"-?\d+|[^\W\d_]+", "".join(c for c in normalize("NFKD", name) if not combining(c)))
+    return " ".join(parts) if any(len(part) > 2 and part.isalpha() for part in parts) else name
 
 
 def _slips(name: str) -> Iterator[str]:

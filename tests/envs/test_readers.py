@@ -73,6 +73,7 @@ def test_a_table_as_people_save_it(read, text):
         (HEADER.replace(",", ";") + "a;go;b;1;1.500", "line 2.*thousands"),
         (ROBOT.replace("charge,high", "charge,hihg"), "line 5: 'hihg'.*typo for 'high'"),
         (ROBOT.replace("charge,high", "charge,hiigh"), "typo for 'high'"),
+        (ROBOT.replace("charge,high", "charge,*hígh.\u200b"), "typo for 'high'"),
         (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
         (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
         (HEADER.replace("reward", "reward,terminated") + "a,go,a,1,0,maybe", "line 2: terminated must be"),
@@ -82,6 +83,14 @@ def test_a_table_as_people_save_it(read, text):
 def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message):
     with pytest.raises(ValueError, match=f"model.csv: .*{message}"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("state", "end"),
+    [("room 1", "room 11"), ("HHT", "HHTH"), ("one", "done"), ("cell 1", "cell -1"), ("A", "A+")],
+)
+def test_similar_names_that_are_no_typos(read, state, end):
+    assert read(f"{HEADER}{state},go,{end},1,0").terminal.tolist() == [False, True]
 
 
 def test_numbered_states_keep_their_order(read):
