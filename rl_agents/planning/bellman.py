@@ -32,6 +32,11 @@ def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -
     return Backup(Q, new, rows, min(ranges)[0], max(high for _, high in ranges))
 
 
+def first_backup(model: Model) -> Backup:
+    """The backup of zeros, which needs no transitions."""
+    return backup(model, 0.0, np.zeros(model.n_states + 1))
+
+
 def backup_in_place(model: Model, gamma: float, V: Floats) -> Backup:
     """Back up the states in order, each from the newest values."""
     Q, new, rows = np.empty(model.reward.size), V.copy(), np.empty(model.n_states, np.int64)
@@ -60,28 +65,24 @@ def largest(values: Floats) -> float:
 
 
 @kernel
-def _expected(model: Model, row: int, V: Floats) -> float:
-    total = 0.0
-    # Unsigned indices spare Numba its test for negative ones.
-    for k in range(np.uint64(model.offsets[np.uint64(row)]), np.uint64(model.offsets[np.uint64(row + 1)])):
-        total += model.probability[k] * V[model.successor[k]]
-    return total
-
-
-@kernel
 def _back_up(
     start: int, stop: int, model: Model, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
 ) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for s in range(start, stop):
-        best, best_row = -np.inf, model.first_row[s]
-        for row in range(model.first_row[s], model.first_row[s + 1]):
-            q = model.reward[np.uint64(row)]
-            if q > -np.inf:
-                q += gamma * _expected(model, row, V)
-            Q[np.uint64(row)] = q
-            best_row = row if q > best else best_row
-            best = max(best, q)
+    # Unsigned indices spare Numba its test for negative ones, and `while` keeps short loops short.
+    low, high, one = np.inf, -np.inf, np.uint64(1)
+    row = np.uint64(model.first_row[start])
+    k = np.uint64(model.offsets[row])
+    for s in range(np.uint64(start), np.uint64(stop)):
+        best, best_row, last_row = -np.inf, row, np.uint64(model.first_row[s + one])
+        while row < last_row:
+            end, q, expected = np.uint64(model.offsets[row + one]), model.reward[row], 0.0
+            if gamma > 0 and q > -np.inf:
+                while k < end:
+                    expected += model.probability[k] * V[model.successor[k]]
+                    k += one
+            Q[row] = q = q + gamma * expected
+            best_row, best = (row, q) if q > best else (best_row, best)
+            row, k = row + one, end
         low, high = min(low, best - V[s]), max(high, best - V[s])
         new[s], rows[s] = best, best_row
     return low, high
@@ -91,12 +92,14 @@ def _back_up(
 def _back_up_chain(
     start: int, stop: int, chain: Model, gamma: float, V: Floats, new: Floats
 ) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for s in range(start, stop):
-        value = chain.reward[np.uint64(s)] + gamma * _expected(chain, s, V)
-        change = value - V[np.uint64(s)]
-        low, high = min(low, change), max(high, change)
-        new[np.uint64(s)] = value
+    low, high, one, k = np.inf, -np.inf, np.uint64(1), np.uint64(chain.offsets[start])
+    for s in range(np.uint64(start), np.uint64(stop)):
+        end, expected = np.uint64(chain.offsets[s + one]), 0.0
+        while k < end:
+            expected += chain.probability[k] * V[chain.successor[k]]
+            k += one
+        value = chain.reward[s] + gamma * expected
+        low, high, new[s] = min(low, value - V[s]), max(high, value - V[s]), value
     return low, high
 
 

@@ -63,7 +63,9 @@ def _iterate(chain: Model, gamma: float, V: Floats, residual: float, progress: P
 
     def precondition(vector: Floats) -> Floats:
         progress.show("solving for a policy's values, residual {:.1e}", size)
-        return _substitute(*arrays, diagonal, inverse_pivots, vector, np.empty(n))
+        result = np.empty(n)
+        _substitute(*arrays, diagonal, inverse_pivots, vector, result)
+        return result
 
     def shortfall(values: Floats) -> Floats:
         backed_up = np.zeros(n + 1)
@@ -184,7 +186,7 @@ def _factor_incompletely(bounds: Any, columns: Any, data: Floats, diagonal: Any,
 @kernel
 def _substitute(
     bounds: Any, columns: Any, data: Floats, diagonal: Any, inverse: Floats, vector: Floats, x: Floats
-) -> Floats:
+) -> None:
     for s in range(x.size):
         total = vector[s]
         for k in range(bounds[s], diagonal[s]):
@@ -195,4 +197,3 @@ def _substitute(
         for k in range(np.uint32(diagonal[s] + 1), bounds[s + 1]):
             total += data[k] * x[columns[k]]
         x[s] -= total * inverse[s] if abs(total) > 1e-200 else 0.0
-    return x

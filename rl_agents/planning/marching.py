@@ -1,130 +1,168 @@
 """In-place sweeps outward from the rewards, for problems in which value has far to travel."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rl_agents.planning.graphs import UNREACHED, predecessors, search_back
-from rl_agents.planning.model import Floats, Indices, Model, renumbered
+from rl_agents.planning.model import Floats, Indices, Model, frozen
 from rl_agents.planning.running import Progress, kernel
 
+LANES = 4
 WINDOW_LAYERS = 24
 SWEEPS_PER_STATE = 100
-OUTCOMES_PER_CALL = 30_000_000
+PASSES = 4
+ENTRIES_PER_CALL = 10_000_000
 
 
-def outward_order(model: Model, rise: Floats) -> Indices:
-    """States by their distance to those whose value rises most in the first backup."""
-    n, graph = model.n_states, predecessors(model)
-    sources = np.flatnonzero(rise >= min(rise.max(), (rise.max() + np.median(rise)) / 2))
-    order, distance = search_back(graph, sources)
-    if order.size == n:
-        return order
-    cut_off = distance == UNREACHED
-    ending = search_back(graph, [n])[0][1:]
-    ending = ending[cut_off[ending]]
-    cut_off[ending] = False
-    # These cannot depend on the others, so they come first.
-    return np.concatenate([np.flatnonzero(cut_off[:n]), ending, order])
+class Packed(NamedTuple):
+    """Legal rows in blocks of four, which read each of their successors' values only once.
+
+    A lane gives the value of repeating its action until the state changes: reward + sum of weight * V.
+    """
+
+    first_block: Indices
+    offsets: Indices
+    successor: np.ndarray
+    weight: Floats
+    reward: Floats
+    rounding: float
 
 
 class March:
-    """Holds the model in the order of its sweeps."""
+    def __init__(self, model: Model, gamma: float, rise: Floats, progress: Progress) -> None:
+        """The march starts from the states whose values `rise` most in the first backup."""
+        n, rows, outcomes = model.n_states, model.reward.size, model.successor.size
+        self._gamma, self._progress = gamma, progress
+        # These are the largest sizes possible; memory that is never written is never taken.
+        blocks = min(rows, rows // LANES + n)
+        self._packed = packed = Packed(
+            np.zeros(n + 1, np.int64),
+            np.zeros(blocks + 1, np.int64),
+            np.empty(outcomes, np.uint32),
+            np.empty(outcomes * LANES),
+            np.empty(blocks * LANES),
+            model.rounding,
+        )
+        blocks = _pack(model, gamma, packed, np.full(n + 1, -1))
+        entries = packed.offsets[blocks]
+        self._states_per_call = 1 + ENTRIES_PER_CALL * n // (entries + n)
+        links = (
+            packed.first_block,
+            packed.offsets[:],
+            np.empty(0),
+            packed.successor[:entries],
+            np.zeros(blocks),
+        )
+        self._order, self._layer = _outward_order(frozen(*links, 0.0), rise)
 
-    def __init__(self, model: Model, gamma: float, order: Indices, progress: Progress) -> None:
-        self._order, self._progress = np.append(order, order.size), progress
-        self._model, self._position = renumbered(model, order)
-        copy = self._model
-        arrays = copy.offsets, copy.probability, copy.successor
-        for array in arrays:
-            array.setflags(write=True)
-        self._layer = 1 + int(_fold(copy.first_row, *arrays, copy.reward, gamma))
-        for array in arrays:
-            array.setflags(write=False)
-
-    def settle(self, V: Floats, threshold: float) -> Floats:
-        """Values that a sweep changes by less than `threshold`, unless that takes too many sweeps.
+    def settle(self, V: Floats, threshold: float) -> None:
+        """Sweep `V` until it changes by less than `threshold`, unless that takes too many sweeps.
 
         A window moves outward as the states at its near end settle, so the number of times that a state
         is swept does not grow with its distance. Settled states can be disturbed, hence the passes.
         """
-        V, n = V[self._order], self._model.n_states
+        n = self._order.size
         width = min(n, max(64, WINDOW_LAYERS * self._layer))
-        per_call = max(1, OUTCOMES_PER_CALL * n // self._model.offsets[-1])
-        for _ in range(4):
+        # States that recur settle only as fast as gamma**k falls: wait for that if it is cheap.
+        wait = 20 * width / max(1 - self._gamma, 1e-9)
+        wait = max(40 * width, int(wait) if wait < 40 * n else 0)
+        for _ in range(PASSES):
             front = swept = 0
-            while front < n and (allowance := SWEEPS_PER_STATE * (front + width // 2) - swept) > 0:
-                front, count = _advance(self._model, V, threshold, front, width, min(allowance, per_call))
+            while front < n and (allowance := wait + SWEEPS_PER_STATE * front - swept) > 0:
+                limit = min(allowance, self._states_per_call)
+                front, count = _advance(self._packed, self._order, V, threshold, front, width, limit)
                 swept += count
                 self._progress.show("sweeping, {:.0%} of the states settled", front / n)
-            if front < n or _sweep(self._model, V, threshold, 0, n, 1) == n:
-                break
+            if front < n or _sweep(self._packed, self._order, V, threshold, 0, n) == n:
+                return
             width = min(n, 2 * width)
-        return V[self._position]
 
-    def there_and_back(self, V: Floats) -> Floats:
-        V, n = V[self._order], self._model.n_states
-        _sweep(self._model, V, 0.0, 0, n, 1)
-        _sweep(self._model, V, 0.0, n - 1, -1, -1)
-        return V[self._position]
+    def there_and_back(self, V: Floats) -> None:
+        for order in (self._order[::-1].copy(), self._order):
+            _sweep(self._packed, order, V, 0.0, 0, order.size)
 
 
-@kernel
-def _fold(
-    first_row: Indices,
-    offsets: Indices,
-    probability: Floats,
-    successor: np.ndarray,
-    reward: Floats,
-    gamma: float,
-) -> float:
-    """Rewrites rows in place to give the value of repeating them until the state changes, gamma included.
-
-    Returns the mean distance from a state to its furthest later successor.
-    """
-    n, kept, stop, total_reach = first_row.size - 1, 0, 0, 0.0
-    for s in range(n):
-        reach = s
-        for row in range(first_row[s], first_row[s + 1]):
-            start, stop, leaving = stop, offsets[row + 1], 1 - gamma
-            for k in range(start, stop if reward[row] > -np.inf else start):
-                if successor[k] != s:
-                    leaving += gamma * probability[k]
-                    if successor[k] < n:
-                        probability[kept], successor[kept] = probability[k], successor[k]
-                        reach, kept = max(reach, np.int64(successor[k])), kept + 1
-            reward[row] = reward[row] / leaving if leaving > 0 else -np.inf
-            offsets[row + 1] = kept
-            for k in range(offsets[row], kept):
-                probability[k] *= gamma / leaving
-        total_reach += reach - s
-    return total_reach / n
+def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
+    """States by their distance to the sources of value, and the usual number at one distance."""
+    n, graph = links.n_states, predecessors(links)
+    # No value flows out of states such as walls, which nothing leads to.
+    rise = np.where(graph.first[1 : n + 1] > graph.first[:n], rise, rise.min())
+    top = rise.max()
+    order, distance = search_back(graph, np.flatnonzero(rise >= top - max(top - rise.sum() / n, 0) / 10))
+    layer = 1 + order.size // (1 + int(distance[order[-1]]))
+    cut_off = np.flatnonzero(distance[:n] == UNREACHED)
+    if cut_off.size > n // 10:
+        cut_off = cut_off[search_back(graph, [n])[1][cut_off].argsort(kind="stable")]
+    # States that are cut off cannot depend on the others, so they come first.
+    return np.concatenate([cut_off, order]), layer
 
 
 @kernel
-def _sweep(model: Model, V: Floats, threshold: float, start: int, stop: int, step: int) -> int:
-    """Returns the first state that changed by more than `threshold`, or `stop`."""
-    unsettled, s = stop, start
-    while s != stop:
-        best = -np.inf
-        for row in range(np.uint64(model.first_row[s]), np.uint64(model.first_row[s + 1])):
-            q = model.reward[row]
-            for k in range(np.uint64(model.offsets[row]), np.uint64(model.offsets[row + np.uint64(1)])):
-                q += model.probability[k] * V[model.successor[k]]
-            best = max(best, q)
-        if unsettled == stop and abs(best - V[s]) > max(threshold, model.rounding * abs(best)):
-            unsettled = s
+def _pack(model: Model, gamma: float, packed: Packed, slot: Indices) -> int:
+    """`slot[t]` is the latest entry for successor `t`. Returns the number of blocks."""
+    weight, blocks, entries, start = packed.weight, 0, 0, 0
+    for s in range(slot.size - 1):
+        lane = LANES
+        for row in range(model.first_row[s], model.first_row[s + 1]):
+            outcomes = range(np.uint64(model.offsets[row]), np.uint64(model.offsets[row + 1]))
+            leaving = 1 - gamma
+            for k in outcomes:
+                leaving += gamma * model.probability[k] if model.successor[k] != s else 0.0
+            if leaving == 0 or model.reward[row] == -np.inf:
+                continue
+            if lane == LANES:
+                for i in range(LANES):
+                    packed.reward[np.uint64(LANES * blocks + i)] = -np.inf
+                lane, start, blocks = 0, entries, blocks + 1
+            scale = 1 / leaving
+            packed.reward[np.uint64(LANES * (blocks - 1) + lane)] = model.reward[row] * scale
+            for k in outcomes:
+                target = model.successor[k]
+                if target != s:
+                    if slot[target] < start:
+                        slot[target], packed.successor[np.uint64(entries)] = entries, target
+                        for i in range(LANES):
+                            weight[np.uint64(LANES * entries + i)] = 0.0
+                        entries += 1
+                    weight[np.uint64(LANES * slot[target] + lane)] += gamma * scale * model.probability[k]
+            lane, packed.offsets[np.uint64(blocks)] = lane + 1, entries
+        packed.first_block[s + 1] = blocks
+    return blocks
+
+
+@kernel
+def _sweep(packed: Packed, order: Indices, V: Floats, threshold: float, start: int, stop: int) -> int:
+    """Returns the first place in `order` whose value changed by more than `threshold`, or `stop`."""
+    weight, reward, unsettled = packed.weight, packed.reward, stop
+    # Unsigned indices spare Numba its test for negative ones.
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(LANES)
+    for place in range(start, stop):
+        s, best = np.uint64(order[np.uint64(place)]), -np.inf
+        for block in range(np.uint64(packed.first_block[s]), np.uint64(packed.first_block[s + one])):
+            i = four * block
+            a, b, c, d = reward[i], reward[i + one], reward[i + two], reward[i + three]
+            k, end = np.uint64(packed.offsets[block]), np.uint64(packed.offsets[block + one])
+            while k < end:
+                i, value = four * k, V[packed.successor[k]]
+                a, b = a + weight[i] * value, b + weight[i + one] * value
+                c, d = c + weight[i + two] * value, d + weight[i + three] * value
+                k += one
+            best = max(best, max(max(a, b), max(c, d)))
+        if place < unsettled and abs(best - V[s]) > max(threshold, packed.rounding * abs(best)):
+            unsettled = place
         V[s] = best if abs(best) > 1e-200 else 0.0  # Denormals are slow.
-        s += step
     return unsettled
 
 
 @kernel
 def _advance(
-    model: Model, V: Floats, threshold: float, front: int, width: int, limit: int
+    packed: Packed, order: Indices, V: Floats, threshold: float, front: int, width: int, limit: int
 ) -> tuple[int, int]:
     """Sweeps the window until about `limit` states are swept. Returns the new front and the count."""
-    n, swept = V.size - 1, 0
-    while front < n and swept < limit:
-        stop = min(n, front + width)
+    swept = 0
+    while front < order.size and swept < limit:
+        stop = min(order.size, front + width)
         swept += stop - front
-        front = _sweep(model, V, threshold, front, stop, np.int64(1))
+        front = _sweep(packed, order, V, threshold, front, stop)
     return front, swept

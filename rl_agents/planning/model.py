@@ -90,7 +90,7 @@ def prepare(mdp: MDP, allow_illegal: bool = False) -> Problem:
         offsets = running_total(np.add.reduceat(possible, offsets[:-1], dtype=np.int64))
         probability, successor = probability[possible], successor[possible]
     first_row = np.arange(0, reward.size + 1, mdp.n_actions)
-    model = _frozen(first_row, offsets, probability, successor.view(np.uint32), reward, rounding)
+    model = frozen(first_row, offsets, probability, successor.view(np.uint32), reward, rounding)
     return Problem(mdp, model, largest_reward, can_end)
 
 
@@ -100,12 +100,20 @@ def select(model: Model, rows: Indices, first_row: Indices | None = None, rename
     Outcomes that led to `s` lead to `rename[s]`.
     """
     first_row = np.arange(rows.size + 1) if first_row is None else first_row
-    offsets, reward = _lay_out(model, rows)
+    offsets, reward = np.zeros(rows.size + 1, np.int64), np.empty(rows.size)
+    _lay_out(model, rows, offsets, reward)
     probability, successor = np.empty(offsets[-1]), np.empty(offsets[-1], np.uint32)
     in_parallel(_copy_outcomes, rows.size, successor.size, model, rows, offsets, probability, successor)
     if rename is not None:
         successor = rename.astype(np.uint32)[successor]
-    return _frozen(first_row, offsets, probability, successor, reward, model.rounding)
+    return frozen(first_row, offsets, probability[:], successor[:], reward, model.rounding)
+
+
+def reselect(model: Model, rows: Indices, chain: Model, old_rows: Indices) -> Model:
+    """`select(model, rows)`, made by overwriting `chain`, the chain of `old_rows`, if the new rows fit."""
+    probability, successor = chain.probability.base, chain.successor.base
+    fits = _overwrite(model, rows, old_rows, chain.offsets, probability, successor, chain.reward)
+    return chain if fits else select(model, rows)
 
 
 def renumbered(model: Model, order: Indices) -> tuple[Model, Indices]:
@@ -131,7 +139,7 @@ def follow(model: Model, policy: np.ndarray) -> Model:
     reward = np.add.reduceat(weights * taken.reward, first_row[:-1])
     rounding = model.rounding * (policy.shape[1] + 1)
     states = np.arange(model.n_states + 1)
-    return _frozen(states, taken.offsets[first_row], probability, taken.successor, reward, rounding)
+    return frozen(states, taken.offsets[first_row], probability, taken.successor, reward, rounding)
 
 
 def running_total(counts: np.ndarray) -> Indices:
@@ -140,7 +148,7 @@ def running_total(counts: np.ndarray) -> Indices:
     return totals
 
 
-def _frozen(
+def frozen(
     first_row: Indices, offsets: Indices, probability: Floats, successor: Any, reward: Floats, rounding: float
 ) -> Model:
     """Numba compiles apart for read-only arrays, such as the MDP's, so these are read-only in every model."""
@@ -174,14 +182,11 @@ def _scan_rows(
 
 
 @kernel
-def _lay_out(model: Model, rows: Indices) -> tuple[Indices, Floats]:
-    offsets, reward = np.empty(rows.size + 1, np.int64), np.empty(rows.size)
-    offsets[0] = 0
+def _lay_out(model: Model, rows: Indices, offsets: Indices, reward: Floats) -> None:
     for i in range(rows.size):
         row = rows[i]
         offsets[i + 1] = offsets[i] + (1 if row == STOP else model.offsets[row + 1] - model.offsets[row])
         reward[i] = 0.0 if row == STOP else model.reward[row]
-    return offsets, reward
 
 
 @kernel
@@ -196,3 +201,23 @@ def _copy_outcomes(
         for k in range(offsets[i], offsets[i + 1]):
             probability[np.uint64(k)] = model.probability[np.uint64(k + shift)]
             successor[np.uint64(k)] = model.successor[np.uint64(k + shift)]
+
+
+@kernel
+def _overwrite(
+    model: Model,
+    rows: Indices,
+    old_rows: Indices,
+    offsets: Indices,
+    probability: Any,
+    successor: Any,
+    reward: Floats,
+) -> bool:
+    for s in range(rows.size):
+        row = rows[s]
+        if row != old_rows[s]:
+            if model.offsets[row + 1] - model.offsets[row] != offsets[s + 1] - offsets[s]:
+                return False
+            reward[s] = model.reward[row]
+            _copy_outcomes(s, s + 1, model, rows, offsets, probability, successor)
+    return True

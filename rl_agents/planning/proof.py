@@ -43,7 +43,8 @@ def enclose(search: Search, V: Floats, reward_sizes: Floats, tol: float) -> Prov
     for _ in range(ATTEMPTS):
         advantage, error = advantages(model, search.gamma, V, reward_sizes)
         if margin == math.inf:
-            margin = max(4 * largest(_best_of_rows(model, advantage)), EPSILON * largest(V), 1e-100)
+            residual = max(largest(_best_of_rows(model, advantage + side * error)) for side in (1, -1))
+            margin = max(4 * residual, 1e-100)
         advantage += error
         above, _ = _one_side(search, advantage, margin)
         advantage -= 2 * error

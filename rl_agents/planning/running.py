@@ -1,9 +1,12 @@
 """How long work runs: compiled, on several threads, with progress, and open to Ctrl-C."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import numba
@@ -11,9 +14,10 @@ import numba
 T = TypeVar("T")
 
 # A cached kernel misses edits to callees in other files, so kernels call only within their own file.
+# They return no arrays: Numba turns a Ctrl-C that arrives while it hands one back into a SystemError.
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
-OUTCOMES_PER_THREAD = 250_000
+OUTCOMES_PER_THREAD = 90_000
 MAX_THREADS = 8
 QUIET_SECONDS = 2.0
 
@@ -38,8 +42,19 @@ def in_parallel(work: Callable[..., T], count: int, n_outcomes: int, *arguments:
         return [work(0, count, *arguments)]
     threads = min(n_outcomes // OUTCOMES_PER_THREAD, numba.config.NUMBA_NUM_THREADS, MAX_THREADS)
     cuts = [count * i // threads for i in range(threads + 1)]
-    others = [in_background(work, cuts[i], cuts[i + 1], *arguments) for i in range(1, threads)]
-    return [work(0, cuts[1], *arguments), *(other.result() for other in others)]
+    shares = [partial(work, start, stop, *arguments) for start, stop in pairwise(cuts)]
+    offers = [_pool(os.getpid()).submit(share) for share in shares[1:]]
+    results = [shares[0]()]
+    # On a busy machine, a share that no thread has started is taken back.
+    return results + [
+        share() if offer.cancel() else offer.result() for share, offer in zip(shares[1:], offers, strict=True)
+    ]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as threads do not survive a fork."""
+    return ThreadPoolExecutor(MAX_THREADS - 1, thread_name_prefix="planning")
 
 
 class Progress:

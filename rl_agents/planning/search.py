@@ -1,30 +1,30 @@
 """The search for optimal values. It proves nothing: its callers bound the error of what it returns.
 
-It is policy iteration with the cheapest evaluation that works:
+It is policy iteration, begun in the way that suits the shape of the problem:
 
-1. synchronous sweeps with extrapolation, while the states mix fast;
-2. otherwise, unless the model is a narrow band, a march outward from the rewards;
-3. then linear solves, with in-place sweeps in between.
+- where states mix fast, policies are evaluated by a few synchronous sweeps, with extrapolation;
+- where value has far to travel, a march outward from the rewards does most or all of the work;
+- whatever is left, and narrow bands such as queues from the start, gets linear solves.
 """
 
 import math
-from functools import cached_property
 
 import numpy as np
 
-from rl_agents.planning.bellman import Backup, backup, backup_chain, largest
+from rl_agents.planning.bellman import Backup, backup, backup_chain, first_backup, largest
 from rl_agents.planning.endless import never_ends, recurrence
 from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
 from rl_agents.planning.graphs import head_for
 from rl_agents.planning.linear import chain_values
-from rl_agents.planning.marching import March, outward_order
-from rl_agents.planning.model import Floats, Indices, Model, select
+from rl_agents.planning.marching import March
+from rl_agents.planning.model import Floats, Indices, Model, reselect, select
 from rl_agents.planning.running import Progress
+from rl_agents.planning.shape import SHORT_SIGHTED, Shape, shape_of
 
-TINY_STATES = 64
 SLOW_MIXING = 0.8
-"""Synchronous sweeps are given up when one leaves this share of the error."""
-PLAIN_SOLVES = 10
+"""Synchronous sweeps are given up when each leaves this share of the error."""
+SWEEPS_PER_POLICY = 24
+SOLVES_BEFORE_MARCHING = 10
 PATIENCE = 8
 
 
@@ -34,6 +34,8 @@ class Search:
     def __init__(self, model: Model, gamma: float, can_end: bool, progress: Progress) -> None:
         self.model, self.gamma, self.can_end, self.progress = model, gamma, can_end, progress
         self.iterations = 0
+        self._shape = shape_of(model, gamma)
+        self._rise: Floats | None = None
         if gamma == 1:
             self._ending_rows = head_for(model, model.reward > -np.inf, [model.n_states])
             if self._ending_rows.min() < 0:
@@ -45,10 +47,20 @@ class Search:
         `reward` replaces the model's. If `centred`, the change may have any constant added.
         """
         model = self.model if reward is None else self.model.with_reward(reward)
-        V, step, done = self._mix(model, goal, centred)
-        return (V, step) if done else self._solve(model, goal, V, step)
+        V, step, march = np.zeros(model.n_states + 1), first_backup(model), None
+        if self._shape is Shape.MIXING:
+            step, done = self._mix(model, V, step, goal, centred)
+            if done:
+                return V, step
+        elif self._shape is Shape.SPREAD_OUT:
+            # From low values, sweeps prefer the states that they have already reached.
+            worst = min(step.low, 0) if self.can_end else step.low
+            V[:-1] = worst / max(1 - self.gamma, 0.01 / model.n_states)
+            march = self._march(model, V, step, goal)
+            step = self._back_up(model, V, step)
+        return self._solve(model, V, step, goal, march)
 
-    def _back_up(self, model: Model, V: Floats, reuse: Backup | None) -> Backup:
+    def _back_up(self, model: Model, V: Floats, reuse: Backup) -> Backup:
         step = backup(model, self.gamma, V, reuse)
         self.iterations += 1
         self.progress.show("iteration {}, largest change {:.1e}", self.iterations, step.change)
@@ -58,61 +70,68 @@ class Search:
         """The part of a change that extrapolation cannot remove."""
         return max(high, -low) if self.can_end else (high - low) / 2
 
-    def _mix(self, model: Model, goal: float, centred: bool) -> tuple[Floats, Backup, bool]:
-        V, step, previous = np.zeros(model.n_states + 1), None, math.inf
-        while True:
-            step = self._back_up(model, V, step)
-            spread = self._spread(step.low, step.high)
-            if (spread if centred else step.change) <= goal:
-                return V, step, True
-            if model.n_states <= TINY_STATES or not spread < previous / 2:
-                return V, step, False
+    def _mix(self, model: Model, V: Floats, step: Backup, goal: float, centred: bool) -> tuple[Backup, bool]:
+        """Modified policy iteration on `V`, for as long as it is fast. Also returns whether it finished."""
+        chain, rows, previous, allowed, fast = None, step.rows, math.inf, math.inf, True
+        while (spread := self._spread(step.low, step.high)) > goal or (step.change > goal and not centred):
+            if not (fast and spread < allowed):
+                return step, False
+            chain = select(model, step.rows) if chain is None else reselect(model, step.rows, chain, rows)
             # Policies improve faster and faster, so each is worth evaluating better than the last.
             accuracy = max(goal / 2, spread * min(0.05, (spread / previous) ** 2 or 1))
-            V[:], previous = step.V, spread
-            if not self._relax(select(model, step.rows), V, step.V, spread, accuracy):
-                return V, step, False
+            V[:], rows, previous, allowed = step.V, step.rows.copy(), spread, min(allowed / 2, 4 * spread)
+            fast = self._relax(chain, V, step.V, spread, accuracy)
+            step = self._back_up(model, V, step)
+        return step, True
 
     def _relax(self, chain: Model, V: Floats, spare: Floats, spread: float, accuracy: float) -> bool:
         """Evaluate in `V` by synchronous sweeps. Returns whether they were fast enough."""
-        old, new, allowed = V, spare, 1.5 * spread
-        while True:
+        old, new, allowed, good_start = V, spare, 2 * spread, spread / 4
+        slow = max(SLOW_MIXING, self.gamma) if self.gamma <= SHORT_SIGHTED else SLOW_MIXING
+        for _ in range(SWEEPS_PER_POLICY):
             low, high = backup_chain(chain, self.gamma, old, new)
             old, new = new, old
-            spread, allowed = self._spread(low, high), allowed * SLOW_MIXING
+            spread, allowed = self._spread(low, high), allowed * slow
             if spread <= accuracy or not spread < allowed:
                 break
-            allowed = min(allowed, 1.5 * spread)
+            allowed = min(allowed, 4 * spread)
         shift = 0.0 if self.can_end else (low + high) / 2 * self.gamma / (1 - self.gamma)
         np.add(old[:-1], shift, out=V[:-1])
-        return spread <= accuracy
+        return spread <= max(accuracy, good_start)
 
-    def _solve(self, model: Model, goal: float, V: Floats, step: Backup) -> tuple[Floats, Backup]:
-        march = None
+    def _march(self, model: Model, V: Floats, spare: Backup, goal: float) -> March:
+        if self._rise is None:
+            # Later runs only correct the first, and their value flows the same way.
+            self._rise = backup(model, self.gamma, V, spare).V[:-1] - V[:-1]
+        march = March(model, self.gamma, self._rise, self.progress)
+        march.settle(V, goal)
+        return march
+
+    def _solve(
+        self, model: Model, V: Floats, step: Backup, goal: float, march: March | None
+    ) -> tuple[Floats, Backup]:
+        """Policy iteration with linear solves, which get more exact whenever an iteration gains nothing."""
         rows = self._ending_rows if self.gamma == 1 else step.rows.copy()
-        if not self._is_narrow():
-            march = March(model, self.gamma, self._order, self.progress)
-            V = march.settle(self._pessimistic(model), goal / 4)
-            step = self._back_up(model, V, step)
-
         least_change, highest_total, forcing, setbacks, solves = math.inf, -math.inf, 0.03, 0, 0
-        while step.change > max(goal, noise := 2 * model.rounding * largest(V)) and setbacks < PATIENCE:
-            if step.change < least_change / 2 or (solves > 1 and V.sum() > highest_total + noise * V.size):
+        while step.change > goal and setbacks < PATIENCE:
+            noise, total = model.rounding * largest(V), V.sum()
+            if step.change <= 2 * noise:
+                break
+            if step.change < least_change / 2 or (solves > 1 and total > highest_total + 2 * noise * V.size):
                 setbacks = 0
             else:
                 setbacks, forcing = setbacks + 1, forcing / 10
-            least_change = min(least_change, step.change)
-            highest_total = max(highest_total, V.sum()) if solves else highest_total
-            accuracy = max(goal / 2, forcing * step.change)
+            least_change, accuracy = min(least_change, step.change), max(goal / 2, forcing * step.change)
+            highest_total = max(highest_total, total) if solves else highest_total
 
-            rows = self._improved(model, rows, step, noise / 2)
-            if march is None and solves == PLAIN_SOLVES:
-                march = March(model, self.gamma, self._order, self.progress)
-                V = march.settle(V, goal / 4)
-            if march is not None and setbacks < 2:
-                V = march.there_and_back(V)
+            rows = self._improved(model, rows, step, noise)
+            if march is None and solves == SOLVES_BEFORE_MARCHING:
+                march = self._march(model, V, step, goal)
                 step = backup(model, self.gamma, V, step)
-                rows = self._improved(model, rows, step, noise / 2)
+            if march is not None and setbacks < 2:
+                march.there_and_back(V)
+                step = backup(model, self.gamma, V, step)
+                rows = self._improved(model, rows, step, noise)
             V = chain_values(select(model, rows), self.gamma, self.progress, V, accuracy)
             step, solves = self._back_up(model, V, step), solves + 1
         return V, step
@@ -127,32 +146,3 @@ class Search:
         if stuck.any() and (earning := recurrence(chain, self.progress).earning).any():
             raise EndlessRewardError(int(earning.argmax()), EARNS)
         return np.where(stuck, rows, greedy)
-
-    def _is_narrow(self) -> bool:
-        """Whether, on a sample, states lead only to states with nearby numbers: elimination is then cheap."""
-        model, n = self.model, self.model.n_states
-        if n <= TINY_STATES:
-            return True
-        below = above = 1
-        for s in (n // 2, n // 3, n // 7 * 5, n // 11 * 10, n // 13, n // 17 * 10):
-            outcomes = slice(model.offsets[model.first_row[s]], model.offsets[model.first_row[s + 1]])
-            targets = [target for target in model.successor[outcomes].tolist() if target < n]
-            below, above = max(below, s - min(targets, default=s)), max(above, max(targets, default=s) - s)
-        return below * above * n <= 8 * model.successor.size
-
-    def _pessimistic(self, model: Model) -> Floats:
-        """Low values, so that sweeps prefer the states that they have already reached."""
-        worst = np.maximum.reduceat(model.reward, model.first_row[:-1]).min()
-        steps = 1 / max(1 - self.gamma, 0.01 / model.n_states)
-        V = np.full(model.n_states + 1, (min(worst, 0) if self.can_end else worst) * steps)
-        V[-1] = 0
-        return V
-
-    @cached_property
-    def _order(self) -> Indices:
-        V = self._pessimistic(self.model)
-        rise = (backup(self.model, self.gamma, V).V - V)[:-1]
-        # No value flows out of states such as walls, which nothing leads to.
-        entered = np.zeros(V.size, bool)
-        entered[self.model.successor] = True
-        return outward_order(self.model, np.where(entered[:-1], rise, rise.min()))
