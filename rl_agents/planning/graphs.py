@@ -79,6 +79,13 @@ def end_components(model: Model, allowed: Mask) -> tuple[np.ndarray, Mask]:
     return np.arange(model.n_states), inside
 
 
+def staying_inside(model: Model, labels: np.ndarray, allowed: Mask) -> Mask:
+    """The allowed rows whose outcomes all have their own state's label."""
+    inside = allowed.copy()
+    _drop_crossings(model, labels, inside)
+    return inside
+
+
 @kernel
 def _invert(model: Model, allowed: Mask, first: Indices, rows: np.ndarray) -> None:
     """A counting sort: one pass to count and one to place."""

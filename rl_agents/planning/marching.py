@@ -1,5 +1,6 @@
 """In-place sweeps outward from the rewards, for problems in which value has far to travel."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from rl_agents.planning.running import Progress, kernel
 
 LANES = 4
 WINDOW_LAYERS = 24
-SWEEPS_PER_STATE = 100
-PASSES = 4
+FEWEST_SWEEPS, MOST_SWEEPS = 40, 600
+PASSES = 8
 ENTRIES_PER_CALL = 10_000_000
 
 
@@ -56,27 +57,27 @@ class March:
         )
         self._order, self._layer = _outward_order(frozen(*links, 0.0), rise)
 
-    def settle(self, V: Floats, threshold: float) -> None:
+    def settle(self, V: Floats, threshold: float, patient: bool) -> None:
         """Sweep `V` until it changes by less than `threshold`, unless that takes too many sweeps.
 
         A window moves outward as the states at its near end settle, so the number of times that a state
-        is swept does not grow with its distance. Settled states can be disturbed, hence the passes.
+        is swept does not grow with its distance. Further passes, in turn inward and outward, serve value
+        that flows another way.
         """
-        n = self._order.size
+        order, n = self._order, self._order.size
         width = min(n, max(64, WINDOW_LAYERS * self._layer))
-        # States that recur settle only as fast as gamma**k falls: wait for that if it is cheap.
-        wait = 20 * width / max(1 - self._gamma, 1e-9)
-        wait = max(40 * width, int(wait) if wait < 40 * n else 0)
+        # Beyond this many sweeps a state, linear solves are the cheaper way.
+        patience = min(max(FEWEST_SWEEPS, 2 * math.isqrt(n) * patient), MOST_SWEEPS)
         for _ in range(PASSES):
             front = swept = 0
-            while front < n and (allowance := wait + SWEEPS_PER_STATE * front - swept) > 0:
+            while front < n and (allowance := patience * (front + width) - swept) > 0:
                 limit = min(allowance, self._states_per_call)
-                front, count = _advance(self._packed, self._order, V, threshold, front, width, limit)
+                front, count = _advance(self._packed, order, V, threshold, front, width, limit)
                 swept += count
                 self._progress.show("sweeping, {:.0%} of the states settled", front / n)
-            if front < n or _sweep(self._packed, self._order, V, threshold, 0, n) == n:
+            if front < n or _sweep(self._packed, order, V, threshold, 0, n) == n:
                 return
-            width = min(n, 2 * width)
+            order, width = order[::-1].copy(), min(n, width * 3 // 2)
 
     def there_and_back(self, V: Floats) -> None:
         for order in (self._order[::-1].copy(), self._order):
@@ -90,7 +91,7 @@ def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
     rise = np.where(graph.first[1 : n + 1] > graph.first[:n], rise, rise.min())
     top = rise.max()
     order, distance = search_back(graph, np.flatnonzero(rise >= top - max(top - rise.sum() / n, 0) / 10))
-    layer = 1 + order.size // (1 + int(distance[order[-1]]))
+    layer = 1 + 3 * order.size // (2 + 2 * int(distance[order[-1]]))
     cut_off = np.flatnonzero(distance[:n] == UNREACHED)
     if cut_off.size > n // 10:
         cut_off = cut_off[search_back(graph, [n])[1][cut_off].argsort(kind="stable")]

@@ -31,13 +31,15 @@ def contraction_bound(gamma: float, change: float, rounding: float) -> float:
     return (gamma * change + rounding) / (1 - gamma) * (1 + 4 * EPSILON) if gamma < 1 else math.inf
 
 
-def enclose(search: Search, V: Floats, reward_sizes: Floats, tol: float) -> Proven:
+def enclose(
+    search: Search, V: Floats, reward_sizes: Floats, tol: float, ceiling: Floats | None = None
+) -> Proven:
     """Prove a bound without dividing by `1 - gamma`, improving `V` if need be.
 
     Replacing rewards by advantages over `V` leaves a problem whose optimal values are `V* - V`: small
     numbers, with small rounding errors. It is solved with every reward a margin too high, and again too
     low. If a backup lowers the first solution everywhere, it lies above `V* - V`; if a backup raises the
-    second, it lies below, and below the value of that backup's policy.
+    second, it lies below, and below the value of that backup's policy. A known `ceiling` replaces the first.
     """
     model, margin, best = search.model, math.inf, math.inf
     for _ in range(ATTEMPTS):
@@ -46,7 +48,7 @@ def enclose(search: Search, V: Floats, reward_sizes: Floats, tol: float) -> Prov
             residual = max(largest(_best_of_rows(model, advantage + side * error)) for side in (1, -1))
             margin = max(4 * residual, 1e-100)
         advantage += error
-        above, _ = _one_side(search, advantage, margin)
+        above = _one_side(search, advantage, margin)[0] if ceiling is None else ceiling - V
         advantage -= 2 * error
         del error
         below, rows = _one_side(search, advantage, -margin)
@@ -59,7 +61,10 @@ def enclose(search: Search, V: Floats, reward_sizes: Floats, tol: float) -> Prov
             bound = largest(np.maximum(above - shift, shift - below)) + EPSILON * largest(V + shift)
             if bound <= tol:
                 return Proven(V + shift, rows, bound)
-        V, best = V + shift, min(best, bound)
+        if bound > best / 2:
+            break
+        # The upper side is the one that a policy can inflate by lingering.
+        V, best = V + below, bound
         margin *= min(max(tol / bound / 8, 1e-6), 0.1)
     raise unproven(best, tol)
 

@@ -19,13 +19,13 @@ from rl_agents.planning.linear import chain_values
 from rl_agents.planning.marching import March
 from rl_agents.planning.model import Floats, Indices, Model, reselect, select
 from rl_agents.planning.running import Progress
-from rl_agents.planning.shape import SHORT_SIGHTED, Shape, shape_of
+from rl_agents.planning.shape import SHORT_SIGHTED, Shape, pays_everywhere, shape_of
 
 SLOW_MIXING = 0.8
 """Synchronous sweeps are given up when each leaves this share of the error."""
 SWEEPS_PER_POLICY = 24
 SOLVES_BEFORE_MARCHING = 10
-PATIENCE = 8
+PATIENCE = 12
 
 
 class Search:
@@ -36,10 +36,12 @@ class Search:
         self.iterations = 0
         self._shape = shape_of(model, gamma)
         self._rise: Floats | None = None
+        self._rows: Indices | None = None
+        self._resumed = False
         if gamma == 1:
-            self._ending_rows = head_for(model, model.reward > -np.inf, [model.n_states])
-            if self._ending_rows.min() < 0:
-                raise EndlessRewardError(int(self._ending_rows.argmin()), TRAPPED)
+            self._rows = head_for(model, model.reward > -np.inf, [model.n_states])
+            if self._rows.min() < 0:
+                raise EndlessRewardError(int(self._rows.argmin()), TRAPPED)
 
     def run(self, goal: float, reward: Floats | None = None, centred: bool = False) -> tuple[Floats, Backup]:
         """Values that their backup changes by at most `goal`, or as little as can be had, and that backup.
@@ -104,41 +106,50 @@ class Search:
             # Later runs only correct the first, and their value flows the same way.
             self._rise = backup(model, self.gamma, V, spare).V[:-1] - V[:-1]
         march = March(model, self.gamma, self._rise, self.progress)
-        march.settle(V, goal)
+        march.settle(
+            V, goal, patient=self._shape is not Shape.MIXING and (self.can_end or not pays_everywhere(model))
+        )
         return march
 
     def _solve(
         self, model: Model, V: Floats, step: Backup, goal: float, march: March | None
     ) -> tuple[Floats, Backup]:
         """Policy iteration with linear solves, which get more exact whenever an iteration gains nothing."""
-        rows = self._ending_rows if self.gamma == 1 else step.rows.copy()
-        least_change, highest_total, forcing, setbacks, solves = math.inf, -math.inf, 0.03, 0, 0
+        # A later run corrects an earlier one, whose policy is then a better start than the greedy one.
+        resumed, rows = self._resumed, step.rows.copy() if self._rows is None else self._rows
+        least_change, last_total, forcing, setbacks, solves = math.inf, -math.inf, 0.01, 0, 0
         while step.change > goal and setbacks < PATIENCE:
             noise, total = model.rounding * largest(V), V.sum()
             if step.change <= 2 * noise:
                 break
-            if step.change < least_change / 2 or (solves > 1 and total > highest_total + 2 * noise * V.size):
-                setbacks = 0
-            else:
-                setbacks, forcing = setbacks + 1, forcing / 10
-            least_change, accuracy = min(least_change, step.change), max(goal / 2, forcing * step.change)
-            highest_total = max(highest_total, total) if solves else highest_total
+            gained = step.change < least_change / 2 or total > last_total + 2 * noise * V.size
+            if not gained:
+                setbacks, forcing = setbacks + 1, forcing / 30
+            least_change, last_total = min(least_change, step.change), total if solves else -math.inf
+            accuracy, tie = forcing * step.change, max(noise, goal / 4)
 
-            rows = self._improved(model, rows, step, noise)
-            if march is None and solves == SOLVES_BEFORE_MARCHING:
-                march = self._march(model, V, step, goal)
-                step = backup(model, self.gamma, V, step)
-            if march is not None and setbacks < 2:
-                march.there_and_back(V)
-                step = backup(model, self.gamma, V, step)
-                rows = self._improved(model, rows, step, noise)
-            V = chain_values(select(model, rows), self.gamma, self.progress, V, accuracy)
+            if solves or not resumed:
+                rows = self._improved(model, rows, step, tie)
+                if march is None and solves == SOLVES_BEFORE_MARCHING:
+                    march = self._march(model, V, step, goal)
+                    step = backup(model, self.gamma, V, step)
+                if march is not None and gained:
+                    march.there_and_back(V)
+                    step = backup(model, self.gamma, V, step)
+                    rows = self._improved(model, rows, step, tie)
+            chain = select(model, rows)
+            # An error per step as large as the rewards could make any policy look good.
+            accuracy = max(goal / 2, min(accuracy, abs(chain.reward).sum() / rows.size / 20))
+            V = chain_values(chain, self.gamma, self.progress, V, accuracy, self._shape)
+            del chain
             step, solves = self._back_up(model, V, step), solves + 1
+        if solves:
+            self._rows, self._resumed = rows, True
         return V, step
 
-    def _improved(self, model: Model, rows: Indices, step: Backup, noise: float) -> Indices:
+    def _improved(self, model: Model, rows: Indices, step: Backup, tie: float) -> Indices:
         """The greedy policy, but with `rows` kept where they tie and where it would never end."""
-        greedy = np.where(step.V[:-1] - step.Q[rows] > noise, step.rows, rows)
+        greedy = np.where(step.V[:-1] - step.Q[rows] > tie, step.rows, rows)
         if self.gamma < 1:
             return greedy
         chain = select(model, greedy)

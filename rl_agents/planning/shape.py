@@ -31,12 +31,12 @@ def shape_of(model: Model, gamma: float) -> Shape:
     below, above, fast_growing = _explore(model, seen, queue)
     if below * above * n <= 8 * model.successor.size:
         return Shape.NARROW
-    if fast_growing > SAMPLES / 2 or gamma <= 0.5 or (gamma <= SHORT_SIGHTED and _pays_everywhere(model)):
+    if fast_growing > SAMPLES / 2 or gamma <= 0.5 or (gamma <= SHORT_SIGHTED and pays_everywhere(model)):
         return Shape.MIXING
     return Shape.SPREAD_OUT
 
 
-def _pays_everywhere(model: Model) -> bool:
+def pays_everywhere(model: Model) -> bool:
     """Whether rewards vary all over the model, so that there is no goal to march out from."""
     sample = model.reward[:: 1 + model.reward.size // 61]
     return len(set(sample.round(9).tolist())) > 12

@@ -14,7 +14,7 @@ from rl_agents.planning.proof import backup_rounding, contraction_bound, enclose
 from rl_agents.planning.results import Solution, greedy_solution
 from rl_agents.planning.running import Progress
 from rl_agents.planning.search import Search
-from rl_agents.planning.undiscounted import prefer_ending, solve_undiscounted
+from rl_agents.planning.undiscounted import Undiscounted, prefer_ending
 from rl_envs import MDP
 
 SMALL_STATES = 512
@@ -49,9 +49,9 @@ def solve_problem(problem: Problem, gamma: float, tol: float, progress: Progress
     model = problem.model
     aim = 0.0 if model.n_states <= SMALL_STATES else tol
     if gamma == 1:
-        sizes = problem.reward_sizes()
+        sizes, undiscounted = problem.reward_sizes(), Undiscounted(aim * 1e-5, progress)
         with naming_states(problem.mdp):
-            proven, iterations = solve_undiscounted(model, sizes, tol, aim * 1e-5, progress)
+            proven, iterations = undiscounted.solve(model, sizes, tol), undiscounted.iterations
     else:
         search = Search(model, gamma, problem.can_end, progress)
         V, step = search.run(0.8 * aim * (1 - gamma) / max(gamma, 1e-9), centred=True)

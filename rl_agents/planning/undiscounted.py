@@ -1,51 +1,105 @@
 """Optimal values at gamma = 1, where a cycle that pays nothing would let a greedy policy wander for ever."""
 
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 
 from rl_agents.planning.bellman import advantages, largest
 from rl_agents.planning.endless import CANCELLING
-from rl_agents.planning.errors import CANCELS, EndlessRewardError
-from rl_agents.planning.graphs import end_components, head_for
-from rl_agents.planning.model import STOP, Floats, Indices, Mask, Model, running_total, select
+from rl_agents.planning.errors import CANCELS, ConvergenceError, EndlessRewardError
+from rl_agents.planning.graphs import end_components, head_for, staying_inside, strong_components
+from rl_agents.planning.model import EPSILON, STOP, Floats, Indices, Mask, Model, running_total, select
 from rl_agents.planning.proof import Proven, enclose
 from rl_agents.planning.running import Progress
 from rl_agents.planning.search import Search
 
 
+class Merged(NamedTuple):
+    """A model whose state `group[s]` stands for `s`, and whose row `r` was row `origin[r]`, or STOP."""
+
+    model: Model
+    sizes: Floats
+    group: Indices
+    origin: Indices
+
+
+class Undiscounted:
+    """`sizes` is always the expected absolute reward of each row. Searches aim at the residual `goal`."""
+
+    def __init__(self, goal: float, progress: Progress) -> None:
+        self._goal, self._progress = goal, progress
+        self.iterations = 0
+
+    def solve(self, model: Model, sizes: Floats, tol: float, may_rest: bool = True) -> Proven:
+        """Merge each free cycle into one state, which can stop if `may_rest`, and solve that."""
+        labels, inside = free_cycles(model)
+        if not inside.any():
+            return self._solve_without_free_cycles(model, sizes, tol)
+        merged = _merge(model, sizes, labels, inside, may_rest)
+        try:
+            proven = self._solve_without_free_cycles(merged.model, merged.sizes, tol)
+        except EndlessRewardError as error:
+            raise EndlessRewardError(int((merged.group == error.state).argmax()), error.verdict) from None
+        exits = merged.origin[proven.rows]
+        exits = exits[exits != STOP]
+        doors = model.owners()[exits]
+        rows = head_for(model, inside, doors)
+        rows[doors] = exits
+        rows = np.where(rows < 0, first_allowed(model, inside), rows)
+        return Proven(proven.V[merged.group], rows, proven.bound)
+
+    def _solve_without_free_cycles(self, model: Model, sizes: Floats, tol: float) -> Proven:
+        search = Search(model, 1.0, True, self._progress)
+        try:
+            V = search.run(self._goal)[0]
+            with suppress(EndlessRewardError, ConvergenceError):
+                if (ceiling := self._plateau_ceiling(model, sizes, V, tol)) is not None:
+                    return enclose(search, V, sizes, tol, ceiling)
+            with suppress(EndlessRewardError):
+                return enclose(search, V, sizes, tol)
+            # The proof's margin made a cycle earn, so on its own it earns next to nothing, or a little.
+            V = search.run(0.0)[0]
+            return self._solve_cancelling(model, sizes, V, tol) or enclose(search, V, sizes, tol)
+        finally:
+            self.iterations += search.iterations
+
+    def _plateau_ceiling(self, model: Model, sizes: Floats, V: Floats, tol: float) -> Floats | None:
+        """Values above the optimum, from merging each region that is free to cross and equal in value.
+
+        On a large frozen lake one can linger in such a region for 1e20 steps, and no margin per step is
+        small enough. Merging only adds moves, so it cannot lower a value.
+        """
+        free, flat = model.reward == 0, min(tol, 1e-6) / 1000
+        if not free.any():
+            return None
+        expected_step = advantages(model, 1.0, V, np.zeros_like(sizes))[1] / model.rounding
+        labels = strong_components(model, free & (expected_step <= flat))
+        if labels.max() == model.n_states:
+            return None
+        merged = _merge(model, sizes, labels[:-1], staying_inside(model, labels, free), may_rest=False)
+        proven = self.solve(merged.model, merged.sizes, tol / 4, may_rest=False)
+        return proven.V[merged.group] + (proven.bound + 2 * EPSILON * largest(proven.V))
+
+    def _solve_cancelling(self, model: Model, sizes: Floats, V: Floats, tol: float) -> Proven | None:
+        """Where a cycle's gains and losses cancel, advantages in place of rewards make it free."""
+        advantage, _ = advantages(model, 1.0, V, sizes)
+        _, cancelling = end_components(model, advantage >= -CANCELLING * largest(V))
+        if not cancelling.any():
+            return None
+        advantage[cancelling] = 0
+        rest = self.solve(model.with_reward(advantage), sizes + 2 * largest(V), tol / 2, may_rest=False)
+        V, on_cycles = V + rest.V, model.owners()[cancelling]
+        # Circling earns V(first state) - V(last state): no better than leaving, unless a value is negative.
+        lowest = on_cycles[V[on_cycles].argmin()]
+        if V[lowest] < -2 * rest.bound:
+            raise EndlessRewardError(lowest, CANCELS)
+        return Proven(V, rest.rows, 2 * rest.bound)
+
+
 def free_cycles(model: Model) -> tuple[np.ndarray, Mask]:
     """The end components that pay nothing. A policy can rest in one for ever, or cross it for free."""
     return end_components(model, model.reward == 0)
-
-
-def solve_undiscounted(
-    model: Model, sizes: Floats, tol: float, goal: float, progress: Progress, may_rest: bool = True
-) -> tuple[Proven, int]:
-    """Merge each free cycle into one state that can stop, and solve that. Also returns the iterations."""
-    labels, inside = free_cycles(model)
-    if not inside.any():
-        return _solve_merged(model, sizes, tol, goal, progress)
-    _, members, group = np.unique(labels, return_index=True, return_inverse=True)
-    owners = model.owners()
-    kept = np.flatnonzero(~inside & (model.reward > -np.inf))
-    resting = np.unique(group[owners[inside]]) if may_rest else np.empty(0, np.int64)
-    row_groups = np.concatenate([group[owners[kept]], resting])
-    origin = np.append(kept, np.full(resting.size, STOP))[np.argsort(row_groups, kind="stable")]
-    first_row = running_total(np.bincount(row_groups, minlength=members.size))
-    del kept, row_groups, owners
-    group = np.append(group, members.size)
-    merged = select(model, origin, first_row, group)
-    try:
-        proven, iterations = _solve_merged(merged, sizes[origin] * (origin != STOP), tol, goal, progress)
-    except EndlessRewardError as error:
-        raise EndlessRewardError(members[error.state], error.verdict) from None
-
-    exits = origin[proven.rows]
-    exits = exits[exits != STOP]
-    doors = model.owners()[exits]
-    rows = head_for(model, inside, doors)
-    rows[doors] = exits
-    rows = np.where(rows < 0, first_allowed(model, inside), rows)
-    return Proven(proven.V[group], rows, proven.bound), iterations
 
 
 def prefer_ending(model: Model, rows: Indices, as_good: Mask) -> Indices:
@@ -67,29 +121,15 @@ def first_allowed(model: Model, allowed: Mask) -> Indices:
     return rows
 
 
-def _solve_merged(
-    model: Model, sizes: Floats, tol: float, goal: float, progress: Progress
-) -> tuple[Proven, int]:
-    search = Search(model, 1.0, True, progress)
-    V = search.run(goal)[0]
-    try:
-        return enclose(search, V, sizes, tol), search.iterations
-    except EndlessRewardError:
-        # The proof's margin made a cycle earn, so on its own it earns next to nothing, or a little.
-        V = search.run(0.0)[0]
-    advantage, _ = advantages(model, 1.0, V, sizes)
-    _, cancelling = end_components(model, advantage >= -CANCELLING * largest(V))
-    if not cancelling.any():
-        return enclose(search, V, sizes, tol), search.iterations
-
-    # Advantages make these cycles free. Circling for n steps adds V(first state) - V(last state), which
-    # is no better than leaving unless some value on the cycle is negative.
-    sizes = sizes + 2 * largest(V)
-    rest, iterations = solve_undiscounted(
-        model.with_reward(np.where(cancelling, 0.0, advantage)), sizes, tol / 2, 0.0, progress, may_rest=False
-    )
-    V, on_cycles = V + rest.V, model.owners()[cancelling]
-    lowest = on_cycles[V[on_cycles].argmin()]
-    if V[lowest] < -2 * rest.bound:
-        raise EndlessRewardError(lowest, CANCELS)
-    return Proven(V, rest.rows, 2 * rest.bound), search.iterations + iterations
+def _merge(model: Model, sizes: Floats, labels: np.ndarray, inside: Mask, may_rest: bool) -> Merged:
+    """Make one state of those that share a label, without the rows that stay `inside` it."""
+    # Groups keep the order of their first members, and with it any band that the model has.
+    _, first, group = np.unique(labels, return_index=True, return_inverse=True)
+    group = first.argsort().argsort()[group]
+    owners, kept = model.owners(), np.flatnonzero(~inside & (model.reward > -np.inf))
+    resting = np.unique(group[owners[inside]]) if may_rest else np.empty(0, np.int64)
+    row_groups = np.concatenate([group[owners[kept]], resting])
+    origin = np.append(kept, np.full(resting.size, STOP))[np.argsort(row_groups, kind="stable")]
+    first_row = running_total(np.bincount(row_groups, minlength=first.size))
+    group = np.append(group, first.size)
+    return Merged(select(model, origin, first_row, group), sizes[origin] * (origin != STOP), group, origin)
