@@ -1,9 +1,13 @@
 from . import planning as planning
+from . import plots as plots
+from .algorithms.actor_critic import ActorCritic as ActorCritic
 from .algorithms.double_q_learning import DoubleQLearning as DoubleQLearning
+from .algorithms.dqn import DQN as DQN
 from .algorithms.dyna_q import DynaQ as DynaQ
 from .algorithms.expected_sarsa import ExpectedSARSA as ExpectedSARSA
 from .algorithms.monte_carlo import MonteCarlo as MonteCarlo
 from .algorithms.q_learning import QLearning as QLearning
+from .algorithms.reinforce import REINFORCE as REINFORCE
 from .algorithms.sarsa import SARSA as SARSA
 from .algorithms.td import TD as TD
 from .algorithms.td import lambda_return as lambda_return
@@ -14,7 +18,12 @@ from .approximators.features import RadialBasis as RadialBasis
 from .approximators.features import StateAggregation as StateAggregation
 from .approximators.features import TileCoding as TileCoding
 from .compiling import jitable as jitable
+from .grading import Grade as Grade
+from .grading import Grader as Grader
+from .grading import grade as grade
+from .grading.callback import GradeCallback as GradeCallback
 from .online.agent import OnlineAgent as OnlineAgent
+from .shipped import shipped_settings as shipped_settings
 from .training.recorder import EpisodeRecorder as EpisodeRecorder
 from .training.saving import MissingCodeError as MissingCodeError
 from .training.saving import ModelFileError as ModelFileError

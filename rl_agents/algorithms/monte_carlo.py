@@ -25,7 +25,8 @@ class MonteCarlo(EvaluatingAgent):
         # `r` is the whole return, and `gamma` is 0, unless a time limit cut the episode short.
         return r + gamma * max(q_next)
 
-    def _evaluates(self) -> bool:
+    @property
+    def evaluates_policy(self) -> bool:
         return self.target_policy is not None
 
     def _check_settings(self) -> None:

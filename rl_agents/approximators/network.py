@@ -83,7 +83,7 @@ class MlpPolicy(ValuePolicy):
         self.q_net = nn.Sequential(
             *create_mlp(self.features_extractor.features_dim, n_outputs, widths, activation_fn)
         )
-        self.q_net[-1].bias.data += initial_value
+        self.q_net.get_parameter(f"{len(self.q_net) - 1}.bias").data += initial_value
         self.n_outputs = n_outputs
         self.optimizer = optimizer_class(
             self.parameters(), lr=self.default_learning_rate, **self.optimizer_kwargs

@@ -1,50 +1,23 @@
 """What the policies of all approximators have in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.policies import BasePolicy
 
-from rl_agents.training.encoding import Encoder
+from rl_agents.training.policy import AgentPolicy
 from rl_agents.training.spaces import Numbering
 
 MAX_WEIGHTS = 2**28
-
-
-class AgentPolicy(BasePolicy):
-    """Acts through its agent, which knows the exploration and the legal actions."""
-
-    encoder: Encoder
-    act: Callable[..., Any]
-
-    def predict(self, *args: Any, **kwargs: Any) -> Any:
-        return self.act(*args, **kwargs)
-
-    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
-        return torch.as_tensor(self.act(observation.cpu().numpy(), deterministic=deterministic)[0])
-
-    def place_on(self, device: torch.device) -> torch.device:
-        """Move to `device` if that helps, and say where the policy is now."""
-        return torch.device("cpu")
-
-    def why_uncompiled(self) -> str | None:
-        return None
-
-    def save(self, path: str) -> NoReturn:
-        raise NotImplementedError("Save the agent, not its policy: SB3's policy files are pickles")
-
-    @classmethod
-    def load(cls, path: str, device: Any = "auto") -> NoReturn:
-        raise NotImplementedError("Load the agent, not its policy: SB3's policy files are pickles")
 
 
 class ValuePolicy(AgentPolicy):
     """Holds a function from observations to `n_outputs` values."""
 
     default_learning_rate: Any
+    squared_norm: float  # of a typical feature vector, if the values are linear in `weights`
+    weights: torch.nn.Parameter
 
     @abstractmethod
     def approximator(self, omega: float = 0.0) -> Any:

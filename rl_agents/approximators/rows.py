@@ -20,7 +20,8 @@ class RowEncoder:
 
     def __init__(self, space: spaces.Space, normalize_images: bool) -> None:
         self.rows = Rows(space, normalize_images)
-        self.shape, self.dtype = (self.rows.size,), self.rows.dtype
+        self.shape: tuple[int, ...] = (self.rows.size,)
+        self.dtype = self.rows.dtype
         self._is_vector = isinstance(space, spaces.Box) and self.dtype == np.float32
         # SB3's extractors know no Tuple, whose parts reach them side by side.
         self.torch_space = spaces.flatten_space(space) if isinstance(space, spaces.Tuple) else space

@@ -20,7 +20,7 @@ class SparseTraces(NamedTuple):
     entry: np.ndarray  # row * n_outputs + a
     trace: np.ndarray
     share: np.ndarray  # of the learning rate, as of the entry's last visit
-    count: np.ndarray
+    length: np.ndarray
     is_visited: np.ndarray  # scratch, all False between steps
     n_active: int
     replacing: bool
@@ -39,7 +39,7 @@ class SparseTraces(NamedTuple):
         for row in table.active(x):
             self.is_visited[row * n_outputs + a] = True
         count = 0
-        for old in range(self.count[env]):
+        for old in range(self.length[env]):
             entry, trace, share = entries[old], decay * traces[old], shares[old]
             if self.is_visited[entry]:
                 self.is_visited[entry] = False
@@ -55,31 +55,31 @@ class SparseTraces(NamedTuple):
                 entries[count], traces[count], shares[count] = new, 1.0, table.visit(row, a)
                 weights[new] += rate * shares[count] * delta
                 count += 1
-        self.count[env] = count
+        self.length[env] = count
         return delta
 
     def clear(self, env: int) -> None:
-        self.count[env] = 0
+        self.length[env] = 0
 
     def lists(self) -> tuple[str, ...]:
         return "entry", "trace", "share"
 
     def room(self) -> int:
         size = buffers.capacity(self)
-        return NEVER if size >= len(self.is_visited) else (size - int(self.count.max())) // self.n_active
+        return NEVER if size >= len(self.is_visited) else (size - int(self.length.max())) // self.n_active
 
     def with_room(self) -> Self:
         return buffers.with_capacity(
-            self, min(len(self.is_visited), 2 * int(self.count.max()) + 64 * self.n_active)
+            self, min(len(self.is_visited), 2 * int(self.length.max()) + 64 * self.n_active)
         )
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        return buffers.snapshot(self, self.count.max())
+        return buffers.snapshot(self, self.length.max())
 
     def restored(self, saved: dict[str, np.ndarray]) -> Self:
         traces = buffers.restored(self, saved)
         buffers.require_below(traces.entry, len(self.is_visited))
-        for entries, count in zip(traces.entry, traces.count, strict=True):
+        for entries, count in zip(traces.entry, traces.length, strict=True):
             buffers.require_below(np.bincount(entries[:count]), 2)
         return traces
 

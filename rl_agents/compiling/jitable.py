@@ -1,5 +1,6 @@
 """Decorators that let compiled loops call plain Python functions and NamedTuple methods."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,9 +23,14 @@ INLINED = {
 _METHOD_TEMPLATES: dict[tuple[type, str], type] = {}
 
 
+@functools.cache
+def _register(function: Any) -> None:
+    register_jitable(**INLINED)(function)
+
+
 def jitable(function: T) -> T:
     """Leave `function` as it is, and let compiled loops inline it."""
-    register_jitable(**INLINED)(function)
+    _register(function)
     return function
 
 

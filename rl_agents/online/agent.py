@@ -115,12 +115,6 @@ class OnlineAgent(Agent):
                 "use ActorCritic or REINFORCE"
             )
 
-    def _refuse(self, reason: str, **neutral_values: Any) -> None:
-        """Refuse settings that make no sense for this agent, unless they are at their neutral values."""
-        for name, neutral in neutral_values.items():
-            if getattr(self, name) != neutral:
-                raise ValueError(f"{type(self).__name__} takes no {name}={getattr(self, name)!r}: {reason}")
-
     def _exploration_setting(self) -> tuple[str, Any, float]:
         if self.beta is not None:
             return "beta", self.beta, np.inf
@@ -168,8 +162,6 @@ class OnlineAgent(Agent):
             float(self.initial_value),
             **self.policy_kwargs,
         )
-        self.device = self.policy.place_on(self.device)
-        self.policy.act = self.predict
         self._next_action = np.full(self.n_envs, UNDECIDED)
         self._memory_kind, self._memory = self._kind_of_memory(), self._new_memory()
         if isinstance(self.learning_rate, PerVisit):
@@ -318,11 +310,6 @@ class OnlineAgent(Agent):
         view, batched = self._view_of(observation)
         return self.policy.values(view.x)[slice(None) if batched else 0]
 
-    def state_values(self, observation: Any, action_masks: Any = None) -> np.ndarray:
-        """V for one observation or a batch."""
-        view, batched = self._view_of(observation, action_masks)
-        return self._state_values(view)[slice(None) if batched else 0]
-
     def _state_values(self, view: View) -> np.ndarray:
         return predicting.masked(self.policy.values(view.x), view.legal).max(axis=1)
 
@@ -338,9 +325,6 @@ class OnlineAgent(Agent):
         return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock(), u)
 
     # Saving
-
-    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", "policy.optimizer"] if hasattr(self.policy, "optimizer") else ["policy"], []
 
     def _get_progress(self) -> dict[str, Any]:
         return super()._get_progress() | {

@@ -14,7 +14,7 @@ from rl_agents.training.world import View
 
 
 class EvaluatingAgent(OnlineAgent):
-    """While `_evaluates()`, it follows `target_policy` and learns V. Otherwise it is a plain `OnlineAgent`.
+    """While it `evaluates_policy`, it follows `target_policy` and learns V. Otherwise it is a plain `OnlineAgent`.
 
     :param target_policy: an action or a row of probabilities for each observation, or a model, whose greedy
         policy is then meant
@@ -25,12 +25,13 @@ class EvaluatingAgent(OnlineAgent):
         self._tabulated: tuple[Any, np.ndarray] | None = None
         super().__init__(policy, env, *args, **kwargs)
 
-    def _evaluates(self) -> bool:
+    @property
+    def evaluates_policy(self) -> bool:
         return True
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        if self._evaluates():
+        if self.evaluates_policy:
             self._refuse("it follows the policy that it evaluates", epsilon=None, beta=None)
 
     def _setup_model(self) -> None:
@@ -39,7 +40,7 @@ class EvaluatingAgent(OnlineAgent):
             self._policy_table()
 
     def _n_outputs(self) -> int:
-        return 1 if self._evaluates() else super()._n_outputs()
+        return 1 if self.evaluates_policy else super()._n_outputs()
 
     def _is_asking(self) -> bool:
         require_code(self.target_policy)
@@ -62,7 +63,7 @@ class EvaluatingAgent(OnlineAgent):
         return super()._saved_setting(name)
 
     def _behaviour(self, training: bool) -> Any:
-        if not self._evaluates():
+        if not self.evaluates_policy:
             return super()._behaviour(training)
         table, runner = self._policy_table(), self._runner
         if len(table) and self._legal.table is not None and training:
@@ -82,7 +83,7 @@ class EvaluatingAgent(OnlineAgent):
 
     @property
     def exploration_rate(self) -> float | None:
-        return None if self._evaluates() else super().exploration_rate
+        return None if self.evaluates_policy else super().exploration_rate
 
     @property
     def q_table(self) -> np.ndarray:
@@ -94,20 +95,20 @@ class EvaluatingAgent(OnlineAgent):
         return super().action_values(observation)
 
     def _require_action_values(self) -> None:
-        if self._evaluates():
+        if self.evaluates_policy:
             raise AttributeError(
                 f"This {type(self).__name__} learns state values: use v_table or state_values"
             )
 
     @property
     def v_table(self) -> np.ndarray:
-        return self._table()[:, 0] if self._evaluates() else super().v_table
+        return self._table()[:, 0] if self.evaluates_policy else super().v_table
 
     def _state_values(self, view: View) -> np.ndarray:
-        return self.policy.values(view.x)[:, 0] if self._evaluates() else super()._state_values(view)
+        return self.policy.values(view.x)[:, 0] if self.evaluates_policy else super()._state_values(view)
 
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
-        if not self._evaluates():
+        if not self.evaluates_policy:
             return super()._action_probabilities(view, observation)
         if self._is_asking():
             return np.eye(self._interface.n_actions)[self._choose(view, observation, deterministic=True)]
@@ -117,7 +118,7 @@ class EvaluatingAgent(OnlineAgent):
         return legal / legal.sum(axis=1, keepdims=True)
 
     def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
-        if not self._evaluates():
+        if not self.evaluates_policy:
             return super()._choose(view, observation, deterministic)
         if self._is_asking():
             return target_policy.ask(

@@ -20,7 +20,7 @@ class LearnedModel(NamedTuple):
     times_seen: np.ndarray
     older: np.ndarray  # the pair's next outcome, plus 1; 0 ends the chain
     tried_pairs: np.ndarray
-    count: np.ndarray
+    length: np.ndarray
     n_tried: np.ndarray
     newest: np.ndarray  # by pair, like `older`
     tries: np.ndarray  # by pair
@@ -43,8 +43,8 @@ class LearnedModel(NamedTuple):
         while k >= 0 and (self.next_state[0, k] != s_next or self.ends[0, k] != ends):
             k = self.older[0, k] - 1
         if k < 0:
-            k = self.count[0]
-            self.count[0] += 1
+            k = self.length[0]
+            self.length[0] += 1
             self.pair[0, k], self.next_state[0, k], self.ends[0, k] = pair, s_next, ends
             self.link(k)
         for action in range(self.n_actions):
@@ -85,21 +85,21 @@ class LearnedModel(NamedTuple):
         return self._fields[:8]
 
     def room(self) -> int:
-        return (buffers.capacity(self) - int(self.count[0])) // self.n_envs
+        return (buffers.capacity(self) - int(self.length[0])) // self.n_envs
 
     def with_room(self) -> Self:
         if self.room() >= 64:
             return self
-        return buffers.with_capacity(self, 2 * int(self.count[0]) + 64 * self.n_envs)
+        return buffers.with_capacity(self, 2 * int(self.length[0]) + 64 * self.n_envs)
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        return buffers.snapshot(self, self.count[0])
+        return buffers.snapshot(self, self.length[0])
 
     def restored(self, saved: dict[str, np.ndarray]) -> Self:
         model = buffers.restored(self, saved)
         buffers.require_below(model.pair, len(model.tries))
         buffers.require_below(model.next_state, len(model.tries) // model.n_actions)
-        count = model.count[0]
+        count = model.length[0]
         buffers.require_below(model.next_legal[0, :count].sum(axis=1) - 1, model.n_actions)
         np.add.at(model.tries, model.pair[0, :count], model.times_seen[0, :count])
         for k in range(count):  # chains from a file could loop

@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic, overload_attribute, overload_method, register_jitable
 
 from rl_agents.compiling.binding import USER_CODE
-from rl_agents.compiling.jitable import INLINED
+from rl_agents.compiling.jitable import INLINED, jitable
 from rl_agents.compiling.python_objects import ObjectType, register_object_type
 
 # What a target may ask for, by the names of its parameters. Any other name is one of the agent's attributes.
@@ -37,7 +37,7 @@ class Rule:
         name = f"{function.__module__}.{function.__qualname__}"
         self.is_users = not name.startswith("rl_agents.")
         if not self.is_users:
-            self.compiled = register_jitable(**INLINED)(function)
+            self.compiled = jitable(function)
         else:
             name += f" ({USER_CODE} {next(_serial_numbers)})"
             # A copy, since Numba would remember the function with the globals that it first saw.

@@ -39,7 +39,7 @@ class Window(NamedTuple):
     action: np.ndarray
     reward: np.ndarray
     oldest: np.ndarray
-    count: np.ndarray
+    length: np.ndarray
     n_steps: int
     visits: EveryVisit | FirstVisit
     n_rows: int  # of the table or tiles that an integer `x` points into
@@ -63,28 +63,28 @@ class Window(NamedTuple):
         successor: Choice,
         done: bool,
     ) -> float:
-        if self.count[env] and learner.leaves_target_policy(origin):
+        if self.length[env] and learner.leaves_target_policy(origin):
             self.flush(learner, env, learner.gamma, origin)
-        newest = self.slot(env, self.count[env])
+        newest = self.slot(env, self.length[env])
         copy_into(self.x[env], newest, origin.x)
         self.action[env, newest], self.reward[env, newest] = origin.action, r
-        self.count[env] += 1
+        self.length[env] += 1
         if done:
             return self.flush(learner, env, gamma, successor)
-        if self.count[env] < self.n_steps:
+        if self.length[env] < self.n_steps:
             return 0.0
         rewards, discount = 0.0, 1.0
-        for age in range(self.count[env]):
+        for age in range(self.length[env]):
             rewards += discount * self.reward[env, self.slot(env, age)]
             discount *= learner.gamma
         oldest = self.oldest[env]
         self.oldest[env] = self.slot(env, 1)
-        self.count[env] -= 1
+        self.length[env] -= 1
         return self.back_up(learner, env, oldest, rewards, discount, successor)
 
     def flush(self, learner: Learner, env: int, last_gamma: float, successor: Choice) -> float:
         """Give each waiting step its return up to `successor`, oldest first."""
-        count, rewards, delta = self.count[env], 0.0, 0.0
+        count, rewards, delta = self.length[env], 0.0, 0.0
         for age in range(count - 1, -1, -1):
             slot = self.slot(env, age)
             self.reward[env, slot] = rewards = self.reward[env, slot] + learner.gamma * rewards
@@ -108,26 +108,26 @@ class Window(NamedTuple):
         return slot - size if slot >= size else slot
 
     def clear(self, env: int) -> None:
-        self.oldest[env] = self.count[env] = 0
+        self.oldest[env] = self.length[env] = 0
 
     def lists(self) -> tuple[str, ...]:
         return "x", "action", "reward"
 
     def room(self) -> int:
         size = buffers.capacity(self)
-        return NEVER if size >= self.n_steps else size - int(self.count.max())
+        return NEVER if size >= self.n_steps else size - int(self.length.max())
 
     def with_room(self) -> Self:
-        return buffers.with_capacity(self, min(self.n_steps, 2 * int(self.count.max()) + 64))
+        return buffers.with_capacity(self, min(self.n_steps, 2 * int(self.length.max()) + 64))
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        return buffers.snapshot(self, (self.oldest + self.count).max()) | {"oldest": self.oldest}
+        return buffers.snapshot(self, (self.oldest + self.length).max()) | {"oldest": self.oldest}
 
     def restored(self, saved: dict[str, np.ndarray]) -> Self:
         window = buffers.restored(self, saved)
         window.oldest[:] = saved["oldest"]
         buffers.require_below(window.oldest, buffers.capacity(window))
-        buffers.require_below(window.count, window.n_steps)
+        buffers.require_below(window.length, window.n_steps)
         buffers.require_below(window.action, window.n_outputs)
         if window.n_rows:
             buffers.require_below(window.x, window.n_rows)

@@ -22,6 +22,7 @@ from rl_agents.training.encoding import Encoder, Interface
 from rl_agents.training.masks import LegalActions, has_masks
 from rl_agents.training.monitor import RecentMonitor
 from rl_agents.training.pacing import LogInterval, LogTimer, Stride
+from rl_agents.training.policy import AgentPolicy
 from rl_agents.training.runner import Runner
 from rl_agents.training.saving import SafeSaving
 from rl_agents.training.schedules import Curve, RunLength, make_curve
@@ -95,12 +96,26 @@ class Agent(SafeSaving, BaseAlgorithm):
     @abstractmethod
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray: ...
 
+    @abstractmethod
+    def _state_values(self, view: View) -> np.ndarray: ...
+
+    @property
+    def has_values(self) -> bool:
+        return True
+
     def _forget_episodes(self) -> None:
         """Drop all that belongs to unfinished episodes: the environments start afresh."""
 
     def _steps_of_room(self) -> int:
         """How many vector steps fit the loop's buffers. At 0 the loop is made anew, and must then have room."""
         return NEVER
+
+    def _steps_left(self) -> int:
+        """How many vector steps the loop may take before we ask again. At 0, `learn` ends."""
+        return -(-(self._total_timesteps - self.num_timesteps) // self.n_envs)
+
+    def _note_stop(self) -> None:
+        """A callback has ended training on this step, which `_finish_step` has yet to finish."""
 
     def _finish_step(self, callback: BaseCallback | None) -> None:
         """Do the work that comes after `on_step`. `callback` is given when it wants the rollout hooks."""
@@ -121,7 +136,15 @@ class Agent(SafeSaving, BaseAlgorithm):
         self.set_random_seed(self.seed)
         self._interface = Interface(self._build_policy(), self.observation_space, self.action_space)
         self._legal = LegalActions(self._interface)
+        if isinstance(self.policy, AgentPolicy):
+            self.device, self.policy.act = self.policy.place_on(self.device), self.predict
         self._read_legal_actions()
+
+    def _refuse(self, reason: str, **neutral_values: Any) -> None:
+        """Refuse settings that make no sense for this agent, unless they are at their neutral values."""
+        for name, neutral in neutral_values.items():
+            if getattr(self, name) != neutral:
+                raise ValueError(f"{type(self).__name__} takes no {name}={getattr(self, name)!r}: {reason}")
 
     def _read_legal_actions(self) -> None:
         if self.env is not None and has_masks(self.env):
@@ -187,6 +210,13 @@ class Agent(SafeSaving, BaseAlgorithm):
         """The chance of each action under `predict(deterministic=False)`, for one observation or a batch."""
         view, batched = self._view_of(observation, action_masks)
         return self._action_probabilities(view, observation)[slice(None) if batched else 0]
+
+    def state_values(self, observation: Any, action_masks: Any = None) -> np.ndarray:
+        """V for one observation or a batch."""
+        if not self.has_values:
+            raise ValueError(f"This {type(self).__name__} learns no values")
+        view, batched = self._view_of(observation, action_masks)
+        return self._state_values(view)[slice(None) if batched else 0]
 
     def _view_of(self, observation: Any, action_masks: Any = None) -> tuple[View, bool]:
         """The encoded observations and their legal actions, and whether they came as a batch."""
@@ -301,11 +331,10 @@ class Agent(SafeSaving, BaseAlgorithm):
             loop, settings = self._make_loop(runner.world), self._read_live_settings()
             self._report_path(runner, cadence)
             go_on = True
-            while go_on and self.num_timesteps < self._total_timesteps and self._episode_num < last_episode:
+            while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
                 if not self._steps_of_room():
                     loop = self._make_loop(runner.world)
                 until_due = cadence.steps_until_due()
-                steps_left = -(-(self._total_timesteps - self.num_timesteps) // self.n_envs)
                 # The step on which a callback is due is a real one, so that it finds true `infos`.
                 due = until_due == 1
                 steps = min(steps_left, until_due - 1 or 1, stride.steps, log_timer.steps_left)
@@ -316,6 +345,8 @@ class Agent(SafeSaving, BaseAlgorithm):
                 steps = self._account_for(runner, finished)
                 stride.adapt(steps)
                 go_on = cadence.advance(steps, finished, runner.step_locals() if due else {})
+                if not go_on:
+                    self._note_stop()
                 self._finish_step(callback if due else None)
                 if log_timer.advance(steps, len(finished.returns)):
                     self.dump_logs()
@@ -390,6 +421,9 @@ class Agent(SafeSaving, BaseAlgorithm):
         self.logger.dump(step=self.num_timesteps)
 
     # What a file holds besides settings and parameters
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        return ["policy", "policy.optimizer"] if hasattr(self.policy, "optimizer") else ["policy"], []
 
     def _get_progress(self) -> dict[str, Any]:
         """Numbers, strings and arrays, in lists and dictionaries. Subclasses add theirs."""

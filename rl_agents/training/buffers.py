@@ -1,6 +1,6 @@
 """Growing, saving and restoring NamedTuples whose arrays hold a list for each row.
 
-Such a class names those arrays in `lists()`, and keeps each row's length in `count`.
+Such a class names those arrays in `lists()`, and keeps each row's length in `length`.
 """
 
 from typing import Any
@@ -31,7 +31,7 @@ def with_capacity(buffer: Any, size: int) -> Any:
 
 
 def snapshot(buffer: Any, used: int) -> dict[str, np.ndarray]:
-    return {"count": buffer.count} | {name: getattr(buffer, name)[:, :used] for name in buffer.lists()}
+    return {"length": buffer.length} | {name: getattr(buffer, name)[:, :used] for name in buffer.lists()}
 
 
 def restored(buffer: Any, saved: dict[str, np.ndarray]) -> Any:
@@ -39,8 +39,8 @@ def restored(buffer: Any, saved: dict[str, np.ndarray]) -> Any:
     buffer = with_capacity(buffer, used)
     for name in buffer.lists():
         getattr(buffer, name)[:, :used] = saved[name]
-    buffer.count[:] = saved["count"]
-    require_below(buffer.count, used + 1)
+    buffer.length[:] = saved["length"]
+    require_below(buffer.length, used + 1)
     return buffer
 
 

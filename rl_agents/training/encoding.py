@@ -20,6 +20,10 @@ class Encoder(Protocol):
     def encode_batch(self, observations: Any, /) -> np.ndarray: ...
 
 
+def action_coder(space: spaces.Space) -> Clipping | Numbering:
+    return Clipping(space) if isinstance(space, spaces.Box) and space.dtype.kind == "f" else Numbering(space)
+
+
 class Interface:
     """How one policy's inputs and outputs map to one pair of spaces."""
 
@@ -31,12 +35,8 @@ class Interface:
             if isinstance(encoder, Numbering) and encoder.space == observation_space
             else Numbering.if_finite(observation_space)
         )
-        self.actions: Any
-        if isinstance(action_space, spaces.Box) and action_space.dtype.kind == "f":
-            self.actions, self.n_actions = Clipping(action_space), 0
-        else:
-            self.actions = Numbering(action_space)
-            self.n_actions = self.actions.n
+        self.actions: Any = action_coder(action_space)
+        self.n_actions = self.actions.n if isinstance(self.actions, Numbering) else 0
 
     def new_view(self, rows: int, masked: bool) -> View:
         x = np.zeros((rows, *self.encoder.shape), self.encoder.dtype)

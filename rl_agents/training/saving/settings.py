@@ -10,6 +10,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common import torch_layers, utils
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
+from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 
 from rl_agents.training.schedules import Exponential, Linear, PerVisit
 
@@ -61,6 +62,16 @@ def storable(cls: Any) -> Any:
     return cls
 
 
+def storable_class(cls: type) -> None:
+    """Add a class to the list, but not its instances: a file can name it, but cannot call it."""
+    _CLASSES[cls.__name__] = cls
+
+
+def stock_class(full_name: str) -> type | None:
+    """The class on the list that has this module and name."""
+    return next((cls for cls in _CLASSES.values() if f"{cls.__module__}.{cls.__name__}" == full_name), None)
+
+
 class MissingCodeError(ValueError):
     """The model needs code that its file does not hold."""
 
@@ -94,6 +105,8 @@ def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
         return {name: encode(getattr(source, name), key, arrays) for name in names}
 
     cls = type(value)
+    if isinstance(value, TrainFrequencyUnit):
+        return value.value
     if isinstance(value, np.generic):
         return encode(value.item(), key, arrays)
     if isinstance(value, float) and not math.isfinite(value):

@@ -1,0 +1,77 @@
+"""REINFORCE:  θ ← θ + α Σₜ γᵗ (Gₜ - b(sₜ)) ∇ log π(aₜ | sₜ),  after each episode"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.compiling import jitable_methods
+from rl_agents.rollout.agent import RolloutAgent
+from rl_agents.rollout.steps import Trajectory
+from rl_agents.training.cadence import NEVER
+from rl_agents.training.schedules import Schedule
+
+
+@jitable_methods
+class Returns(NamedTuple):
+    reward_to_go: bool
+    baseline: bool
+    averages_steps: bool = False
+
+    def assign_credit(self, steps: Trajectory) -> None:
+        n = len(steps.reward)
+        G = steps.last_value[n - 1] if self.baseline else 0.0  # counts only if a time limit ended the episode
+        for t in range(n - 1, -1, -1):
+            G = steps.reward[t] + steps.gamma[t] * G
+            steps.weight[t] = steps.discount[t] * G
+            steps.error[t] = G - steps.value[t] if self.baseline else 0.0
+        for t in range(n):
+            if not self.reward_to_go:
+                steps.weight[t] = G
+            if self.baseline:
+                steps.weight[t] -= steps.discount[t] * steps.value[t]
+
+
+class REINFORCE(RolloutAgent):
+    """Makes the actions of good episodes more likely.
+
+    :param reward_to_go: whether an action is credited only with what came after it, or with the whole return
+    :param baseline: whether a learned V(s) is subtracted, which lowers the variance and leaves the mean
+    :param discount_gradient: whether to keep the factor γᵗ, which makes this the discounted return's gradient
+    :param ent_coef: the weight of the policy's entropy
+    :param vf_coef: the weight of the baseline's mean squared error
+    :param max_grad_norm: where a network's gradient is clipped; by default, nowhere
+    """
+
+    default_table_rate = 0.01
+    default_network_rate = 1e-3
+    default_max_grad_norm = np.inf
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        learning_rate: Schedule | None = None,
+        gamma: float = 0.99,
+        *,
+        reward_to_go: bool = True,
+        baseline: bool = True,
+        discount_gradient: bool = True,
+        ent_coef: float = 0.0,
+        vf_coef: float = 0.5,
+        max_grad_norm: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.gamma, self.discount_gradient = gamma, discount_gradient
+        self.reward_to_go, self.baseline = reward_to_go, baseline
+        self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
+        super().__init__(policy, env, learning_rate, **kwargs)
+
+    def _rule(self) -> Returns:
+        return Returns(bool(self.reward_to_go), bool(self.baseline))
+
+    def _rollout_length(self) -> int:
+        return NEVER
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.baseline)

@@ -1,0 +1,89 @@
+"""Asking a model what it would do in each state, and what it thinks each state is worth."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rl_agents.grading.exam import Exam
+
+_NUMBERS_PER_BATCH = 2**22
+
+
+class Answers(NamedTuple):
+    policy: np.ndarray  # actions or probabilities, by state
+    values: np.ndarray | None = None
+    # Whether the values are meant to be this policy's, not the optimal ones.
+    evaluates: bool = False
+
+
+def answers_of(model: Any, exam: Exam, deterministic: bool) -> Answers:
+    mdp = exam.mdp
+    if not hasattr(model, "predict"):
+        policy = np.asarray(getattr(model, "policy", model))  # a planner's result is welcome too
+        by_observation = policy.ndim > 0 and len(policy) == mdp.n_observations != mdp.n_states
+        return Answers(policy[mdp.observation] if by_observation else policy)
+    _check_fit(model, exam)
+    evaluates = getattr(model, "evaluates_policy", False)
+    takes_masks = mdp.has_illegal_actions and "action_masks" in inspect.signature(model.predict).parameters
+    policies, values = [], list[Any]()
+    for states in _batches(model, exam):
+        observations = exam.observations(states)
+        masks = {"action_masks": mdp.legal[states]} if takes_masks else {}
+        if deterministic and not evaluates:
+            policies.append(np.ravel(model.predict(observations, deterministic=True, **masks)[0]))
+        else:
+            policies.append(_probabilities(model, observations, masks))
+        values.append(_values(model, observations, masks))
+    has_values = values[0] is not None and not (exam.normalizer and exam.normalizer.norm_reward)
+    return Answers(
+        np.concatenate(policies), np.concatenate(values, dtype=float) if has_values else None, evaluates
+    )
+
+
+def _check_fit(model: Any, exam: Exam) -> None:
+    if hasattr(getattr(model, "policy", None), "lstm_actor"):
+        raise ValueError(
+            "A recurrent model's action depends on more than the state, so it has no exact grade."
+        )
+    wanted = {"observation": exam.observation_space, "action": gym.spaces.Discrete(exam.mdp.n_actions)}
+    for kind, space in wanted.items():
+        if (own := getattr(model, f"{kind}_space", space)) != space:
+            raise ValueError(f"The model's {kind} space is {own}, but this environment's is {space}.")
+
+
+def _batches(model: Any, exam: Exam) -> Iterator[np.ndarray]:
+    # A network makes each observation one-hot, and a table does not.
+    encoder = getattr(getattr(model, "policy", None), "encoder", None)
+    width = math.prod(encoder.shape) if encoder else gym.spaces.flatdim(exam.observation_space)
+    size = max(1, _NUMBERS_PER_BATCH // (width + exam.mdp.n_actions))
+    for start in range(0, exam.mdp.n_states, size):
+        yield np.arange(start, min(start + size, exam.mdp.n_states))
+
+
+def _probabilities(model: Any, observations: Any, masks: dict[str, Any]) -> np.ndarray:
+    if hasattr(model, "action_probabilities"):
+        return model.action_probabilities(observations, **masks)
+    policy: Any = getattr(model, "policy", model)
+    if hasattr(policy, "get_distribution"):
+        distribution = policy.get_distribution(policy.obs_to_tensor(observations)[0], **masks).distribution
+        probabilities = distribution.probs.double().numpy(force=True)
+        return probabilities / probabilities.sum(axis=1, keepdims=True)
+    if hasattr(model, "exploration_rate"):
+        n_actions, epsilon = model.action_space.n, model.exploration_rate
+        greedy = np.eye(n_actions)[model.predict(observations, deterministic=True)[0]]
+        return epsilon / n_actions + (1 - epsilon) * greedy
+    raise ValueError(
+        f"{type(model).__name__} does not tell its probabilities: give it `action_probabilities`."
+    )
+
+
+def _values(model: Any, observations: Any, masks: dict[str, Any]) -> np.ndarray | None:
+    if hasattr(model, "state_values"):
+        return model.state_values(observations, **masks) if getattr(model, "has_values", True) else None
+    policy: Any = getattr(model, "policy", model)
+    network = getattr(policy, "predict_values", None) or getattr(policy, "q_net", None)
+    return network and network(policy.obs_to_tensor(observations)[0]).numpy(force=True).max(axis=1)

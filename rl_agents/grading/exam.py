@@ -1,0 +1,103 @@
+"""The MDP behind an environment, and what a model would observe in each of its states."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from rl_agents.training.spaces import stack
+from rl_envs import MDP, NoTableError
+from rl_envs.inspection import TableView, inspect_env
+
+# By name, so that grading a policy array loads no torch.
+_TRANSPARENT_VEC_WRAPPERS = {"VecCheckNan", "VecMonitor", "VecNormalize"}
+_PROBED_STATES = 8
+
+
+class Exam:
+    def __init__(self, env: Any) -> None:
+        self.normalizer: Any = None
+        self.time_limit: int | None = None
+        self._wrappers: list[Any] = []
+        self._view: TableView | None = None
+        if isinstance(env, MDP):
+            self.mdp = env
+            self.observation_space: gym.Space = gym.spaces.Discrete(env.n_observations)
+            return
+        env = self._single(gym.make(env) if isinstance(env, str) else env)
+        self.observation_space = env.observation_space
+        layer = env
+        while isinstance(layer, gym.Wrapper):
+            if _only_changes_observations(layer):
+                self._wrappers.insert(0, layer)
+            layer = layer.env
+        try:
+            self._view = inspect_env(env, allow={type(wrapper) for wrapper in self._wrappers})
+            self.mdp, self.time_limit = self._view.mdp, self._view.time_limit
+        except NoTableError:
+            self.mdp = MDP.from_env(env)  # accepts other people's tables after a trial, or says why not
+            self.time_limit = env.spec.max_episode_steps if env.spec else None
+        self._check_observations_follow_states()
+
+    def _single(self, env: Any) -> gym.Env:
+        while hasattr(env, "venv"):
+            if type(env).__name__ not in _TRANSPARENT_VEC_WRAPPERS:
+                raise NoTableError(
+                    f"The wrapper {type(env).__name__} may change what the model sees or earns."
+                )
+            self.normalizer = env if type(env).__name__ == "VecNormalize" else self.normalizer
+            env = env.venv
+        if type(env).__name__ == "DummyVecEnv":
+            return env.envs[0]
+        if not isinstance(env, gym.Env):
+            raise NoTableError(
+                f"Grading needs an environment in this process, or an MDP, not a {type(env).__name__}."
+            )
+        return env
+
+    def observations(self, states: np.ndarray) -> Any:
+        """A batch with the observation of each of `states`."""
+        batch = self._wrapped(states) if self._wrappers else self.mdp.observation[states].astype(np.int64)
+        return batch if self.normalizer is None else self.normalizer.normalize_obs(batch)
+
+    def _wrapped(self, states: np.ndarray) -> Any:
+        view = self._view
+        assert view is not None
+        try:
+            position = view.get_position()
+        except gym.error.ResetNeeded:
+            position = int(self.mdp.start_states[0]), 0
+        observations = []
+        try:
+            for state in states.tolist():
+                view.set_position(state, 0)  # a wrapper may look at the environment itself
+                observation = int(self.mdp.observation[state])
+                for wrapper in self._wrappers:
+                    observation = wrapper.observation(observation)
+                observations.append(copy.deepcopy(observation))  # it may also reuse its array
+        finally:
+            view.set_position(*position)
+        return stack(self.observation_space, observations)
+
+    def _check_observations_follow_states(self) -> None:
+        if not self._wrappers:
+            return
+        states = np.unique(np.linspace(0, self.mdp.n_states - 1, _PROBED_STATES).astype(int))
+        if not data_equivalence(self._wrapped(states), self._wrapped(states), exact=True):
+            names = ", ".join(type(wrapper).__name__ for wrapper in self._wrappers)
+            raise NoTableError(
+                f"Under {names}, one state gives different observations, so no exact grade exists."
+            )
+
+
+def _only_changes_observations(wrapper: gym.Wrapper) -> bool:
+    cls, plain = type(wrapper), gym.ObservationWrapper
+    # These two remember earlier observations, and asking them would disturb that memory.
+    remembers = isinstance(wrapper, gym.wrappers.DelayObservation) or getattr(
+        wrapper, "update_running_mean", False
+    )
+    return (
+        isinstance(wrapper, plain) and cls.step is plain.step and cls.reset is plain.reset and not remembers
+    )

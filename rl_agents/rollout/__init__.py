@@ -1,0 +1,1 @@
+"""The rollout loop, which gathers steps and then follows the policy gradient: REINFORCE and actor-critic."""
