@@ -17,7 +17,7 @@ import rl_envs.sampling
 USER_CODE = "user code"
 
 _PACKAGE = Path(__file__).parents[1]
-_NEVER_IN_A_LOOP = {"cli", "experiments", "planning"}
+_NEVER_IN_A_LOOP = {"cli", "examples", "experiments", "planning", "plots"}
 
 
 class CompileError(Exception):
