@@ -1,19 +1,16 @@
 """The values of a given policy, and where it can go."""
 
-import math
-
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_agents.planning import arguments
-from rl_agents.planning.bellman import advantages, backup, largest
-from rl_agents.planning.endless import never_ends, recurrence, stopped
-from rl_agents.planning.errors import CANCELS, EARNS, PAYS, EndlessRewardError, naming_states
-from rl_agents.planning.graphs import adjacency, may_reach, predecessors
+from rl_agents.planning.bellman import backup, largest
+from rl_agents.planning.chains import exact_values
+from rl_agents.planning.errors import naming_states
+from rl_agents.planning.graphs import adjacency
 from rl_agents.planning.horizon import limited_values
-from rl_agents.planning.linear import chain_values
-from rl_agents.planning.model import EPSILON, Floats, Mask, Model, Problem, follow, prepare
+from rl_agents.planning.model import Floats, Mask, Problem, follow, prepare
 from rl_agents.planning.results import Evaluation, Step
 from rl_agents.planning.running import Progress
 from rl_agents.planning.sweeping import SWEEPS, Limit, sweep_until_converged
@@ -75,11 +72,11 @@ def policy_evaluation(
             V = backup(chain, gamma, before).V if horizon else before
             bound += chain.rounding * (size + largest(before))
         elif method == "direct":
-            V, bound = exact_values(chain, gamma, size, status, allow_infinite=unbounded == "inf")
+            V, bound, _ = exact_values(chain, gamma, size, status, allow_infinite=unbounded == "inf")
         else:
             limit = None
             if gamma == 1:
-                exact, error = exact_values(chain, gamma, size, status)
+                exact, error, _ = exact_values(chain, gamma, size, status)
                 limit = Limit(exact[:-1], error)
             V, bound, iterations, converged = sweep_until_converged(
                 chain,
@@ -113,46 +110,6 @@ def reachable_states(model: MDP | gym.Env, policy: ArrayLike | None = None) -> M
         allowed = arguments.taken_actions(checked, mdp.n_actions)
     graph = adjacency(prepare(mdp).model, allowed.ravel())
     return np.isfinite(dijkstra(graph, indices=mdp.start_states, min_only=True)[:-1])
-
-
-def exact_values(
-    chain: Model, gamma: float, reward_size: float, progress: Progress, allow_infinite: bool = False
-) -> tuple[Floats, float]:
-    """A chain's values, and a bound on the error of the finite ones."""
-    if gamma < 1 or not never_ends(chain).any():
-        return _finite_values(chain, gamma, reward_size, progress)
-    recurrent, earning, paying, cancelling = recurrence(chain, progress)
-    graph, endless = predecessors(chain), np.zeros(chain.n_states + 1)
-    for states, value, verdict in (
-        (earning, np.inf, EARNS),
-        (paying, -np.inf, PAYS),
-        (cancelling, np.nan, CANCELS),
-    ):
-        if states.any():
-            if not allow_infinite:
-                raise EndlessRewardError(int(states.argmax()), verdict)
-            with np.errstate(invalid="ignore"):
-                endless[:-1][may_reach(graph, np.flatnonzero(states))] += value
-    V, bound = _finite_values(stopped(chain, recurrent | (endless[:-1] != 0)), gamma, reward_size, progress)
-    return V + endless, bound
-
-
-def _finite_values(
-    chain: Model, gamma: float, reward_size: float, progress: Progress
-) -> tuple[Floats, float]:
-    """The error is at most the residual times the expected number of (discounted) steps."""
-    n = chain.n_states
-    V = chain_values(chain, gamma, progress)
-    residual, error = advantages(chain, gamma, V, np.full(n, reward_size))
-    per_step = float((abs(residual) + error).max()) * (1 + 8 * EPSILON)
-    if gamma <= 1 - 1e-6:
-        return V, per_step / (1 - gamma)
-    # Any positive numbers that fall by at least `fall` a step, on average, bound the number of steps.
-    steps = chain_values(chain.with_reward(np.ones(n)), gamma, progress, residual=0.1)
-    rise, error = advantages(chain.with_reward(np.zeros(n)), gamma, steps, np.zeros(n))
-    fall = -float((rise + error).max())
-    n_steps = min(largest(steps) / fall if fall > 0 else math.inf, 1 / (1 - gamma) if gamma < 1 else math.inf)
-    return V, per_step * n_steps if per_step else 0.0
 
 
 def _action_values(problem: Problem, gamma: float, V: Floats, no_steps: bool, allow_illegal: bool) -> Floats:

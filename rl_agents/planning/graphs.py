@@ -49,9 +49,8 @@ def adjacency(model: Model, allowed: Mask | None = None) -> Any:
 
     bounds = np.append(model.offsets[model.first_row], model.successor.size)
     edges = np.ones(model.successor.size, bool) if allowed is None else allowed.repeat(np.diff(model.offsets))
-    index = np.int32 if bounds[-1] < UNREACHED else np.int64
     graph = csr_array(
-        (edges, model.successor.astype(index), bounds.astype(index)), shape=(bounds.size - 1,) * 2
+        (edges, model.successor.astype(np.int32), bounds.astype(np.int32)), shape=(bounds.size - 1,) * 2
     )
     graph.eliminate_zeros()
     graph.sum_duplicates()

@@ -6,10 +6,12 @@ from bisect import bisect_right
 import numpy as np
 
 from rl_agents.planning.bellman import backup_chain, largest
+from rl_agents.planning.chains import exact_values
 from rl_agents.planning.model import EPSILON, Floats, Indices, Model
 from rl_agents.planning.running import Progress
 
 DOUBLING_MAX_STATES = 1000
+LONG_HORIZON = 20_000
 
 
 class PolicySchedule:
@@ -49,15 +51,25 @@ def limited_values(
     once those have died away or become constant.
     """
     n, rounding = chain.n_states, chain.rounding
+    if horizon >= LONG_HORIZON:
+        V, bound, n_steps = exact_values(chain, gamma, reward_size, progress, allow_infinite=True)
+        if np.isfinite(V).all() and n_steps < horizon:
+            # By Markov's inequality, at most a third of the episodes outlast each 3 * n_steps steps.
+            bound += (largest(V) + bound) * 3.0 ** -(horizon // math.ceil(3 * n_steps))
+            if bound <= tol:
+                return V, bound, 1
     unpaid = chain.with_reward(np.zeros(n))
     V, expected, following = np.zeros(n + 1), np.append(chain.reward, 0.0), np.zeros(n + 1)
     # `blur` bounds the error of `expected`.
-    weight, bound, blur = 1.0, 0.0, rounding * reward_size
+    weight, bound, total_size, blur = 1.0, 0.0, 0.0, rounding * reward_size
     doubling_pays_after = n**3 * horizon.bit_length() / (100 * chain.successor.size + 2e6)
     for step in range(1, horizon + 1):
         V += weight * expected
         size = largest(expected)
-        bound += weight * (blur + step * EPSILON * size) + min(weight * size, EPSILON * largest(V))
+        total_size += weight * size
+        bound += weight * (blur + step * EPSILON * size * (gamma < 1)) + min(
+            weight * size, EPSILON * total_size
+        )
         low, high = backup_chain(unpaid, 1.0, expected, following)
         left, remaining = horizon - step, weight * discounted_steps(gamma, horizon - step)
         blur += rounding * size

@@ -25,7 +25,7 @@ def chain_values(
     shape: Shape | None = None,
 ) -> Floats:
     """Values that one more backup would change by at most `residual`, or as little as rounding allows."""
-    V = _eliminate_if_cheap(chain, gamma)
+    V = eliminate_if_cheap(chain, gamma)
     if V is not None:
         return V
     guess = np.zeros(chain.n_states + 1) if guess is None else guess.copy()
@@ -36,14 +36,14 @@ def chain_values(
     # With each component after those it leads to, all that does not cycle is solved by substitution.
     order = np.argsort(strong_components(chain)[:-1], kind="stable")
     chain, position = renumbered(chain, order)
-    V = _eliminate_if_cheap(chain, gamma)
+    V = eliminate_if_cheap(chain, gamma)
     if V is None:
         V = np.append(guess[order], 0.0)
         Equations(chain, gamma, V, residual, progress).solve()
     return V[position]
 
 
-def _eliminate_if_cheap(chain: Model, gamma: float) -> Floats | None:
+def eliminate_if_cheap(chain: Model, gamma: float) -> Floats | None:
     starts = np.zeros(chain.n_states + 1, np.int64)
     operations, entries = _profile(chain, starts)
     always = ELIMINATION_ALWAYS if gamma < 1 - 1e-7 else ELIMINATION_UNDISCOUNTED

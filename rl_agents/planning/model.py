@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
 LARGEST_REWARD = 1e150
+MOST_OUTCOMES = 2_000_000_000
 STOP = -1
 """In place of a row: end the episode now, for nothing."""
 
@@ -71,6 +72,8 @@ class Problem(NamedTuple):
 def prepare(mdp: MDP, allow_illegal: bool = False) -> Problem:
     """Shares the MDP's arrays where it can."""
     offsets, probability = mdp.offsets, mdp.probability
+    if probability.size > MOST_OUTCOMES:
+        raise ValueError(f"The planners take at most {MOST_OUTCOMES:,} outcomes, not {probability.size:,}.")
     reward = np.empty(offsets.size - 1)
     scans = in_parallel(
         _scan_rows, reward.size, probability.size, offsets, probability, mdp.reward, reward, np.empty(0)
@@ -131,15 +134,14 @@ def follow(model: Model, policy: np.ndarray) -> Model:
     """The chain of a policy given as actions `[S]` or as probabilities `[S, A]`."""
     if policy.ndim == 1:
         return select(model, model.first_row[:-1] + policy)
-    rows = np.flatnonzero(policy)
-    first_row = running_total(np.count_nonzero(policy, axis=1))
-    taken, weights = select(model, rows, first_row), policy.ravel()[rows]
-    probability = np.repeat(weights, np.diff(taken.offsets))
-    probability *= taken.probability
-    reward = np.add.reduceat(weights * taken.reward, first_row[:-1])
-    rounding = model.rounding * (policy.shape[1] + 1)
-    states = np.arange(model.n_states + 1)
-    return frozen(states, taken.offsets[first_row], probability, taken.successor, reward, rounding)
+    from scipy.sparse import csr_array
+
+    n, n_rows = model.n_states, model.reward.size
+    weights = csr_array((policy.ravel(), np.arange(n_rows, dtype=np.int32), model.first_row.astype(np.int32)))
+    moves = model.probability, model.successor.view(np.int32), model.offsets.astype(np.int32)
+    mixed = weights @ csr_array(moves, shape=(n_rows, n + 1))
+    outcomes = mixed.indptr.astype(np.int64), mixed.data, mixed.indices.astype(np.uint32)
+    return frozen(np.arange(n + 1), *outcomes, weights @ model.reward, model.rounding * (policy.shape[1] + 1))
 
 
 def running_total(counts: np.ndarray) -> Indices:

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from rl_agents.planning import arguments
 from rl_agents.planning.bellman import backup, largest
+from rl_agents.planning.chains import exact_values
 from rl_agents.planning.errors import naming_states
-from rl_agents.planning.evaluation import exact_values
 from rl_agents.planning.graphs import head_for
 from rl_agents.planning.model import Floats, Indices, Problem, follow, prepare
 from rl_agents.planning.proof import backup_rounding, contraction_bound
@@ -103,7 +103,7 @@ def policy_iteration(
         V, iterations, stable, seen = np.zeros(mdp.n_states + 1), 0, False, set()
         while not stable and iterations != max_iterations:
             previous, iterations = V, iterations + 1
-            V, _ = exact_values(follow(unmasked, policy), gamma, problem.largest_reward, status)
+            V = exact_values(follow(unmasked, policy), gamma, problem.largest_reward, status).V
             step, rounding = backup(problem.model, gamma, V), backup_rounding(problem, V)
 
             improved = problem.actions(step.rows)
