@@ -5,42 +5,125 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from rl_agents.plots.style import axes, line_style, literal
 
 
-def mean_and_margin(runs: NDArray[np.float64], confidence: float) -> tuple[NDArray, NDArray]:
-    """Per column, the mean and the half-width of its Student's t interval. NaN is a missing entry."""
-    present = ~np.isnan(runs)
-    n = present.sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.sum(runs, axis=0, where=present) / n
-        variance = np.sum((runs - mean) ** 2, axis=0, where=present) / (n - 1)
-        counts, which = np.unique(n, return_inverse=True)
-        return mean, stdtrit(counts - 1, (1 + confidence) / 2)[which] * np.sqrt(variance / n)
-
-
 def learning_curves(
-    curves: Mapping[Any, ArrayLike],
+    curves: Mapping[Any, Any],
     x: ArrayLike | Mapping[Any, ArrayLike] | None = None,
     *,
     ax: Axes | None = None,
     xlabel: str = "episode",
     ylabel: str = "return",
     confidence: float = 0.95,
+    smooth: int = 1,
 ) -> Axes:
-    """For each label, the mean of `curves[label][seed, point]` with a confidence band."""
-    ax = axes(ax)
-    lines = []
-    for index, (label, curve) in enumerate(curves.items()):
-        runs = np.atleast_2d(np.asarray(curve, dtype=float))
-        at = x[label] if isinstance(x, Mapping) else x
-        at = np.arange(1, runs.shape[1] + 1) if at is None else np.asarray(at)
-        mean, margin = mean_and_margin(runs, confidence)
-        lines += ax.plot(at, mean, **line_style(index))
-        ax.fill_between(at, mean - margin, mean + margin, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
-    ax.legend(lines, [literal(label) for label in curves])
+    """For each label, the mean over the runs in `curves[label]`, in a band that is its confidence interval.
+
+    A run is a row of numbers or an `EpisodeRecorder`. Runs may differ in length, and NaN is a missing point.
+
+    :param x: the position of each point, for all labels or for each; by default 1, 2, …
+    :param smooth: each run is first averaged over its latest `smooth` points
+    """
+    if not isinstance(curves, Mapping) or not curves:
+        raise ValueError('curves must map at least one label to its runs, as in {"SARSA": returns}.')
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, not {confidence!r}.")
+    if not isinstance(smooth, int | np.integer) or smooth < 1:
+        raise ValueError(f"smooth must be a whole number of points from 1 up, not {smooth!r}.")
+    tables = {label: _table(label, runs) for label, runs in curves.items()}
+    places = [_places(label, table.shape[1], x) for label, table in tables.items()]
+    ax, first, lines = (ax := axes(ax)), len(ax.lines), []
+    for index, (table, at) in enumerate(zip(tables.values(), places, strict=True)):
+        mean, margin = _mean_and_margin(_smoothed(table, smooth), confidence)
+        style = line_style(first + index)
+        lines += ax.plot(at, mean, marker="o" if len(at) == 1 else "", **style)
+        ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
+    for line, label in zip(lines, curves, strict=True):
+        line.set_label(literal(label))
+    _add_legend(ax, [len(table) for table in tables.values()], confidence)
     ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.grid(alpha=0.25)
     return ax
+
+
+def regret_curves(
+    curves: Mapping[Any, Any], x: Any = None, *, ax: Axes | None = None, **options: Any
+) -> Axes:
+    """`learning_curves` for regrets. A run is a `GradeCallback`, or a row of regrets at the steps `x`."""
+    if x is None and isinstance(curves, Mapping):
+        x = {label: _graded_steps(label, runs) for label, runs in curves.items()}
+    ax = learning_curves(curves, x, ax=ax, **({"xlabel": "steps", "ylabel": "regret"} | options))
+    ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
+    return ax
+
+
+def _graded_steps(label: Any, runs: Any) -> list[int]:
+    if not all(hasattr(run, "regrets") for run in _runs(runs)):
+        raise ValueError(f"The runs of {label!r} are not GradeCallbacks, so pass their steps as x.")
+    longest = max((run.timesteps for run in _runs(runs)), key=len, default=[])
+    if any(run.timesteps != longest[: len(run.timesteps)] for run in _runs(runs)):
+        raise ValueError(f"The runs of {label!r} were graded at different steps: give them one eval_freq.")
+    return longest
+
+
+def _runs(runs: Any) -> list[Any]:
+    if not np.iterable(runs):
+        return [runs]
+    runs = list(np.asarray(runs) if hasattr(runs, "__array__") else runs)
+    return [runs] if runs and np.isscalar(runs[0]) else runs
+
+
+def _table(label: Any, runs: Any) -> np.ndarray:
+    rows = [np.asarray(getattr(run, "returns", getattr(run, "regrets", run)), float) for run in _runs(runs)]
+    if any(row.ndim != 1 for row in rows) or not any(row.size for row in rows):
+        raise ValueError(
+            f"The runs of {label!r} must be rows of numbers, [n_seeds, n_points], and not empty."
+        )
+    table = np.full((len(rows), max(map(len, rows))), np.nan)
+    for padded, row in zip(table, rows, strict=True):
+        padded[: len(row)] = row
+    return table
+
+
+def _places(label: Any, n_points: int, x: Any) -> np.ndarray:
+    at = (
+        np.arange(1, n_points + 1)
+        if x is None
+        else np.asarray(x.get(label, ()) if isinstance(x, Mapping) else x)
+    )
+    if at.shape != (n_points,):
+        raise ValueError(f"The runs of {label!r} have {n_points} points, but x has shape {at.shape}.")
+    return at
+
+
+def _smoothed(table: np.ndarray, window: int) -> np.ndarray:
+    if window == 1:
+        return table
+    finite = np.isfinite(table)
+    sums = np.cumsum([np.where(finite, table, 0), finite], axis=2)
+    sums[..., window:] -= sums[..., :-window].copy()
+    return np.divide(*sums, out=table.copy(), where=finite)
+
+
+def _mean_and_margin(table: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the mean and the half-width of its Student's t interval."""
+    present = ~np.isnan(table)
+    n = present.sum(axis=0)
+    counts, which = np.unique(n, return_inverse=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.sum(table, axis=0, where=present) / n
+        variance = np.sum((table - mean) ** 2, axis=0, where=present) / (n - 1)
+        return mean, stdtrit(counts - 1, (1 + confidence) / 2)[which] * np.sqrt(variance / n)
+
+
+def _add_legend(ax: Axes, counts: list[int], confidence: float) -> None:
+    runs = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+    title = f"mean of {runs} runs, {100 * confidence:g}% interval" if max(counts) > 1 else None
+    # Listed by hand, or matplotlib would drop a label that starts with an underscore.
+    named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    labels = [str(line.get_label()) for line in named]
+    ax.legend(named, labels, loc="best", title=title, title_fontsize="small", fontsize="small")

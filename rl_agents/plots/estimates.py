@@ -1,0 +1,104 @@
+"""One form for all that can be drawn: arrays, planners' results and agents."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.grading.answers import answers_of
+from rl_agents.grading.exam import Exam
+from rl_agents.planning import Evaluation, Solution, Step
+from rl_agents.planning.arguments import checked_policy
+from rl_envs import MDP
+
+
+class Estimate(NamedTuple):
+    """Copies, by state. `Q` is NaN for illegal actions, and `choice[s, a]` is 1 for the likeliest actions."""
+
+    V: np.ndarray
+    Q: np.ndarray | None = None
+    choice: np.ndarray | None = None
+
+    def action_values(self) -> np.ndarray:
+        if self.Q is None:
+            raise ValueError(
+                "This picture needs action values: pass Q[state, action], a solution, or an agent that learns Q."
+            )
+        return self.Q
+
+    def best(self) -> np.ndarray:
+        """The mask of the chosen actions, or else the greedy ones; empty where several actions all tie."""
+        best = _greedy(self.action_values()) if self.choice is None else self.choice == 1
+        return best & ~(best.all(axis=1, keepdims=True) & (best.shape[1] > 1))
+
+
+def estimate_of(exam: Exam, values: Any, policy: Any = None) -> Estimate:
+    estimate = _read(exam, values)
+    if estimate.V.shape != (exam.mdp.n_states,):
+        raise ValueError(f"These values are for {len(estimate.V)} states, not {exam.mdp.n_states}.")
+    if policy is None:
+        return estimate
+    return estimate._replace(choice=_choice(exam.mdp, answers_of(policy, exam, True).policy))
+
+
+def _read(exam: Exam, source: Any) -> Estimate:
+    mdp = exam.mdp
+    if isinstance(source, Estimate):
+        return source
+    if isinstance(source, Evaluation | Step) and len(source.V) != mdp.n_states:
+        return Estimate(source.V)
+    if isinstance(source, Step):
+        return Estimate(source.V, None, None if source.policy is None else _choice(mdp, source.policy))
+    if isinstance(source, Solution):
+        best = source.optimal_actions.astype(float) if source.converged else _choice(mdp, source.policy)
+        return Estimate(source.V, _of_actions(mdp, source.Q).Q, best)
+    if isinstance(source, Evaluation):
+        return Estimate(source.V, _of_actions(mdp, source.Q).Q)
+    if hasattr(source, "predict"):
+        return _ask(exam, source)
+    array = np.asarray(source)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"Values are an array, a planner's result or an agent, not {type(source).__name__}.")
+    if array.shape[:1] == (mdp.n_observations,) != (mdp.n_states,):
+        array = array[mdp.observation]
+    if array.shape not in ((mdp.n_states,), mdp.legal.shape):
+        raise ValueError(
+            f"V has shape ({mdp.n_states},) here and Q has {mdp.legal.shape}; got {array.shape}."
+        )
+    return Estimate(array.astype(float)) if array.ndim == 1 else _of_actions(mdp, array)
+
+
+def _ask(exam: Exam, model: Any) -> Estimate:
+    mdp, answers = exam.mdp, answers_of(model, exam, deterministic=True)
+    if not answers.evaluates and (Q := _action_values(exam, model)) is not None:
+        return _of_actions(mdp, Q)
+    V = np.full(mdp.n_states, np.nan) if answers.values is None else answers.values
+    return Estimate(V, None, _choice(mdp, answers.policy))
+
+
+def _action_values(exam: Exam, model: Any) -> np.ndarray | None:
+    observations = exam.observations(np.arange(exam.mdp.n_states))
+    if hasattr(model, "action_values"):
+        return model.action_values(observations)
+    if hasattr(model, "q_net"):
+        return model.q_net(model.policy.obs_to_tensor(observations)[0]).numpy(force=True)
+    return None
+
+
+def _of_actions(mdp: MDP, Q: np.ndarray) -> Estimate:
+    Q = np.where(mdp.legal, Q.astype(float), np.nan)
+    return Estimate(np.fmax.reduce(Q, axis=1), Q, _greedy(Q).astype(float))
+
+
+def _greedy(Q: np.ndarray) -> np.ndarray:
+    return np.isclose(Q, np.fmax.reduce(Q, axis=1, keepdims=True), rtol=1e-9, atol=0)
+
+
+def _choice(mdp: MDP, policy: np.ndarray) -> np.ndarray:
+    policy = checked_policy(mdp, policy, allow_illegal=True)
+    if policy.ndim == 1:
+        return (policy[:, None] == np.arange(mdp.n_actions)).astype(float)
+    return policy / policy.max(axis=1, keepdims=True)
+
+
+def name_of(names: Any, index: int) -> str:
+    return str(index) if names is None else names[index]

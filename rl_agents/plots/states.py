@@ -1,0 +1,91 @@
+"""Values state by state, for chains, walks and any MDP without a shape of its own."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rl_agents.grading.exam import Exam
+from rl_agents.plots.estimates import estimate_of
+from rl_agents.plots.style import (
+    COLOUR_MAP,
+    COLOURS,
+    Limits,
+    add_colour_bar,
+    axes,
+    colour_scale,
+    literal,
+    shortened,
+)
+from rl_envs import MDP
+
+MAX_BARS = 30
+
+
+def state_values(
+    env: Any, values: Any, exact: Any = None, *, ax: Axes | None = None, limits: Limits | None = None
+) -> Axes:
+    """V for each state that is not terminal, as bars or, for many states, a line.
+
+    :param values: V, Q, a planner's result, a step of its history, or an agent
+    :param exact: the same, to be marked for comparison
+    :param limits: the range of the value axis
+    """
+    exam = Exam(env)
+    states = np.flatnonzero(~exam.mdp.terminal)
+    V = estimate_of(exam, values).V[states]
+    truth = None if exact is None else estimate_of(exam, exact).V[states]
+    ax, few = axes(ax), len(states) <= MAX_BARS
+    x, finite = np.arange(len(states)) if few else states, np.where(np.isfinite(V), V, np.nan)
+    if few:
+        ax.bar(x, finite, color=COLOURS[0], label="estimate")
+        _name_states(ax, exam.mdp, states)
+    else:
+        ax.plot(x, finite, color=COLOURS[0], label="estimate")
+    if truth is not None:
+        ax.plot(x, truth, "o" if few else "--", color="black", markersize=4, label="exact")
+        ax.legend(
+            loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0, columnspacing=1
+        )
+    if limits is not None:
+        scale, room = colour_scale(V, limits), 0.05 * (limits[1] - limits[0])
+        ax.set_ylim(scale.vmin - room * bool(scale.vmin), scale.vmax + room)
+    ax.set(xlabel="state", ylabel="value")
+    return ax
+
+
+def value_propagation(
+    env: Any,
+    history: Any,
+    *,
+    ax: Axes | None = None,
+    limits: Limits | None = None,
+    colour_bar: bool = True,
+    ylabel: str = "episodes",
+) -> Axes:
+    """A heat map whose row `k` is `history[k]`, the values after `k` episodes or sweeps."""
+    exam = Exam(env)
+    states = np.flatnonzero(~exam.mdp.terminal)
+    rows = np.array([estimate_of(exam, values).V[states] for values in history])
+    if not rows.size:
+        raise ValueError("The history is empty.")
+    ax, scale = axes(ax), colour_scale(rows, limits)
+    ax.imshow(rows, COLOUR_MAP, scale, aspect="auto", interpolation="nearest")
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    _name_states(ax, exam.mdp, states)
+    ax.set(xlabel="state", ylabel=ylabel)
+    if colour_bar:
+        add_colour_bar(ax, scale, "value", rows)
+    return ax
+
+
+def _name_states(ax: Axes, mdp: MDP, states: np.ndarray) -> None:
+    """Label positions 0, 1, … with the names of `states`, or with the numbers of some of them."""
+    if mdp.state_names is None or len(states) > MAX_BARS:
+        ticks = np.arange(0, len(states), -(-len(states) // 10) or 1)
+        ax.set_xticks(ticks, states[ticks].astype(str))
+        return
+    names = [shortened(mdp.state_names[s]) for s in states]
+    crowded = max(map(len, names), default=0) * len(names) > 30
+    ax.set_xticks(range(len(names)), map(literal, names), rotation=90 * crowded)
