@@ -6,7 +6,7 @@ stand side by side. `CompiledNetwork` documents the methods that it shares with 
 
 from rl_agents.networks.building import Network, build_network, why_torch
 from rl_agents.networks.compiled import CompiledNetwork
-from rl_agents.networks.rows import Rows
+from rl_agents.networks.rows import RawRows, Rows
 from rl_agents.networks.torch_network import TorchNetwork
 
-__all__ = ["CompiledNetwork", "Network", "Rows", "TorchNetwork", "build_network", "why_torch"]
+__all__ = ["CompiledNetwork", "Network", "RawRows", "Rows", "TorchNetwork", "build_network", "why_torch"]

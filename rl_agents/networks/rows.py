@@ -58,6 +58,13 @@ class Rows:
         parts = {part.key: self._preprocess(part, rows) for part in self._parts}
         return parts if isinstance(self.space, spaces.Dict) else parts[None]
 
+    def observations(self, rows: torch.Tensor) -> Any:
+        """The observations that `encode` was given, as tensors."""
+        parts = {part.key: self._decode(part, rows) for part in self._parts}
+        if isinstance(self.space, spaces.Tuple):
+            return tuple(parts.values())
+        return parts if isinstance(self.space, spaces.Dict) else parts[None]
+
     def _preprocess(self, part: _Part, rows: torch.Tensor) -> torch.Tensor:
         block = rows[:, part.columns]
         if part.is_image:
@@ -69,9 +76,28 @@ class Rows:
             return block
         return block.reshape(-1, *part.space.shape)
 
+    def _decode(self, part: _Part, rows: torch.Tensor) -> torch.Tensor:
+        values = rows[:, part.columns] if part.is_image else self._preprocess(part, rows)
+        if isinstance(part.space, spaces.Discrete | spaces.MultiDiscrete):
+            blocks = values.split(_counts(part.space).tolist(), dim=1)
+            values = torch.stack([block.argmax(dim=1) for block in blocks], dim=1)
+            values += values.new_tensor(np.ravel(part.space.start))
+        return values.reshape(-1, *part.space.shape)
+
+
+class RawRows(Rows):
+    """Rows for a module that does its own preprocessing, as SB3's policies do."""
+
+    def preprocessed(self, rows: torch.Tensor) -> Any:
+        return self.observations(rows)
+
+
+def _counts(space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
+    return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
 
 def _one_hot(values: np.ndarray, space: spaces.Discrete | spaces.MultiDiscrete) -> np.ndarray:
-    counts = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+    counts = _counts(space)
     indices = values.astype(np.int64) - np.ravel(space.start)
     if (outside := (indices < 0) | (indices >= counts)).any():
         raise ValueError(f"The observation {values[outside.any(axis=1)][0].squeeze()} is outside {space}.")

@@ -236,6 +236,15 @@ def test_decaying_sums_skip_the_denormal_numbers():
     assert not optimizer.state[module[0].bias]["exp_avg"].any()
 
 
+@pytest.mark.parametrize("convert", [np.array, torch.tensor])
+def test_blending_takes_arrays_or_as_on_other_devices_tensors(convert):
+    network = build_network([mlp(5, [4], 3, nn.GELU)], vectors(5), 1)
+    y, x = convert(np.float32([np.inf, 2])), convert(np.float32([1, 3]))
+    network.blend(y, 0.0, x, 2.0)
+    network.blend(y, 0.5, x, -2.0)
+    assert y.tolist() == [-1, -3]
+
+
 def test_dropout_acts_only_in_forward():
     network = build_network([nn.Sequential(nn.Linear(5, 200), nn.Dropout(0.5))], vectors(5), 1)
     x = np.ones((1, 5), np.float32)

@@ -1,0 +1,129 @@
+"""Atari games for SB3 algorithms, on ALE's native vector environment or on SB3's own wrappers."""
+
+import time
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.env_util import make_atari_env
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
+
+from rl_agents.training.checks import whole_number
+
+try:
+    import ale_py
+    from ale_py.vector_env import AtariVectorEnv
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError('Atari games need the atari extra: pip install ".[atari]"') from error
+
+ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+
+def rom_of(game: str) -> str:
+    """ALE's name for a game that is given as "MsPacman", "ms_pacman" or any of its Gymnasium ids."""
+    roms = {rom.replace("_", ""): rom for rom in ale_py.roms.get_all_rom_ids()}
+    name = game.removeprefix("ALE/").split("-v")[0].removesuffix("NoFrameskip").replace("_", "").lower()
+    if name not in roms:
+        raise ValueError(f"{game!r} is not an Atari game; they have names such as 'Pong' and 'MsPacman'")
+    return roms[name]
+
+
+def wrapped_atari(game: str, n_envs: int = 1, seed: int | None = None, **wrapper_kwargs: Any) -> VecEnv:
+    """SB3's `make_atari_env` on the game's `NoFrameskip-v4` id, with stacks of four frames."""
+    env_id = f"{rom_of(game).title().replace('_', '')}NoFrameskip-v4"
+    return VecFrameStack(make_atari_env(env_id, n_envs, seed, wrapper_kwargs=wrapper_kwargs), 4)
+
+
+class NativeAtari(VecEnv):
+    """ALE's vector environment, which skips, shrinks and stacks frames in C++, as an SB3 `VecEnv`.
+
+    As under SB3's wrappers, rewards are clipped to their sign, a lost life ends the episode and clears the
+    stack while the game goes on, and `info["episode"]` holds a whole game's true score.
+    `options` go to `ale_py.vector_env.AtariVectorEnv`.
+    """
+
+    def __init__(
+        self,
+        game: str,
+        n_envs: int = 1,
+        seed: int | None = None,
+        *,
+        terminal_on_life_loss: bool = True,
+        clip_reward: bool = True,
+        **options: Any,
+    ) -> None:
+        # ALE's own options would restart the game at a lost life, and lose the score.
+        ours: dict[str, Any] = dict.fromkeys(("episodic_life", "life_loss_info", "reward_clipping"), False)
+        ours |= {"batch_size": 0, "grayscale": True, "autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+        if fixed := sorted(ours.keys() & options.keys()):
+            raise TypeError(f"NativeAtari sets {', '.join(fixed)} itself")
+        self.games: Any = AtariVectorEnv(rom_of(game), whole_number("n_envs", n_envs), **ours, **options)
+        self.terminal_on_life_loss, self.clip_reward, self.render_mode = (
+            terminal_on_life_loss,
+            clip_reward,
+            None,
+        )
+        super().__init__(n_envs, self.games.single_observation_space, self.games.single_action_space)
+        self.n_stack = options.get("stack_num", 4)
+        self._score, self._length = np.zeros(n_envs), np.zeros(n_envs, int)
+        self._lives, self._frames_of_this_life = np.zeros((2, n_envs), int)
+        self._started = time.time()
+        if seed is not None:
+            self.seed(seed)
+
+    def reset(self) -> np.ndarray:
+        seeds = np.array([-1 if seed is None else seed % 2**31 for seed in self._seeds])
+        observations, info = self.games.reset(seed=seeds)
+        self._reset_seeds()
+        self._score[:], self._length[:], self._frames_of_this_life[:], self._lives = 0, 0, 1, info["lives"]
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        actions = np.asarray(actions, np.int64).reshape(self.num_envs)
+        if actions.min() < 0 or actions.max() >= self.games.single_action_space.n:
+            raise ValueError(f"The actions {actions} are not all in {self.action_space}")
+        self.games.send(actions)
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        observations, rewards, terminated, truncated, info = self.games.recv()
+        game_over, lives = terminated | truncated, info["lives"]
+        lost_life = ~game_over & (lives < self._lives) & (lives > 0) & self.terminal_on_life_loss
+        self._lives = lives
+        self._score += rewards
+        self._length += 1
+        self._frames_of_this_life += 1
+        infos: list[dict[str, Any]] = [{"lives": int(count), "TimeLimit.truncated": False} for count in lives]
+        for env in np.flatnonzero(game_over | lost_life):
+            final = (info["final_obs"] if game_over[env] else observations)[env].copy()
+            final[: -self._frames_of_this_life[env]] = 0
+            infos[env]["terminal_observation"], self._frames_of_this_life[env] = final, 1
+            if game_over[env]:
+                infos[env]["TimeLimit.truncated"] = bool(truncated[env] and not terminated[env])
+                seconds = round(time.time() - self._started, 6)
+                infos[env]["episode"] = {
+                    "r": self._score.item(env),
+                    "l": self._length.item(env),
+                    "t": seconds,
+                }
+                self._score[env], self._length[env] = 0, 0
+        for env in np.flatnonzero(self._frames_of_this_life < self.n_stack):
+            observations[env, : -self._frames_of_this_life[env]] = 0
+        rewards = np.sign(rewards) if self.clip_reward else rewards
+        return observations, rewards.astype(np.float32), game_over | lost_life, infos
+
+    def close(self) -> None:
+        self.games.close()
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        raise NotImplementedError("ALE's native games have no attributes of their own")
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+        raise NotImplementedError("ALE's native games have no methods of their own")
+
+    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper], indices: Any = None) -> list[bool]:
+        # It reports whole games as a Monitor does, so `evaluate_policy` should count those and not lives.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]

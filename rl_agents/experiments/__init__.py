@@ -1,0 +1,1 @@
+"""Comparisons that run agents many times."""

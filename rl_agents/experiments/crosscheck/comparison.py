@@ -1,0 +1,126 @@
+"""Head to head: both DQNs train on the same pipeline, settings, steps and seeds."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib.externals.loky import ProcessPoolExecutor
+from matplotlib.axes import Axes
+from scipy import stats
+
+from rl_agents.experiments.crosscheck.problem import Problem
+from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run
+from rl_agents.plots import learning_curves
+from rl_agents.training.checks import number, whole_number
+from rl_agents.training.saving.archive import replacing
+from rl_agents.training.saving.settings import encode
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Intervals are Student's, at 95%, over the seeds. With one seed there are none."""
+
+    name: str
+    runs: list[Run]
+
+    def values(self, side: str, attribute: str) -> np.ndarray:
+        return np.array([getattr(run, attribute) for run in self.runs if run.side == side], float)
+
+    @property
+    def score_difference(self) -> tuple[float, float]:
+        """Our final score minus SB3's, and half the width of its interval."""
+        return _mean_and_margin(self.values(OURS, "final_score") - self.values(THEIRS, "final_score"))
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the whole interval lies below zero."""
+        return sum(self.score_difference) < 0
+
+    def summary(self) -> dict[str, dict[str, float]]:
+        rows = {}
+        for side in SIDES:
+            score, margin = _mean_and_margin(self.values(side, "final_score"))
+            rows[side] = {
+                "final_score": score,
+                "margin": margin,
+                "steps_per_second": float(
+                    np.median(self.values(side, "steps_taken") / self.values(side, "seconds"))
+                ),
+                "first_call_seconds": float(self.values(side, "first_call_seconds").max()),
+                "peak_gigabytes": float(self.values(side, "peak_bytes").max() / 1e9),
+            }
+        return rows
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        n_points = min(len(run.steps) for run in self.runs)
+        curves = {side: [run.scores[:n_points] for run in self.runs if run.side == side] for side in SIDES}
+        labels = "steps", "mean return of the last 10 episodes"
+        ax = learning_curves(curves, self.runs[0].steps[:n_points], ax=ax, xlabel=labels[0], ylabel=labels[1])
+        seeds = f"{len(curves[OURS])} seeds, 95% intervals" if len(curves[OURS]) > 1 else "one seed"
+        ax.set_title(f"DQN on {self.name} ({seeds})", parse_math=False)
+        return ax
+
+
+def head_to_head(
+    problem: Problem | str,
+    steps: int,
+    folder: str | os.PathLike[str],
+    *,
+    seeds: int = 3,
+    episodes: int = 10,
+    checkpoint_minutes: float = 10,
+    on_run: Callable[[Run], object] = lambda run: None,
+) -> Comparison:
+    """Train each side with seeds 0, 1, …, and score it on `episodes` new episodes.
+
+    Runs take turns, each in a new process, so that speed and memory are its own. They are kept in `folder`:
+    calling this again goes on from the last checkpoint.
+    """
+    problem, folder = Problem(problem) if isinstance(problem, str) else problem, Path(folder)
+    steps, seeds = whole_number("steps", steps), whole_number("seeds", seeds)
+    episodes, seconds = (
+        whole_number("episodes", episodes),
+        60 * number("checkpoint_minutes", checkpoint_minutes, 0),
+    )
+    plan = {"env": problem.name, "native": problem.native, "steps": steps, "episodes": episodes}
+    _claim(folder, encode(plan | problem.settings(steps), "", {}))
+    runs = []
+    for seed in range(seeds):
+        for side in SIDES:
+            own_folder = folder / f"{side}-{seed}"
+            run = Run.read(own_folder, side, seed)
+            if run.final_score is None:
+                run = _in_new_process(finish_run, run, own_folder, problem, steps, episodes, seconds)
+            runs.append(run)
+            on_run(run)
+    return Comparison(problem.name, runs)
+
+
+def _claim(folder: Path, plan: dict[str, Any]) -> None:
+    path = folder / "plan.json"
+    if path.exists():
+        earlier = json.loads(path.read_text())
+        if changed := sorted(key for key in {*plan, *earlier} if plan.get(key) != earlier.get(key)):
+            raise ValueError(f"{folder} holds runs with other {', '.join(changed)}: choose another folder")
+    elif folder.exists() and any(folder.iterdir()):
+        raise ValueError(f"{folder} holds other files: choose a new or empty folder")
+    else:
+        with replacing(path) as file:
+            file.write(json.dumps(plan, indent=1).encode())
+
+
+def _in_new_process(function: Callable[..., Run], *arguments: Any) -> Run:
+    executor = ProcessPoolExecutor(1)
+    try:
+        return executor.submit(function, *arguments).result()
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _mean_and_margin(by_seed: np.ndarray) -> tuple[float, float]:
+    margin = stats.t.ppf(0.975, len(by_seed) - 1) * stats.sem(by_seed) if len(by_seed) > 1 else np.nan
+    return float(by_seed.mean()), float(margin)

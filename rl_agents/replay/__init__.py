@@ -1,0 +1,6 @@
+"""Experience replay: the buffer, and the loop and base class of the agents that learn from it."""
+
+from rl_agents.replay.buffer import ReplayBuffer
+from rl_agents.replay.presets import PRESETS, preset
+
+__all__ = ["PRESETS", "ReplayBuffer", "preset"]

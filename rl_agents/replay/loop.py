@@ -1,0 +1,62 @@
+"""The replay loop: act, store, and after each rollout learn from batches of what is stored."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.compiling import jitable_methods
+from rl_agents.replay.memory import Step
+from rl_agents.training.world import STEPS, World
+
+# The entries of `Rhythm.counts`. While `HELD`, the loop leaves a finished rollout's updates for later.
+STORED_STEPS, ROLLOUT_STEPS, ROLLOUT_EPISODES, UNSTORED, HELD = range(5)
+
+
+@jitable_methods
+class Rhythm(NamedTuple):
+    """When to learn. A rollout ends after so many vector steps or episodes, whichever come first."""
+
+    rollout_steps: int
+    rollout_episodes: int
+    gradient_steps: int
+    learning_starts: int
+    steps_between_syncs: int
+    counts: np.ndarray
+
+    def rollout_is_over(self) -> bool:
+        counts = self.counts
+        return (
+            counts[ROLLOUT_STEPS] >= self.rollout_steps or counts[ROLLOUT_EPISODES] >= self.rollout_episodes
+        )
+
+    def end_rollout(self, timesteps: int, n_envs: int) -> int:
+        """Begin the next rollout, and return the number of updates that the last one earned."""
+        n_updates = self.gradient_steps if self.gradient_steps >= 0 else self.counts[ROLLOUT_STEPS] * n_envs
+        self.counts[ROLLOUT_STEPS] = self.counts[ROLLOUT_EPISODES] = 0
+        return n_updates if timesteps > self.learning_starts else 0
+
+
+def run_replay(learner: Any, rhythm: Rhythm, step: Step, world: World) -> None:
+    """The last step is left unstored, since SB3's callbacks see it first. The next call takes it up."""
+    counts, n_envs = rhythm.counts, len(world.reward)
+    while True:
+        if counts[UNSTORED]:
+            counts[UNSTORED] = 0
+            learner.memory.add(step)
+            counts[STORED_STEPS] += 1
+            counts[ROLLOUT_STEPS] += 1
+            for env in range(n_envs):
+                counts[ROLLOUT_EPISODES] += world.done[env]
+            if counts[STORED_STEPS] % rhythm.steps_between_syncs == 0:
+                learner.sync_target()
+        if rhythm.rollout_is_over() and not counts[HELD]:
+            n_updates = rhythm.end_rollout(world.clock[STEPS], n_envs)
+            if n_updates:
+                learner.train(n_updates)
+        if not world.running():
+            return
+        learner.act(world.now, world.action, world.clock[STEPS] < rhythm.learning_starts)
+        world.step()
+        counts[UNSTORED] = 1
+        if not world.running():
+            return

@@ -1,0 +1,201 @@
+"""The replay buffer as loops see it: a ring of transitions, in which each step fills a slot per environment."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_agents.compiling import Kernel, jitable, jitable_methods, uniform
+from rl_agents.replay.frames import Frames
+from rl_agents.replay.priorities import SumTree
+
+# How a transition ends. A return that is `CUT` bootstraps, but the next slot does not continue it.
+GOES_ON, CUT, TERMINATED = range(3)
+BEFORE, AFTER = range(2)
+# The entries of `counts`.
+HEAD, SIZE = range(2)
+UNIFORM, PRIORITIZED, IN_ORDER = range(3)
+
+TRANSITION = np.dtype([("reward", np.float32), ("action", np.int32), ("end", np.int8)], align=True)
+
+
+class Step(NamedTuple):
+    """One transition for each environment. Observations are the bytes of their rows."""
+
+    before: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    after: np.ndarray
+    terminated: np.ndarray
+    done: np.ndarray
+    legal_after: np.ndarray
+
+
+class Batch(NamedTuple):
+    """n-step transitions, whose target is `reward + discount * value(after)`. Observations are bytes."""
+
+    before: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    discount: np.ndarray
+    after: np.ndarray
+    legal_after: np.ndarray
+    weight: np.ndarray
+    terminated: np.ndarray
+    slots: np.ndarray
+
+
+class Reading(NamedTuple):
+    """How stored rewards become returns."""
+
+    gamma: float
+    n_steps: int
+    reward_scale: float = 1.0
+    reward_limit: float = np.inf
+
+
+@jitable_methods
+class Memory(NamedTuple):
+    transitions: np.ndarray
+    ids: np.ndarray  # [slot, BEFORE or AFTER, frame]; a one-hot row is stored here as its number instead
+    legal_after: np.ndarray
+    frames: Frames
+    priorities: SumTree
+    highest_priority: np.ndarray
+    counts: np.ndarray
+    n_envs: int
+    one_hot: bool
+    bootstraps_at_time_limits: bool
+    order: int
+    alpha: float
+    least_error: float
+
+    def add(self, step: Step) -> None:
+        _add(self, step)
+
+    def sample(self, batch: Batch, reading: Reading, beta: float, stream: tuple[int, int]) -> None:
+        _sample(self, batch, reading, beta, stream)
+
+    def prioritize(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        if self.order == PRIORITIZED:
+            _prioritize(self, slots, errors)
+
+
+def prepare_kernels(memory: Memory, step: Step, batch: Batch) -> None:
+    _add.prepare(memory, step)
+    _sample.prepare(memory, batch, Reading(0.0, 1), 0.0, (0, 0))
+    _prioritize.prepare(memory, batch.slots, batch.weight)
+    refresh_priorities.prepare(memory.priorities, batch.slots)
+
+
+@Kernel
+def _add(memory: Memory, step: Step) -> None:
+    capacity, frames = len(memory.transitions), memory.frames
+    for env in range(memory.n_envs):
+        slot = memory.counts[HEAD] + env
+        previous = (slot - memory.n_envs) % capacity
+        # The last row of `ids` is scratch: in a ring of one step, the slot is its own predecessor.
+        ids, last_seen = memory.ids[capacity], memory.ids[previous, AFTER]
+        if memory.one_hot:
+            ids[BEFORE, 0], ids[AFTER, 0] = _hot(step.before[env]), _hot(step.after[env])
+        else:
+            frames.store(step.before[env], last_seen, ids[BEFORE])
+            frames.store(step.after[env], ids[BEFORE, 1:], ids[AFTER])
+            if memory.counts[SIZE] == capacity:
+                frames.release(memory.ids[slot, BEFORE])
+                frames.release(memory.ids[slot, AFTER])
+        for i in range(len(last_seen)):
+            # The environment was reset in mid-episode, as by a new `learn`.
+            if last_seen[i] != ids[BEFORE, i] and memory.transitions[previous].end == GOES_ON:
+                memory.transitions[previous].end = CUT
+            memory.ids[slot, BEFORE, i], memory.ids[slot, AFTER, i] = ids[BEFORE, i], ids[AFTER, i]
+        transition, done = memory.transitions[slot], step.done[env]
+        transition.action, transition.reward = step.action[env], step.reward[env]
+        ends = step.terminated[env] or (done and not memory.bootstraps_at_time_limits)
+        transition.end = TERMINATED if ends else CUT if done else GOES_ON
+        for a in range(memory.legal_after.shape[1]):
+            memory.legal_after[slot, a] = step.legal_after[env, a]
+        if memory.order == PRIORITIZED:
+            memory.priorities.sums[slot] = memory.highest_priority[0]
+            memory.priorities.refresh((slot,))
+    memory.counts[HEAD] = (memory.counts[HEAD] + memory.n_envs) % capacity
+    memory.counts[SIZE] = min(memory.counts[SIZE] + memory.n_envs, capacity)
+
+
+@Kernel
+def _sample(memory: Memory, batch: Batch, reading: Reading, beta: float, stream: tuple[int, int]) -> None:
+    size, n_rows = memory.counts[SIZE], len(batch.slots)
+    if size == 0:
+        raise ValueError("The replay buffer is empty")
+    if memory.order == PRIORITIZED:
+        _draw_by_priority(memory.priorities, batch, beta, stream)
+    else:
+        for i in range(n_rows):
+            batch.slots[i] = i % size if memory.order == IN_ORDER else int(uniform(stream) * size)
+    for i in range(n_rows):
+        slot = batch.slots[i]
+        last, batch.reward[i], discount = _sum_rewards(memory, slot, reading)
+        batch.action[i] = memory.transitions[slot].action
+        batch.terminated[i] = memory.transitions[last].end == TERMINATED
+        batch.discount[i] = 0.0 if batch.terminated[i] else discount
+        _read(memory, memory.ids[slot, BEFORE], batch.before[i])
+        _read(memory, memory.ids[last, AFTER], batch.after[i])
+        for a in range(memory.legal_after.shape[1]):
+            batch.legal_after[i, a] = memory.legal_after[last, a]
+
+
+@Kernel
+def _prioritize(memory: Memory, slots: np.ndarray, errors: np.ndarray) -> None:
+    for i in range(len(slots)):
+        memory.priorities.sums[slots[i]] = priority = (abs(errors[i]) + memory.least_error) ** memory.alpha
+        memory.highest_priority[0] = max(memory.highest_priority[0], priority)
+    memory.priorities.refresh(slots)
+
+
+@Kernel
+def refresh_priorities(priorities: SumTree, slots: np.ndarray) -> None:
+    priorities.refresh(slots)
+
+
+@jitable
+def _draw_by_priority(priorities: SumTree, batch: Batch, beta: float, stream: tuple[int, int]) -> None:
+    """One slot from each equal share of the total, weighted by P^-β and scaled so that the most is 1."""
+    masses, share = batch.weight, priorities.total() / len(batch.slots)
+    for i in range(len(masses)):
+        masses[i] = (i + uniform(stream)) * share
+    priorities.find(masses, batch.slots)
+    lowest = np.inf
+    for slot in batch.slots:
+        lowest = min(lowest, priorities.sums[slot])
+    for i in range(len(masses)):
+        batch.weight[i] = np.float32(lowest / priorities.sums[batch.slots[i]]) ** np.float32(beta)
+
+
+@jitable
+def _sum_rewards(memory: Memory, slot: int, reading: Reading) -> tuple[int, float, float]:
+    """The last slot, return and discount of n steps, or of those up to the episode's end or the newest."""
+    total, discount, limit = 0.0, 1.0, reading.reward_limit
+    for steps in range(1, reading.n_steps + 1):
+        transition = memory.transitions[slot]
+        total += discount * min(max(transition.reward * reading.reward_scale, -limit), limit)
+        discount *= reading.gamma
+        if steps == reading.n_steps or transition.end != GOES_ON:
+            break
+        following = (slot + memory.n_envs) % len(memory.transitions)
+        if 0 <= following - memory.counts[HEAD] < memory.n_envs:
+            break
+        slot = following
+    return slot, total, discount
+
+
+@jitable
+def _hot(row: np.ndarray) -> int:
+    return int(row.view(np.float32).argmax())
+
+
+@jitable
+def _read(memory: Memory, ids: np.ndarray, row: np.ndarray) -> None:
+    if memory.one_hot:
+        row.fill(0)
+        row.view(np.float32)[ids[0]] = 1
+    else:
+        memory.frames.read(ids, row)

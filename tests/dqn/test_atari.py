@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from rl_agents import DQN
+from rl_agents.atari import NativeAtari, rom_of, wrapped_atari
+from rl_agents.replay import preset
+from rl_agents.replay.frames import N_TOUCHED
+
+
+def play(env, n_steps):
+    generator, now = np.random.default_rng(0), env.reset()
+    for _ in range(n_steps):
+        after, rewards, dones, infos = env.step(generator.integers(env.action_space.n, size=env.num_envs))
+        yield now[0], after[0], rewards[0], dones[0], infos[0]
+        now = after
+
+
+def test_a_lost_life_ends_the_episode_but_not_the_game():
+    steps = play(NativeAtari("SpaceInvaders", 2, seed=0), 3000)
+    unclipped = play(
+        NativeAtari("SpaceInvaders", 2, seed=0, clip_reward=False, terminal_on_life_loss=False), 3000
+    )
+    score = lives_lost = 0
+    for (now, after, reward, done, info), (_, _, true_reward, game_over, _) in zip(
+        steps, unclipped, strict=True
+    ):
+        score += true_reward
+        lives_lost += done
+        assert reward == np.sign(true_reward)
+        assert np.array_equal((info["terminal_observation"] if done else after)[:3], now[1:])
+        assert not (done and after[:3].any())
+        assert ("episode" in info) == game_over
+        if game_over:
+            break
+    assert lives_lost == 3
+    assert info["episode"]["r"] == score > 0
+
+
+def test_the_frame_limit_truncates():
+    *_, (_, _, _, done, info) = play(
+        NativeAtari("Pong", seed=0, max_num_frames_per_episode=40, noop_max=0), 10
+    )
+    assert done
+    assert info["TimeLimit.truncated"]
+
+
+def test_games_are_found_by_any_name():
+    assert {*map(rom_of, ["MsPacman", "ms_pacman", "ALE/MsPacman-v5", "MsPacmanNoFrameskip-v4"])} == {
+        "ms_pacman"
+    }
+    with pytest.raises(ValueError, match="not an Atari game"):
+        rom_of("Pongg")
+
+
+@pytest.mark.parametrize("make", [NativeAtari, wrapped_atari])
+def test_dqn_trains_on_both_pipelines_and_stores_each_frame_once(make):
+    env = make("Breakout", 2, seed=0)
+    model = DQN("CnnPolicy", env, seed=0, **preset("quick-atari", learning_starts=760, batch_size=8)).learn(
+        800
+    )
+    assert model._n_updates == 5
+    assert model.replay_buffer.memory.frames.counts[N_TOUCHED] < 800 * 1.1
+    assert model.ep_info_buffer[0]["l"] > 100
+    assert evaluate_policy(model, env, 1, deterministic=False)[0] >= 0

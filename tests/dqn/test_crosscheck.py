@@ -1,0 +1,125 @@
+import json
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from rl_agents import DQN
+from rl_agents.cli import app
+from rl_agents.experiments import crosscheck
+from rl_agents.experiments.crosscheck import Comparison, Problem, head_to_head, lockstep, run
+from rl_agents.experiments.crosscheck.run import OURS, THEIRS, Run, finish_run
+
+
+def with_wrong_gamma(*args, **kwargs):
+    return DQN(*args, **kwargs | {"gamma": 0.98})
+
+
+class MissesASync(DQN):
+    def _steps_between_syncs(self):
+        return 2 * super()._steps_between_syncs()
+
+
+@pytest.mark.parametrize(
+    ("problem", "n_updates"),
+    [
+        (Problem("CartPole-v1"), 100),
+        (Problem("CartPole-v1", {"n_steps": 3, "tau": 0.5, "max_grad_norm": 0.1}), 100),
+        (Problem("RLCourse/GridWorld-v0"), 50),
+        (Problem("Pong"), 21),
+        (Problem("Breakout", {"batch_size": 8}, native=True), 11),
+    ],
+    ids=str,
+)
+def test_updates_equal_sb3s(problem, n_updates):
+    result = lockstep(problem, n_updates)
+    assert (result.n_updates, result.n_syncs, len(result.differences)) == (n_updates, n_updates // 10, 6)
+    assert not result.mismatches
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "symptom"), [(with_wrong_gamma, "loss"), (MissesASync, "target weights")]
+)
+def test_a_planted_error_is_caught(algorithm, symptom):
+    assert symptom in lockstep("CartPole-v1", algorithm=algorithm).mismatches
+
+
+def test_worse_means_that_the_whole_interval_is_below_zero():
+    def comparison(*differences):
+        ours = [Run(OURS, seed, final_score=score) for seed, score in enumerate(differences)]
+        return Comparison("", ours + [Run(THEIRS, each.seed, final_score=0) for each in ours])
+
+    # Student's t for two degrees of freedom is 4.303.
+    assert comparison(-1, -2, -3).score_difference == pytest.approx((-2, 4.303 / np.sqrt(3)), abs=1e-3)
+    assert not comparison(-1, -2, -3).is_worse
+    assert comparison(-2, -3, -4).is_worse
+    assert not comparison(-100).is_worse
+
+
+@pytest.mark.parametrize("side", [OURS, THEIRS])
+def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypatch):
+    arguments, save, saved = (
+        (tmp_path, Problem("RLCourse/Football-v0", {"buffer_size": 150}), 400, 1, 0),
+        run._save,
+        [],
+    )
+
+    def save_until_interrupted(model, checkpoint):
+        save(model, checkpoint)
+        saved.append((model.num_timesteps, model.replay_buffer.size(), model._n_updates))
+        if len(saved) == 26:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "_save", save_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        finish_run(Run(side, 0), *arguments)
+    result = finish_run(Run.read(tmp_path, side, 0), *arguments)
+    assert result.steps == list(range(8, 401, 8))
+    assert saved[25] == (208, 150, 41)
+    assert saved[26] == (208, 150, 40)  # the update that was due just after the checkpoint is lost
+    assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
+
+
+def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_path, monkeypatch):
+    command = [
+        "crosscheck",
+        "RLCourse/Football-v0",
+        "--steps=200",
+        "--seeds=1",
+        "--updates=11",
+        f"--out={tmp_path}",
+    ]
+    result = CliRunner().invoke(app, command)
+    assert result.exit_code == 0, result.output
+    assert all(text in result.stdout for text in ("target weights", "peak memory", "No mismatch"))
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    monkeypatch.setattr(crosscheck.comparison, "_in_new_process", pytest.fail)
+    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    assert report["head_to_head"][OURS]["peak_gigabytes"] > 0.1
+    assert report["mismatches"] == []
+    with pytest.raises(ValueError, match=r"other .*steps"):
+        head_to_head("RLCourse/Football-v0", 300, tmp_path)
+
+
+def test_the_command_fails_on_a_mismatch(monkeypatch):
+    monkeypatch.setattr(crosscheck, "lockstep", lambda *args: lockstep(*args, algorithm=with_wrong_gamma))
+    result = CliRunner().invoke(app, ["crosscheck", "CartPole-v1"])
+    assert result.exit_code == 1
+    assert "MISMATCH" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["Pongg"], "registered"),
+        (["Pendulum-v1"], "Discrete"),
+        (["CartPole-v1", "--native"], "Atari"),
+        (["CartPole-v1", "--settings", "gamma=1"], "JSON"),
+        (["CartPole-v1", "--settings", '{"dueling": true}'], "dueling"),
+        (["CartPole-v1", "--settings", '{"batch_size": -1}'], "batch_size"),
+    ],
+)
+def test_mistakes_get_a_message(arguments, cause):
+    result = CliRunner().invoke(app, ["crosscheck", *arguments])
+    assert result.exit_code == 2
+    assert cause in result.stderr
