@@ -16,8 +16,7 @@ class RecentMonitor(Monitor):
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.episode_return, self.episode_length = 0.0, 0
-        # Twice what is kept, so that moving the recent half to the front is rare.
-        self._history = np.empty((3, 2 * RECENT_EPISODES))
+        self._history = np.empty((3, 1024))
         self._count = 0
         del self.episode_returns, self.episode_lengths, self.episode_times
 
@@ -51,6 +50,11 @@ class RecentMonitor(Monitor):
             row[start : start + count] = column[len(column) - count :]
 
     def _reserve(self, count: int) -> int:
+        if self._history.shape[1] < min(self._count + count, 2 * RECENT_EPISODES):
+            # Up to twice what is kept, so that moving the recent half to the front is rare.
+            grown = np.empty((3, min(2 * (self._count + count), 2 * RECENT_EPISODES)))
+            grown[:, : self._count] = self._history[:, : self._count]
+            self._history = grown
         if self._count + count > 2 * RECENT_EPISODES:
             self._history[:, :RECENT_EPISODES] = self._history[:, self._count - RECENT_EPISODES : self._count]
             self._count = RECENT_EPISODES

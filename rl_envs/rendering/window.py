@@ -11,11 +11,11 @@ class Window:
     def __init__(self, title: str) -> None:
         self._title = title
         self._window: pygame.Window | None = None
-        self._closed = False
+        self.closed = False
         self._clock = pygame.time.Clock()
 
     def show(self, frame: NDArray[np.uint8], fps: int) -> None:
-        if self._closed:
+        if self.closed:
             return
         # Another environment's close() may have shut pygame down.
         if self._window is None or not pygame.display.get_init():
@@ -33,4 +33,4 @@ class Window:
     def close(self) -> None:
         if self._window is not None and pygame.display.get_init():
             self._window.destroy()
-        self._window, self._closed = None, True
+        self._window, self.closed = None, True

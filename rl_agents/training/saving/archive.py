@@ -4,14 +4,14 @@ import contextlib
 import io
 import json
 import os
-import secrets
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import stable_baselines3
 import torch
+
+from rl_agents.training.files import replacing
 
 File = str | os.PathLike[str] | IO[bytes] | io.BufferedIOBase
 
@@ -30,24 +30,6 @@ class Archive(NamedTuple):
     parameters: dict[str, Any]
     arrays: dict[str, torch.Tensor]
     system_info: str = ""
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is whole, so a failure leaves the old one."""
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        with partial.open("xb") as file:
-            if path.is_file():
-                partial.chmod(path.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_archive(target: File, archive: Archive) -> None:
