@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -38,7 +38,7 @@ def checked_count(count: Any, name: str, least: int = 0) -> int | None:
         return None
     if isinstance(count, bool) or not isinstance(count, numbers.Real) or count % 1 != 0 or count < least:
         raise ValueError(f"{name} must be None or a whole number from {least} up, not {count!r}.")
-    return math.trunc(count)
+    return int(cast(int, count))
 
 
 def check_choice(value: Any, name: str, *choices: str) -> None:

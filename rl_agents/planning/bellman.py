@@ -21,6 +21,23 @@ class Backup(NamedTuple):
     def change(self) -> float:
         return max(self.high, -self.low)
 
+    def centred(self, can_end: bool) -> tuple[float, float]:
+        return centred(self.low, self.high, can_end)
+
+    def shift(self, constant: float) -> None:
+        if constant:
+            self.V[:-1] += constant
+            self.Q[:] += constant
+
+
+def centred(low: float, high: float, can_end: bool) -> tuple[float, float]:
+    """A range of changes as a constant, which every later backup repeats times gamma, and the rest.
+
+    This is MacQueen's extrapolation. END's value cannot move, so the constant is 0 if episodes can end.
+    """
+    centre = 0.0 if can_end else (low + high) / 2
+    return centre, max(high - centre, centre - low)
+
 
 def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -> Backup:
     """Back up every state from `V`. The arrays of `reuse` are overwritten, and `V` may not be one."""

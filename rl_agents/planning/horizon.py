@@ -1,38 +1,16 @@
-"""Values with a limited number of steps left, by backward induction."""
+"""A chain's values with a limited number of steps left."""
 
 import math
-from bisect import bisect_right
 
 import numpy as np
 
 from rl_agents.planning.bellman import backup_chain, largest
 from rl_agents.planning.chains import exact_values
-from rl_agents.planning.model import EPSILON, Floats, Indices, Model
+from rl_agents.planning.model import EPSILON, Floats, Model
 from rl_agents.planning.running import Progress
 
 DOUBLING_MAX_STATES = 1000
 LONG_HORIZON = 20_000
-
-
-class PolicySchedule:
-    """A policy for each number of steps left, stored as its changes."""
-
-    def __init__(self, actions: Indices) -> None:
-        self._first, self.latest = actions, actions.copy()
-        self._steps: list[int] = []
-        self._changes: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def change(self, steps_left: int, states: Indices, actions: Indices) -> None:
-        if states.size:
-            self.latest[states] = actions
-            self._steps.append(steps_left)
-            self._changes.append((states.astype(np.int32), actions.astype(np.int32)))
-
-    def at(self, steps_left: int) -> Indices:
-        policy = self._first.copy()
-        for states, actions in self._changes[: bisect_right(self._steps, steps_left)]:
-            policy[states] = actions
-        return policy
 
 
 def discounted_steps(gamma: float, steps: int) -> float:

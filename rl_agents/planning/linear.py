@@ -66,7 +66,7 @@ def _profile(chain: Model, starts: Indices) -> tuple[float, int]:
     for s in range(n):
         first, reach = s, max(reach, s)
         for k in range(chain.offsets[s], chain.offsets[s + 1]):
-            target = np.int64(chain.successor[k])
+            target = int(chain.successor[k])
             if block <= target < n:
                 first, reach = min(first, target), max(reach, target)
         starts[s + 1] = starts[s] + reach - s
@@ -89,7 +89,7 @@ def _eliminate(
     for s in range(n):
         first, value, leaving = s, chain.reward[s], 1 - gamma
         for k in range(chain.offsets[s], chain.offsets[s + 1]):
-            target, weight = np.int64(chain.successor[k]), gamma * chain.probability[k]
+            target, weight = int(chain.successor[k]), gamma * chain.probability[k]
             if block <= target < n:
                 work[target] += weight
                 first = min(first, target)

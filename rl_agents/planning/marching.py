@@ -45,7 +45,7 @@ class March:
             np.empty(blocks * LANES),
             model.rounding,
         )
-        blocks = _pack(model, gamma, packed, np.full(n + 1, -1))
+        blocks = _pack(model, gamma, packed, np.full(n + 1, -1, np.int32))
         entries = packed.offsets[blocks]
         self._states_per_call = 1 + ENTRIES_PER_CALL * n // (entries + n)
         links = (
@@ -75,7 +75,8 @@ class March:
                 front, count = _advance(self._packed, order, V, threshold, front, width, limit)
                 swept += count
                 self._progress.show("sweeping, {:.0%} of the states settled", front / n)
-            if front < n or _sweep(self._packed, order, V, threshold, 0, n) == n:
+            # Any order will do for the check, and that of memory is fastest.
+            if front < n or _sweep(self._packed, np.arange(n), V, threshold, 0, n) == n:
                 return
             order, width = order[::-1].copy(), min(n, width * 3 // 2)
 
@@ -100,7 +101,7 @@ def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
 
 
 @kernel
-def _pack(model: Model, gamma: float, packed: Packed, slot: Indices) -> int:
+def _pack(model: Model, gamma: float, packed: Packed, slot: np.ndarray) -> int:
     """`slot[t]` is the latest entry for successor `t`. Returns the number of blocks."""
     weight, blocks, entries, start = packed.weight, 0, 0, 0
     for s in range(slot.size - 1):

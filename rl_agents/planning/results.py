@@ -1,18 +1,39 @@
 """What the planners return."""
 
 import html
-from dataclasses import dataclass, field
+from bisect import bisect_right
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_agents.planning.bellman import Backup
-from rl_agents.planning.horizon import PolicySchedule
 from rl_agents.planning.model import Floats, Indices, Mask, Problem
 from rl_envs import MDP
 
 SHOWN_STATES = 24
 SHOWN_ACTIONS = 6
+
+
+class PolicySchedule:
+    """A policy for each number of steps left, stored as its changes."""
+
+    def __init__(self, actions: Indices) -> None:
+        self._first, self.latest = actions, actions.copy()
+        self._steps: list[int] = []
+        self._changes: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def change(self, steps_left: int, states: Indices, actions: Indices) -> None:
+        if states.size:
+            self.latest[states] = actions
+            self._steps.append(steps_left)
+            self._changes.append((states.astype(np.int32), actions.astype(np.int32)))
+
+    def at(self, steps_left: int) -> Indices:
+        policy = self._first.copy()
+        for states, actions in self._changes[: bisect_right(self._steps, steps_left)]:
+            policy[states] = actions
+        return policy
 
 
 class Step(NamedTuple):
@@ -96,7 +117,7 @@ class Solution(Evaluation):
 
     policy: Indices
     optimal_actions: Mask
-    schedule: PolicySchedule | None = field(default=None)
+    schedule: PolicySchedule | None = None
 
     def policy_at(self, steps_left: int) -> Indices:
         """The best actions with that many steps left. Without a horizon they are always `policy`."""

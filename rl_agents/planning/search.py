@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from rl_agents.planning.bellman import Backup, backup, backup_chain, first_backup, largest
+from rl_agents.planning.bellman import Backup, backup, backup_chain, centred, first_backup, largest
 from rl_agents.planning.endless import never_ends, recurrence
 from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
 from rl_agents.planning.graphs import head_for
@@ -43,15 +43,17 @@ class Search:
             if self._rows.min() < 0:
                 raise EndlessRewardError(int(self._rows.argmin()), TRAPPED)
 
-    def run(self, goal: float, reward: Floats | None = None, centred: bool = False) -> tuple[Floats, Backup]:
+    def run(
+        self, goal: float, reward: Floats | None = None, any_constant: bool = False
+    ) -> tuple[Floats, Backup]:
         """Values that their backup changes by at most `goal`, or as little as can be had, and that backup.
 
-        `reward` replaces the model's. If `centred`, the change may have any constant added.
+        `reward` replaces the model's. If `any_constant`, the change may have any constant added.
         """
         model = self.model if reward is None else self.model.with_reward(reward)
         V, step, march = np.zeros(model.n_states + 1), first_backup(model), None
         if self._shape is Shape.MIXING:
-            step, done = self._mix(model, V, step, goal, centred)
+            step, done = self._mix(model, V, step, goal, any_constant)
             if done:
                 return V, step
         elif self._shape is Shape.SPREAD_OUT:
@@ -68,14 +70,12 @@ class Search:
         self.progress.show("iteration {}, largest change {:.1e}", self.iterations, step.change)
         return step
 
-    def _spread(self, low: float, high: float) -> float:
-        """The part of a change that extrapolation cannot remove."""
-        return max(high, -low) if self.can_end else (high - low) / 2
-
-    def _mix(self, model: Model, V: Floats, step: Backup, goal: float, centred: bool) -> tuple[Backup, bool]:
+    def _mix(
+        self, model: Model, V: Floats, step: Backup, goal: float, any_constant: bool
+    ) -> tuple[Backup, bool]:
         """Modified policy iteration on `V`, for as long as it is fast. Also returns whether it finished."""
         chain, rows, previous, allowed, fast = None, step.rows, math.inf, math.inf, True
-        while (spread := self._spread(step.low, step.high)) > goal or (step.change > goal and not centred):
+        while (spread := step.centred(self.can_end)[1]) > goal or (step.change > goal and not any_constant):
             if not (fast and spread < allowed):
                 return step, False
             chain = select(model, step.rows) if chain is None else reselect(model, step.rows, chain, rows)
@@ -91,14 +91,12 @@ class Search:
         old, new, allowed, good_start = V, spare, 2 * spread, spread / 4
         slow = max(SLOW_MIXING, self.gamma) if self.gamma <= SHORT_SIGHTED else SLOW_MIXING
         for _ in range(SWEEPS_PER_POLICY):
-            low, high = backup_chain(chain, self.gamma, old, new)
-            old, new = new, old
-            spread, allowed = self._spread(low, high), allowed * slow
+            centre, spread = centred(*backup_chain(chain, self.gamma, old, new), self.can_end)
+            old, new, allowed = new, old, allowed * slow
             if spread <= accuracy or not spread < allowed:
                 break
             allowed = min(allowed, 4 * spread)
-        shift = 0.0 if self.can_end else (low + high) / 2 * self.gamma / (1 - self.gamma)
-        np.add(old[:-1], shift, out=V[:-1])
+        np.add(old[:-1], centre and centre * self.gamma / (1 - self.gamma), out=V[:-1])
         return spread <= max(accuracy, good_start)
 
     def _march(self, model: Model, V: Floats, spare: Backup, goal: float) -> March:
@@ -126,7 +124,8 @@ class Search:
             if not gained:
                 setbacks, forcing = setbacks + 1, forcing / 30
             least_change, last_total = min(least_change, step.change), total if solves else -math.inf
-            accuracy, tie = forcing * step.change, max(noise, goal / 4)
+            # Without discounting, chasing tiny gains leads to policies that take for ever.
+            accuracy, tie = forcing * step.change, max(noise, goal / 4 * (self.gamma == 1))
 
             if solves or not resumed:
                 rows = self._improved(model, rows, step, tie)
@@ -136,6 +135,8 @@ class Search:
                 if march is not None and gained:
                     march.there_and_back(V)
                     step = backup(model, self.gamma, V, step)
+                    if step.change <= goal:
+                        break
                     rows = self._improved(model, rows, step, tie)
             chain = select(model, rows)
             # An error per step as large as the rewards could make any policy look good.

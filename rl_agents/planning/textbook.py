@@ -1,7 +1,7 @@
 """Value iteration and policy iteration as they are taught, sweep for sweep."""
 
 import dataclasses
-import math
+from contextlib import suppress
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from rl_agents.planning import arguments
 from rl_agents.planning.bellman import backup, largest
 from rl_agents.planning.chains import exact_values
-from rl_agents.planning.errors import naming_states
+from rl_agents.planning.errors import ConvergenceError, naming_states
 from rl_agents.planning.graphs import head_for
 from rl_agents.planning.model import Floats, Indices, Problem, follow, prepare
 from rl_agents.planning.proof import backup_rounding, contraction_bound
@@ -93,7 +93,10 @@ def policy_iteration(
     steps: list[Step] = []
 
     with Progress("policy iteration", progress) as status, naming_states(mdp):
-        best = solve_problem(problem, gamma, math.inf, status) if gamma == 1 else None
+        best = None
+        if gamma == 1:
+            with suppress(ConvergenceError):
+                best = solve_problem(problem, gamma, 1e-7, status)
         rests = _resting_actions(problem) if gamma == 1 else np.full(mdp.n_states, -1)
         policy = (
             _first_policy(problem, gamma, rests)
@@ -106,13 +109,12 @@ def policy_iteration(
             V = exact_values(follow(unmasked, policy), gamma, problem.largest_reward, status).V
             step, rounding = backup(problem.model, gamma, V), backup_rounding(problem, V)
 
+            ties = problem.table(step.Q) >= step.V[:-1, None] - 4 * rounding
             improved = problem.actions(step.rows)
             if policy.ndim == 1:
-                gain = step.V[:-1] - problem.table(step.Q)[states, policy]
-                improved = np.where(gain > 4 * rounding, improved, policy)
+                improved = np.where(ties[states, policy], policy, improved)
                 seen.add(hash(policy.tobytes()))
             elif gamma == 1:
-                ties = problem.table(step.Q) >= step.V[:-1, None] - 4 * rounding
                 improved = problem.actions(prefer_ending(problem.model, step.rows, ties.ravel()))
             # At gamma = 1, resting for ever beats ending at a loss, though one step of it only ties.
             improved = np.where((rests >= 0) & (step.V[:-1] < -4 * rounding), rests, improved)
@@ -130,7 +132,7 @@ def policy_iteration(
 
     result = _solution(problem, gamma, V, bound, iterations, stable, steps if history else None)
     if gamma == 1 and stable:
-        rows = prefer_ending(problem.model, states * mdp.n_actions + policy, result.optimal_actions.ravel())
+        rows = prefer_ending(problem.model, states * mdp.n_actions + policy, ties.ravel())
         policy = problem.actions(rows)
     return dataclasses.replace(result, policy=policy)
 

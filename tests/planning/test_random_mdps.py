@@ -228,8 +228,8 @@ def test_stochastic_policies_agree_with_dense_algebra(gamma):
         else:
             direct = policy_evaluation(mdp, policy, 1, unbounded="inf")
             drift = np.linalg.matrix_power((np.eye(S) + P) / 2, 2**40) @ R
-            assert (drift[direct.V == np.inf] > 0).all()
-            assert (drift[direct.V == -np.inf] < 0).all()
+            assert (drift[np.inf == direct.V] > 0).all()
+            assert (drift[-np.inf == direct.V] < 0).all()
             assert (abs(drift[np.isfinite(direct.V)]) < 1e-9).all()
 
 
