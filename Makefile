@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow bench-setup
+.PHONY: gpu-check demo test test-slow bench-setup
 
 demo: .venv/installed
 	$(BIN)/rlcourse demo
@@ -10,10 +10,14 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 test-slow: .venv/installed
-	$(BIN)/pytest -q -n 2 -m slow
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow
+
+# Fails without a CUDA device. It needs a CUDA build of torch in .venv.
+gpu-check: .venv/installed
+	$(BIN)/python benchmarks/dqn_gpu.py
 
 bench-setup: .venv-bench/installed .venv-bettermdptools/installed
 

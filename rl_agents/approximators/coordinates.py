@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import whole_number
 from rl_agents.training.spaces import Numbering
 
@@ -68,7 +68,7 @@ class Coordinates:
         return _scale(self._numbering.components(numbers), self._low, self._span)
 
 
-@numba.njit(cache=True)
+@cached_njit
 def _scale(values: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
     points = np.empty(values.shape)
     for row in range(len(values)):

@@ -9,13 +9,13 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from rl_agents.approximators.coordinates import Coordinates
 from rl_agents.approximators.policy import MAX_WEIGHTS
+from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
 from rl_agents.training.spaces import Numbering, unstack
@@ -47,7 +47,7 @@ class BinaryFeatures:
         return active if self.shape else active[:, 0]
 
 
-@numba.njit(cache=True)
+@cached_njit
 def _active_tiles(
     points: np.ndarray, tiles: np.ndarray, widths: np.ndarray, shifts: np.ndarray
 ) -> np.ndarray:

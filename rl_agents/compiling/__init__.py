@@ -5,6 +5,7 @@ is given, so swapping a table for a network, or one rule for another, costs noth
 """
 
 from rl_agents.compiling.binding import CompileError, bind
+from rl_agents.compiling.cache import cached_njit
 from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
 from rl_agents.compiling.kernel import Kernel
 from rl_agents.compiling.python_objects import Hook, stream_of, uniform
@@ -14,6 +15,7 @@ __all__ = [
     "Hook",
     "Kernel",
     "bind",
+    "cached_njit",
     "copy_into",
     "jitable",
     "jitable_methods",

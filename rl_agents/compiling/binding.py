@@ -12,6 +12,7 @@ import numba
 from numba.core.errors import NumbaError
 
 import rl_envs.sampling
+from rl_agents.compiling.cache import cached_njit
 
 # Types that stand for a user's code carry this mark. We cannot see all that such code depends on.
 USER_CODE = "user code"
@@ -57,7 +58,7 @@ def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: byt
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        dispatcher = numba.njit(twin, cache=USER_CODE not in description, **options)
+        dispatcher = (numba.njit if USER_CODE in description else cached_njit)(twin, **options)
         dispatcher.compile(signature)
         return dispatcher.overloads[signature]
     except NumbaError as error:

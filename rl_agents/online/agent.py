@@ -1,5 +1,6 @@
 """The base class of the TD family."""
 
+import inspect
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
@@ -19,7 +20,7 @@ from rl_agents.online import predicting
 from rl_agents.online.backups import OneStep, Traced
 from rl_agents.online.behaviour import Exploration
 from rl_agents.online.loop import UNDECIDED, Learner, run_online
-from rl_agents.online.rule import rule_of
+from rl_agents.online.rule import INPUTS, rule_of
 from rl_agents.online.window import EveryVisit, Window
 from rl_agents.training.agent import Agent
 from rl_agents.training.buffers import require_below
@@ -142,7 +143,7 @@ class OnlineAgent(Agent):
         return tuple(number(name, getattr(self, name)) for name in names)
 
     def _attributes_to_save(self) -> list[str]:
-        return rule_of(self.target).setting_names
+        return [name for name in inspect.signature(self.target).parameters if name not in INPUTS]
 
     def _live_setting_names(self) -> list[str]:
         return [*self._attributes_to_save(), "learning_rate", "gamma", "epsilon", "beta", "lam", "n_steps"]

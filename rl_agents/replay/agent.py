@@ -29,7 +29,7 @@ from rl_agents.replay.loop import (
 )
 from rl_agents.replay.memory import Batch, Step
 from rl_agents.training.agent import Agent
-from rl_agents.training.cadence import NEVER
+from rl_agents.training.cadence import NEVER, Cadence
 from rl_agents.training.checks import one_of, whole_number
 from rl_agents.training.masks import has_masks
 from rl_agents.training.saving.archive import File
@@ -217,25 +217,23 @@ class ReplayAgent(Agent):
     def _note_stop(self) -> None:
         self._stopping = True
 
-    def _finish_step(self, callback: BaseCallback | None) -> None:
+    def _finish_step(self, listener: Cadence | None) -> None:
         assert self._running is not None
         (loop, rhythm), counts = self._running, self._counts
         overridden = self._overrides_train()
-        counts[HELD] = callback is not None or overridden or self._stopping
+        counts[HELD] = listener is not None or overridden or self._stopping
         loop()
         counts[HELD] = overridden
         rollout_ends = rhythm.rollout_is_over() and not self._stopping
-        if rollout_ends and callback is not None:
-            callback.on_rollout_end()
+        if rollout_ends and listener is not None:
+            listener.end_rollout()
         if rollout_ends and not overridden:
             loop()
         elif rollout_ends or self._stopping:
             n_updates = rhythm.end_rollout(self.num_timesteps, self.n_envs)
             if n_updates and rollout_ends:
                 self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
-        self._read_learner(record=callback is not None)
-        if rollout_ends and callback is not None:
-            callback.on_rollout_start()
+        self._read_learner(record=listener is not None)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """Learn from `gradient_steps` batches. A subclass may replace this, as in SB3."""

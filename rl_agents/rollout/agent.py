@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.compiling import bind, stream_of
@@ -19,6 +18,7 @@ from rl_agents.rollout.loop import ENTROPY, N_UPDATES, VALUE_LOSS, RolloutLearne
 from rl_agents.rollout.steps import Rollout
 from rl_agents.training.agent import Agent
 from rl_agents.training.buffers import require_below
+from rl_agents.training.cadence import Cadence
 from rl_agents.training.checks import number
 from rl_agents.training.encoding import Encoder, action_coder
 from rl_agents.training.schedules import Curve, check_schedule
@@ -143,8 +143,8 @@ class RolloutAgent(Agent):
     def _forget_episodes(self) -> None:
         self._rollout.length[:], self._is_decided[:] = 0, False
 
-    def _finish_step(self, callback: BaseCallback | None) -> None:
-        super()._finish_step(callback if not self._rollout.length.all() else None)
+    def _finish_step(self, listener: Cadence | None) -> None:
+        super()._finish_step(listener if not self._rollout.length.all() else None)
 
     def _read_clock(self, runner: Any) -> None:
         super()._read_clock(runner)

@@ -1,5 +1,6 @@
 """The base of all our agents: an SB3 algorithm whose work is done by a loop that runs in stretches."""
 
+import operator
 import time
 from abc import abstractmethod
 from collections import deque
@@ -117,11 +118,10 @@ class Agent(SafeSaving, BaseAlgorithm):
     def _note_stop(self) -> None:
         """A callback has ended training on this step, which `_finish_step` has yet to finish."""
 
-    def _finish_step(self, callback: BaseCallback | None) -> None:
-        """Do the work that comes after `on_step`. `callback` is given when it wants the rollout hooks."""
-        if callback is not None:
-            callback.on_rollout_end()
-            callback.on_rollout_start()
+    def _finish_step(self, listener: Cadence | None) -> None:
+        """Do the work that comes after `on_step`. A `listener` wants to hear if a rollout ends here."""
+        if listener is not None:
+            listener.end_rollout()
 
     def _record_training(self) -> None:
         """Record the algorithm's own figures in the logger."""
@@ -280,12 +280,10 @@ class Agent(SafeSaving, BaseAlgorithm):
             runner.world.clock[:] = self._clock()
             self._start_world(runner)
             callback.on_training_start({**locals(), "env": self.env}, globals())
-            callback.on_rollout_start()
             self._run(runner, callback, log_timer, self._episode_num + episodes)
         finally:
             self._runner = None
             runner.close()
-        callback.on_rollout_end()
         callback.on_training_end()
         return self
 
@@ -327,13 +325,15 @@ class Agent(SafeSaving, BaseAlgorithm):
 
     def _run(self, runner: Runner, callback: BaseCallback, log_timer: LogTimer, last_episode: int) -> None:
         cadence, stride = Cadence(callback), Stride()
+        live_settings = operator.attrgetter(*self._live_setting_names())
         try:
-            loop, settings = self._make_loop(runner.world), self._read_live_settings()
+            loop, settings = self._make_loop(runner.world), live_settings(self)
             self._report_path(runner, cadence)
             go_on = True
             while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
-                if not self._steps_of_room():
-                    loop = self._make_loop(runner.world)
+                cadence.begin_rollout()
+                if not self._steps_of_room() or settings != live_settings(self):
+                    loop, settings = self._make_loop(runner.world), live_settings(self)
                 until_due = cadence.steps_until_due()
                 # The step on which a callback is due is a real one, so that it finds true `infos`.
                 due = until_due == 1
@@ -347,15 +347,14 @@ class Agent(SafeSaving, BaseAlgorithm):
                 go_on = cadence.advance(steps, finished, runner.step_locals() if due else {})
                 if not go_on:
                     self._note_stop()
-                self._finish_step(callback if due else None)
+                self._finish_step(cadence if due else None)
                 if log_timer.advance(steps, len(finished.returns)):
                     self.dump_logs()
                 if due and self._was_moved(runner):
                     self._abandon_episodes()
                     self._last_obs = runner.env.reset()  # type: ignore[assignment]
                     self._start_world(runner)
-                if due and settings != self._read_live_settings():
-                    loop, settings = self._make_loop(runner.world), self._read_live_settings()
+            cadence.end_rollout()
             if log_timer.logs_at_end and log_timer.has_news:
                 self.dump_logs()
         except BaseException:
@@ -364,9 +363,6 @@ class Agent(SafeSaving, BaseAlgorithm):
             self._abandon_episodes()
             cadence.close_progress_bars()
             raise
-
-    def _read_live_settings(self) -> list[Any]:
-        return [getattr(self, name) for name in self._live_setting_names()]
 
     def _read_clock(self, runner: Runner) -> None:
         self.num_timesteps, self._episode_num = (

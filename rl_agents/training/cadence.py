@@ -61,6 +61,7 @@ class Cadence:
     """Calls each callback when it is due, and credits it with the steps in between."""
 
     def __init__(self, root: BaseCallback) -> None:
+        self._root, self._in_rollout = root, False
         self._lists: list[BaseCallback] = []
         self._callbacks: list[Any] = []
         self._collect(root)
@@ -114,6 +115,16 @@ class Cadence:
             limit.n_calls -= 1
             go_on = limit.on_step() and go_on
         return bool(go_on)
+
+    def begin_rollout(self) -> None:
+        if not self._in_rollout:
+            self._in_rollout = True
+            self._root.on_rollout_start()
+
+    def end_rollout(self) -> None:
+        if self._in_rollout:
+            self._in_rollout = False
+            self._root.on_rollout_end()
 
     def close_progress_bars(self) -> None:
         for bar in self._bars:

@@ -112,13 +112,13 @@ class World(NamedTuple):
 
     def step(self) -> None:
         n_envs = len(self.reward)
-        self.clock[STEPS] += n_envs
         for env in range(n_envs):
             self.before.copy_from(env, self.now, env)
             if self.clock[SIMULATING]:
                 self.simulator.step(self, env)
         if not self.clock[SIMULATING]:
             self.real_step.call()
+        self.clock[STEPS] += n_envs
         for env in range(n_envs):
             self.episode_return[env] += self.reward[env]
             self.episode_length[env] += 1

@@ -9,6 +9,7 @@ from typing import Any, Self
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
+from rl_agents.training.checks import whole_number
 from rl_agents.training.saving.archive import (
     Archive,
     File,
@@ -17,9 +18,11 @@ from rl_agents.training.saving.archive import (
     read_archive,
     write_archive,
 )
+from rl_agents.training.saving.budget import no_larger_than
 from rl_agents.training.saving.settings import MissingCodeError, decode, encode, require_code
 
 FORMAT_VERSION = 1
+MAX_ENVS = 2**16
 
 _NOT_SETTINGS = {"self", "policy", "env", "device", "_init_setup_model"}
 
@@ -160,10 +163,11 @@ class SafeSaving(BaseAlgorithm):
         model = cls(policy, env, device=device, _init_setup_model=False, **settings)  # type: ignore[call-arg]
         if env is None:
             model.observation_space, model.action_space = read("observation_space"), read("action_space")
-            model.n_envs = read("n_envs")
+            model.n_envs = whole_number("n_envs", read("n_envs"), high=MAX_ENVS)
         else:
             check_for_correct_spaces(env, read("observation_space"), read("action_space"))
-        model._setup_model()
+        with no_larger_than(archive.parameters):
+            model._setup_model()
         model.set_parameters(archive.parameters, device=device)
         progress = read("progress", {})
         model._set_progress(

@@ -14,6 +14,8 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 
 from rl_agents.training.schedules import Exponential, Linear, PerVisit
 
+MAX_SPACE_COMPONENTS = 2**24
+
 _KIND = ":type:"
 
 _ACTIVATIONS = "CELU ELU GELU Hardswish Hardtanh Identity LeakyReLU Mish PReLU ReLU ReLU6 SELU SiLU Sigmoid"
@@ -65,6 +67,11 @@ def storable(cls: Any) -> Any:
 def storable_class(cls: type) -> None:
     """Add a class to the list, but not its instances: a file can name it, but cannot call it."""
     _CLASSES[cls.__name__] = cls
+
+
+def stock_classes() -> dict[str, type]:
+    """Every class on the list, by its name."""
+    return _CLASSES | _INSTANCES
 
 
 def stock_class(full_name: str) -> type | None:
@@ -164,7 +171,7 @@ def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects
         case "space" if value["name"] == "Dict":
             return spaces.Dict(list(fields()["spaces"].items()))  # a dictionary would be sorted
         case "space":
-            return {cls.__name__: cls for cls in _SPACES}[value["name"]](**fields())
+            return _space(value["name"], fields())
         case "class" if value["name"] in _CLASSES:
             return _CLASSES[value["name"]]
         case "instance" if value["name"] in _INSTANCES:
@@ -172,3 +179,10 @@ def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects
         case "code":
             return MissingCode(key, str(value["description"]))
     raise ValueError(f"its {key} is of a kind that is not on the list: {value.get('name', value[_KIND])!r}")
+
+
+def _space(name: str, fields: dict[str, Any]) -> spaces.Space:
+    shape = fields["n"] if name == "MultiBinary" else fields.get("shape", ())
+    if np.prod(shape, dtype=float) > MAX_SPACE_COMPONENTS:
+        raise ValueError(f"one of its spaces has more than {MAX_SPACE_COMPONENTS:,} components")
+    return {cls.__name__: cls for cls in _SPACES}[name](**fields)

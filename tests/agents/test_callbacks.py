@@ -1,0 +1,210 @@
+"""Callbacks, logs and schedules."""
+
+import csv
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3 import A2C
+from stable_baselines3.common import callbacks
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.logger import configure
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.utils import LinearSchedule
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from rl_agents import ActorCritic, EpisodeRecorder, Exponential, Linear, QLearning
+from rl_envs import MDPEnv
+from tests.agents.support import CHAIN, FOOTBALL, GRID, Spy, one_state_env
+
+
+def q_learning(env=GRID, **settings):
+    return QLearning("TabularPolicy", env, seed=0, **settings)
+
+
+@pytest.mark.parametrize("n_envs", [1, 3])
+def test_stock_callbacks_act_as_under_sb3_s_own_step_by_step_calls(n_envs, tmp_path, monkeypatch):
+    class Opaque(callbacks.CallbackList):
+        """Unknown, so it gets every step, and passes it on as SB3 does."""
+
+    def run(container, folder):
+        child = Spy()
+        evaluation = callbacks.EvalCallback(
+            make_vec_env(GRID, seed=5), eval_freq=700, n_eval_episodes=2, log_path=folder, verbose=0
+        )
+        limit = callbacks.StopTrainingOnMaxEpisodes(400)
+        all_ = [
+            callbacks.CheckpointCallback(900, folder),
+            evaluation,
+            callbacks.EveryNTimesteps(1000, child),
+            limit,
+        ]
+        agent = q_learning(make_vec_env(GRID, n_envs)).learn(30_000, container(all_))
+        counts = [(callback.n_calls, callback.num_timesteps) for callback in (*all_, child)]
+        seen = [(step["new_obs"].tolist(), step["dones"].tolist()) for step in child.seen]
+        files = sorted(path.name for path in folder.iterdir())
+        return agent.q_table.tolist(), counts, seen, files, evaluation.evaluations_results, limit.n_episodes
+
+    expected, real_steps, step = run(Opaque, tmp_path / "stepped"), [], MDPEnv.step
+    monkeypatch.setattr(MDPEnv, "step", lambda env, action: real_steps.append(env) or step(env, action))
+    assert run(callbacks.CallbackList, tmp_path / "compiled") == expected
+    assert len(real_steps) < expected[1][0][1] / 10
+
+
+@pytest.mark.parametrize(
+    ("keyword", "child", "steps"),
+    [
+        ("callback_on_new_best", lambda: callbacks.StopTrainingOnRewardThreshold(6.9), 5000),
+        ("callback_after_eval", lambda: callbacks.StopTrainingOnNoModelImprovement(1), 15_000),
+    ],
+)
+def test_evaluation_can_stop_training(keyword, child, steps):
+    evaluation = callbacks.EvalCallback(
+        Monitor(gym.make(FOOTBALL)), eval_freq=5000, verbose=0, **{keyword: child()}
+    )
+    assert q_learning(FOOTBALL).learn(100_000, evaluation).num_timesteps == steps
+
+
+def test_a_user_s_callback_sees_what_a_vec_env_would_show():
+    spy = Spy()
+    q_learning(gym.make(CHAIN, length=3, max_episode_steps=2)).learn(2, spy)
+    first, last = spy.seen
+    assert (first["new_obs"].tolist(), first["dones"].tolist()) == ([1], [False])
+    assert (last["new_obs"].tolist(), last["dones"].tolist()) == ([0], [True])
+    assert (last["infos"][0]["terminal_observation"], last["infos"][0]["TimeLimit.truncated"]) == (2, True)
+    assert last["infos"][0]["episode"]["l"] == 2
+
+
+def test_the_update_is_done_before_on_step():
+    values = []
+    agent = q_learning(one_state_env(), learning_rate=1.0, gamma=0.5)
+    agent.learn(2, lambda locals_, _: values.append(locals_["self"].q_table[0, 0]) or True)
+    assert values == [1, 1.5]
+
+
+def test_rollout_hooks_follow_the_rollouts():
+    spy = Spy()
+    ActorCritic("TabularPolicy", GRID, n_steps=10).learn(50, spy)
+    assert spy.rollouts == 5
+
+
+def test_steps_until_due_keeps_the_loop_compiled(capsys):
+    class Sparse(Spy):
+        def steps_until_due(self):
+            return 300
+
+    class Nosy(Sparse):
+        def _on_step(self):
+            return super()._on_step()
+
+    sparse, nosy = Sparse(), Nosy()
+    q_learning(verbose=1).learn(1000, sparse, log_interval=None)
+    assert "compiled loop" in capsys.readouterr().out
+    assert (len(sparse.seen), sparse.n_calls) == (3, 1000)
+    q_learning(verbose=1).learn(1000, nosy, log_interval=None)
+    assert "The callback Nosy" in capsys.readouterr().out
+    assert len(nosy.seen) == 1000
+
+
+def test_a_callback_may_change_a_setting():
+    def freeze(locals_, _):
+        locals_["self"].learning_rate = 0.0
+        return True
+
+    assert q_learning(one_state_env(), learning_rate=1.0).learn(10, freeze).q_table[0, 0] == 1
+
+
+def test_the_progress_bar_counts_every_step():
+    bar = callbacks.ProgressBarCallback()
+    q_learning(make_vec_env(GRID, 4)).learn(100_000, bar)
+    assert bar.pbar.n == 100_000
+
+
+def test_the_recorder_serves_sb3_s_agents_too():
+    ours, theirs = EpisodeRecorder(), EpisodeRecorder()
+    q_learning(make_vec_env(CHAIN, 2)).learn(1000, ours, max_episodes=4)
+    A2C("MlpPolicy", make_vec_env(CHAIN, 2)).learn(40, theirs)
+    for recorder in ours, theirs:
+        assert recorder.returns.tolist() == [1] * 4
+        assert recorder.lengths.tolist() == [10] * 4
+        assert recorder.timesteps.tolist() == [20, 20, 40, 40]
+
+
+def logged(agent, folder, *args, **kwargs):
+    agent.set_logger(configure(str(folder), ["csv"]))
+    agent.learn(*args, **kwargs)
+    with (folder / "progress.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_logs_come_a_hundred_times_or_as_asked(tmp_path):
+    rows = logged(q_learning(CHAIN), tmp_path, 50_000)
+    assert [int(row["time/total_timesteps"]) for row in rows] == list(range(500, 50_001, 500))
+    assert (float(rows[-1]["rollout/ep_rew_mean"]), float(rows[-1]["rollout/ep_len_mean"])) == (1, 10)
+    assert [
+        int(row["time/episodes"]) for row in logged(q_learning(CHAIN), tmp_path, 200, log_interval=7)
+    ] == [7, 14]
+    assert len(logged(q_learning(CHAIN), tmp_path, 10**9, max_episodes=1000)) == 100
+    assert logged(q_learning(CHAIN), tmp_path, 200, log_interval=None) == []
+    assert (
+        len(logged(q_learning(CHAIN), tmp_path, 200, callbacks.LogEveryNTimesteps(50), log_interval=None))
+        == 4
+    )
+
+
+def test_tensorboard_gets_the_curves(tmp_path):
+    q_learning(CHAIN, tensorboard_log=str(tmp_path)).learn(1000).logger.close()
+    events = EventAccumulator(str(tmp_path / "QLearning_1")).Reload().Scalars("rollout/exploration_rate")
+    assert (events[24].step, events[24].value) == (250, pytest.approx(0.55))
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "at_quarters"),
+    [
+        (None, [0.55, 0.1, 0.1, 0.1]),
+        (Linear(1, 0), [0.75, 0.5, 0.25, 0]),
+        (Linear(1, 0.2, steps=2000), [0.9, 0.8, 0.7, 0.6]),
+        (Exponential(1, 1 / 8, episodes=75), [0.5, 0.25, 0.125, 0.125]),
+        (LinearSchedule(1, 0, 0.5), [0.5, 0, 0, 0]),
+        (lambda remaining: remaining**2, [0.5625, 0.25, 0.0625, 0]),
+    ],
+)
+def test_schedules(epsilon, at_quarters, tmp_path):
+    rows = logged(q_learning(CHAIN, epsilon=epsilon), tmp_path, 1000, log_interval=25)
+    assert [float(row["rollout/exploration_rate"]) for row in rows] == pytest.approx(at_quarters)
+
+
+def test_the_loop_follows_the_schedule():
+    agent = q_learning(one_state_env(), learning_rate=Linear(1, 0, steps=4), gamma=0).learn(10)
+    assert agent.q_table[0, 0] == pytest.approx(1 - (1 - 0.75) * (1 - 0.5) * (1 - 0.25))
+
+
+def test_a_run_counted_in_episodes_decays_by_episodes(tmp_path):
+    rows = logged(q_learning(CHAIN), tmp_path, 10**9, max_episodes=100, log_interval=25)
+    assert [float(row["rollout/exploration_rate"]) for row in rows] == pytest.approx([0.55, 0.1, 0.1, 0.1])
+
+
+def test_continuing_keeps_the_schedule_and_a_plain_learn_restarts_it(tmp_path):
+    agent = q_learning(epsilon=Linear(1, 0))
+    agent.learn(1000, callbacks.CheckpointCallback(400, tmp_path))
+    resumed = QLearning.load(tmp_path / "rl_model_400_steps", gym.make(GRID), force_reset=False)
+    assert resumed.exploration_rate == pytest.approx(0.6)
+    assert np.array_equal(resumed.learn(600, reset_num_timesteps=False).q_table, agent.q_table)
+    assert resumed.learn(5000, Spy(stop_at=1), reset_num_timesteps=False).exploration_rate == 0
+    assert resumed.learn(1000, Spy(stop_at=1)).exploration_rate == pytest.approx(0.999)
+    np.testing.assert_allclose(resumed.q_table, agent.q_table, atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: Linear(1, 0, steps=10, episodes=5), "steps and episodes"),
+        (lambda: Linear(1, 0, fraction=0), "positive"),
+        (lambda: Exponential(1, 0), "positive"),
+        (lambda: q_learning(epsilon=lambda remaining: 2 * remaining).learn(10), "Each value of epsilon"),
+        (lambda: q_learning().learn(-5), "total_timesteps"),
+    ],
+)
+def test_bad_schedules_and_lengths_are_refused(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()

@@ -1,0 +1,258 @@
+"""The loop on a known table must be indistinguishable from stepping the real environment."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
+
+import rl_agents
+from rl_agents import EpisodeRecorder, OnlineAgent, QLearning
+from rl_agents.training.monitor import RECENT_EPISODES
+from rl_envs import MDPEnv
+from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, one_state_env
+
+KNOWN = [
+    (GRID, {}),
+    ("RLCourse/Gambler-v0", {}),
+    ("RLCourse/ShortCorridor-v0", {}),
+    ("FrozenLake8x8-v1", {}),
+    ("Taxi-v4", {"is_rainy": True}),
+    ("CliffWalking-v1", {}),
+]
+
+
+@pytest.mark.parametrize(("env_id", "options"), KNOWN)
+@pytest.mark.parametrize("n_envs", [1, 3])
+def test_both_paths_leave_the_same_table_environment_and_monitor(env_id, options, n_envs, capsys):
+    def run(wrap):
+        env = DummyVecEnv([lambda: Monitor(wrap(gym.make(env_id, **options)))] * n_envs)
+        agent = QLearning("TabularPolicy", env, seed=1, verbose=1).learn(3003, log_interval=None)
+        for _ in range(250):  # shows the state, the generator, the time limit's count and the running episode
+            env.step(np.ones(n_envs, int))
+        logs = [(m.get_episode_rewards(), m.get_episode_lengths(), m.get_total_steps()) for m in env.envs]
+        return agent.q_table.tolist(), logs, [member.np_random.random() for member in env.envs]
+
+    simulated = run(lambda env: env)
+    assert "compiled loop" in capsys.readouterr().out
+    assert run(Opaque) == simulated
+    assert "Stepping the real environment. The wrapper Opaque" in capsys.readouterr().out
+
+
+def test_a_known_table_is_not_stepped(monkeypatch):
+    monkeypatch.setattr(MDPEnv, "step", lambda *_: pytest.fail("stepped"))
+    assert (
+        QLearning("TabularPolicy", FOOTBALL).learn(1000, EpisodeRecorder(), progress_bar=True).q_table.any()
+    )
+
+
+class DoublePay(MDPEnv):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, 2 * reward, *rest
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: DoublePay(one_state_env().mdp),
+        lambda: gym.wrappers.TransformReward(one_state_env(), lambda reward: 2 * reward),
+    ],
+)
+def test_changed_rewards_are_learned(make):
+    assert QLearning("TabularPolicy", make(), 1.0, 0.5).learn(100).q_table[0, 0] == pytest.approx(4)
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
+        (lambda: VecNormalize(make_vec_env(FOOTBALL), norm_obs=False), "VecNormalize"),
+        (lambda: DummyVecEnv([lambda: gym.make(GRID), lambda: gym.make(GRID, slip=0)]), "different tables"),
+        (lambda: Monitor(gym.make("FrozenLake-v1"), info_keywords=("prob",)), "keywords"),
+    ],
+)
+def test_verbose_says_why_the_real_environment_is_stepped(make, reason, capsys):
+    QLearning("TabularPolicy", make(), verbose=1).learn(10, log_interval=None)
+    assert reason in capsys.readouterr().out.split("Stepping the real environment")[1]
+
+
+def test_a_table_edited_between_runs_is_read_again():
+    env = gym.make("FrozenLake-v1")
+    agent = QLearning("TabularPolicy", env, 1.0, epsilon=1).learn(100)
+    env.unwrapped.P[0][0] = [(1.0, 5, 42.0, True)]
+    assert agent.learn(1000).q_table[0, 0] == 42
+
+
+def test_subprocesses_give_the_same_table():
+    tables = []
+    for cls in DummyVecEnv, SubprocVecEnv:
+        env = make_vec_env("rl_envs:RLCourse/Gambler-v0", 2, vec_env_cls=cls, env_kwargs={"goal": 8})
+        tables.append(QLearning("TabularPolicy", env, seed=0).learn(400).q_table)
+        env.close()
+    assert tables[0].any()
+    assert np.array_equal(*tables)
+
+
+def test_a_monitor_file_gets_every_episode_in_order(tmp_path):
+    recorder, env = EpisodeRecorder(), Monitor(gym.make(GRID), str(tmp_path))
+    QLearning("TabularPolicy", env, seed=0).learn(20_000, recorder)
+    returns, lengths, seconds = np.loadtxt(tmp_path / "monitor.csv", delimiter=",", skiprows=2).T
+    np.testing.assert_allclose(returns, recorder.returns, atol=1e-6)
+    assert lengths.tolist() == recorder.lengths.tolist() == env.get_episode_lengths()
+    assert (np.diff(seconds) > 0).all()
+    assert recorder.timesteps.tolist() == lengths.cumsum().tolist()
+
+
+def test_the_added_monitor_keeps_only_recent_episodes():
+    recorder = EpisodeRecorder()
+    agent = QLearning("TabularPolicy", FOOTBALL, seed=0).learn(2_000_000, recorder)
+    assert len(recorder.returns) > 4 * RECENT_EPISODES
+    assert agent.get_env().envs[0].get_episode_rewards() == recorder.returns[-RECENT_EPISODES:].tolist()
+
+
+def test_evaluating_on_the_training_environment_invents_no_transition():
+    agent = QLearning("TabularPolicy", FOOTBALL, 1.0, 0.9, epsilon=1, seed=0)
+    for _ in range(150):
+        agent.learn(3, Spy(), reset_num_timesteps=False)
+        evaluate_policy(agent, agent.get_env(), 1)
+        assert (agent.q_table[:4] <= 6.3).all()
+        assert agent.q_table[4, 0] in (0, 7)
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, Opaque])
+def test_ctrl_c_leaves_the_agent_usable(wrap):
+    agent = QLearning("TabularPolicy", wrap(gym.make(FOOTBALL)), gamma=0.9, seed=0).learn(10)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        agent.learn(10**15, progress_bar=True)
+    signal.signal(signal.SIGINT, previous)
+    steps = agent.num_timesteps
+    assert agent.learn(20_000, reset_num_timesteps=False).num_timesteps == steps + 20_000
+    assert agent.q_table[3, 0] == pytest.approx(6.3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        ((7, 0.0), "7.* is outside Discrete"),
+        ((-1, 0.0), "outside"),
+        ((2.5, 0.0), "outside"),
+        ((3, np.nan), "reward nan"),
+    ],
+)
+def test_a_broken_environment_gets_a_clear_error(result, message):
+    class Broken(gym.Wrapper):
+        def step(self, action):
+            return *result, False, False, {}
+
+    agent = QLearning("TabularPolicy", Broken(gym.make(FOOTBALL)), initial_value=1)
+    with pytest.raises(ValueError, match=message):
+        agent.learn(10)
+    assert (agent.q_table == 1).all()
+    assert agent.num_timesteps == 0
+
+
+def test_an_environment_s_own_error_comes_through():
+    class Failing(gym.Wrapper):
+        steps = 0
+
+        def step(self, action):
+            self.steps += 1
+            if self.steps == 50:
+                raise KeyError("the robot fell over")
+            return self.env.step(action)
+
+    agent = QLearning("TabularPolicy", Failing(gym.make(FOOTBALL)))
+    with pytest.raises(KeyError, match="robot"):
+        agent.learn(100)
+    assert agent.learn(51, reset_num_timesteps=False).num_timesteps == 100
+
+
+SCALE = 1.0
+
+
+class Scaled(OnlineAgent):
+    def __init__(self, *args, bonus=0.0, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.bonus = bonus
+
+    @staticmethod
+    def target(r, gamma, q_next, pi_next, bonus):
+        return SCALE * r + bonus + gamma * (pi_next * q_next).sum()
+
+
+def test_a_user_s_rule_is_compiled_saved_and_never_stale(tmp_path, capsys, monkeypatch):
+    agent = Scaled("TabularPolicy", one_state_env(), 1.0, 0.5, bonus=2, verbose=1).learn(
+        100, log_interval=None
+    )
+    assert "compiled loop" in capsys.readouterr().out
+    assert agent.q_table[0, 0] == pytest.approx(6)
+    agent.save(tmp_path / "model")
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert Scaled.load(tmp_path / "model", one_state_env()).learn(100).q_table[0, 0] == pytest.approx(10)
+
+
+def test_a_rule_that_numba_rejects_runs_as_python_with_the_same_result():
+    def best(q):
+        return max(q)
+
+    class Plain(QLearning):
+        @staticmethod
+        def target(r, gamma, q_next):
+            return r + gamma * best(q_next)
+
+    with pytest.warns(UserWarning, match="cannot compile Plain.target.*best"):
+        interpreted = Plain("TabularPolicy", GRID, lam=0.9, seed=0).learn(2000)
+    assert np.array_equal(
+        interpreted.q_table, QLearning("TabularPolicy", GRID, lam=0.9, seed=0).learn(2000).q_table
+    )
+
+
+def test_a_rule_with_an_unknown_parameter_is_explained():
+    class Forgetful(OnlineAgent):
+        @staticmethod
+        def target(reward, gamma):
+            return reward
+
+    with pytest.raises(TypeError, match="asks for 'reward'"):
+        Forgetful("TabularPolicy", FOOTBALL).learn(1)
+
+
+TRAIN = """
+import numba.core.event, rl_agents
+with numba.core.event.install_recorder("numba:compile") as compiles:
+    agent = rl_agents.QLearning("TabularPolicy", "RLCourse/Chain-v0", 1.0).learn(10)
+print(agent.q_table[9, 0], len(compiles.buffer) > 0)
+"""
+
+
+def test_the_disk_cache_is_used_until_any_source_changes(tmp_path):
+    package = shutil.copytree(
+        Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+    def train():
+        return subprocess.run(
+            [sys.executable, "-c", TRAIN], cwd=tmp_path, capture_output=True, text=True, check=True
+        ).stdout
+
+    assert train() == "1.0 True\n"
+    assert train() == "1.0 False\n"
+    for damaged in package.rglob("*.nb[ci]"):
+        damaged.write_bytes(damaged.read_bytes()[:100])
+    assert train() == "1.0 True\n"
+    rule = package / "algorithms/q_learning.py"
+    rule.write_text(rule.read_text().replace("return r +", "return 2 * r +"))
+    assert train() == "2.0 True\n"

@@ -1,0 +1,6 @@
+import os
+
+# Two test workers share the machine, and the networks are tiny.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("MPLBACKEND", "Agg")
+os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
