@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import mdpsolver
 import numpy as np
-from planning_problems import FAMILIES
+from planning_problems import FAMILIES, MAIN
 from quantecon.markov import DiscreteDP
 from timing import print_table, seconds, take_turns
 
@@ -29,7 +29,7 @@ from rl_envs import MDP
 TOL = 1e-6
 # The peers' tolerance is on the policy's loss, which is twice the error of the values.
 PEER_TOL = 2 * TOL
-CAP_FACTOR, CAP_SECONDS, REMATCH_SECONDS = 4, 0.5, 0.15
+CAP_FACTOR, CAP_SECONDS, REMATCH_SECONDS = 3, 0.5, 0.15
 
 Method = Callable[[], tuple[float, np.ndarray]]
 
@@ -100,7 +100,9 @@ class MdpSolver:
 
         def run(algorithm: str, update: str, parallel: bool) -> tuple[float, np.ndarray]:
             model = unused.pop() if unused else load()
-            duration = seconds(lambda: model.solve(algorithm, PEER_TOL, update, makeFinalCheck=False, parallel=parallel))
+            duration = seconds(
+                lambda: model.solve(algorithm, PEER_TOL, update, makeFinalCheck=False, parallel=parallel)
+            )
             return duration, np.array(model.getValueVector())
 
         return {
@@ -197,9 +199,7 @@ def rows(options: argparse.Namespace) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--families", nargs="+", choices=FAMILIES, default=[f for f in FAMILIES if "_" not in f]
-    )
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(MAIN))
     parser.add_argument("--sizes", nargs="+", type=int, default=[1_000, 10_000, 100_000, 1_000_000])
     parser.add_argument("--gammas", nargs="+", type=float, default=[0.9, 0.99, 0.999])
     parser.add_argument("--lock", help="a file to lock while timing a row, on a shared machine")

@@ -4,6 +4,7 @@ import math
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.stats import binom
@@ -97,4 +98,21 @@ def queues(n: int) -> MDP:
     return from_outcomes(np.array([0.3, 0.7]), next_state, outcomes(5.0 * arrives - cost, 0.0 * moves - cost))
 
 
-FAMILIES = {build.__name__: build for build in (grid, shuffled, maze, random, random_wide, inventory, queues)}
+def deterministic(n: int) -> MDP:
+    return random(n, successors=1)
+
+
+def lake(n: int) -> MDP:
+    """Gymnasium's slippery FrozenLake, on a random map with one hole in ten."""
+    return MDP.from_env(gym.make("FrozenLake-v1", desc=generate_random_map(round(math.sqrt(n)), 0.9, SEED)))
+
+
+def rough_grid(n: int) -> MDP:
+    """The slippery grid with a random reward for entering each cell, so that it is best never to leave."""
+    mdp = grid(n)
+    reward = np.random.default_rng(SEED).random(mdp.n_states)[mdp.next_state] * ~mdp.terminated
+    return MDP(mdp.n_states, 4, mdp.offsets, mdp.probability, mdp.next_state, reward, mdp.terminated)
+
+
+MAIN = {build.__name__: build for build in (grid, shuffled, maze, random, inventory, queues)}
+FAMILIES = MAIN | {build.__name__: build for build in (random_wide, deterministic, lake, rough_grid)}

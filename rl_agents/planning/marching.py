@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rl_agents.planning.bellman import largest
 from rl_agents.planning.graphs import UNREACHED, predecessors, search_back
 from rl_agents.planning.model import Floats, Indices, Model, frozen
 from rl_agents.planning.running import Progress, kernel
@@ -12,7 +13,7 @@ from rl_agents.planning.running import Progress, kernel
 LANES = 4
 WINDOW_LAYERS = 24
 FEWEST_SWEEPS, MOST_SWEEPS = 40, 600
-PASSES = 8
+PASSES = 5
 ENTRIES_PER_CALL = 10_000_000
 
 
@@ -58,27 +59,37 @@ class March:
         self._order, self._layer = _outward_order(frozen(*links, 0.0), rise)
 
     def settle(self, V: Floats, threshold: float, patient: bool) -> None:
-        """Sweep `V` until it changes by less than `threshold`, unless that takes too many sweeps.
-
-        A window moves outward as the states at its near end settle, so the number of times that a state
-        is swept does not grow with its distance. Further passes, in turn inward and outward, serve value
-        that flows another way.
-        """
-        order, n = self._order, self._order.size
+        """Sweep `V` until it changes by less than `threshold`, unless that takes too many sweeps."""
+        n = self._order.size
         width = min(n, max(64, WINDOW_LAYERS * self._layer))
         # Beyond this many sweeps a state, linear solves are the cheaper way.
         patience = min(max(FEWEST_SWEEPS, 2 * math.isqrt(n) * patient), MOST_SWEEPS)
-        for _ in range(PASSES):
-            front = swept = 0
-            while front < n and (allowance := patience * (front + width) - swept) > 0:
-                limit = min(allowance, self._states_per_call)
-                front, count = _advance(self._packed, order, V, threshold, front, width, limit)
-                swept += count
-                self._progress.show("sweeping, {:.0%} of the states settled", front / n)
-            # Any order will do for the check, and that of memory is fastest.
-            if front < n or _sweep(self._packed, np.arange(n), V, threshold, 0, n) == n:
+        for attempt in range(1, PASSES + 1):
+            if not self._pass(V, threshold, width, patience):
                 return
-            order, width = order[::-1].copy(), min(n, width * 3 // 2)
+            # Any order will do for a check, and that of memory is fastest.
+            before = V.copy()
+            if _sweep(self._packed, np.arange(n), V, threshold, 0, n) == n:
+                return
+            width = min(n, width * 3 // 2)
+            if largest(V - before) > 1000 * threshold:
+                # Some value flows against the order, as from a second goal. Rough values show the way.
+                for _ in range(8 * attempt):
+                    self.there_and_back(V)
+                self._order = self._order[np.argsort(-V[self._order], kind="stable")]
+
+    def _pass(self, V: Floats, threshold: float, width: int, patience: int) -> bool:
+        """Sweep a window that moves outward as its near end settles. Returns whether it got through.
+
+        The number of times that a state is swept then does not grow with its distance.
+        """
+        n, front, swept = self._order.size, 0, 0
+        while front < n and (allowance := patience * (front + width) - swept) > 0:
+            limit = min(allowance, self._states_per_call)
+            front, count = _advance(self._packed, self._order, V, threshold, front, width, limit)
+            swept += count
+            self._progress.show("sweeping, {:.0%} of the states settled", front / n)
+        return front == n
 
     def there_and_back(self, V: Floats) -> None:
         for order in (self._order[::-1].copy(), self._order):

@@ -74,21 +74,26 @@ class Search:
         self, model: Model, V: Floats, step: Backup, goal: float, any_constant: bool
     ) -> tuple[Backup, bool]:
         """Modified policy iteration on `V`, for as long as it is fast. Also returns whether it finished."""
-        chain, rows, previous, allowed, fast = None, step.rows, math.inf, math.inf, True
+        chain, rows, previous, allowed = None, step.rows, math.inf, math.inf
         while (spread := step.centred(self.can_end)[1]) > goal or (step.change > goal and not any_constant):
-            if not (fast and spread < allowed):
+            if not spread < allowed:
                 return step, False
             chain = select(model, step.rows) if chain is None else reselect(model, step.rows, chain, rows)
             # Policies improve faster and faster, so each is worth evaluating better than the last.
             accuracy = max(goal / 2, spread * min(0.05, (spread / previous) ** 2 or 1))
-            V[:], rows, previous, allowed = step.V, step.rows.copy(), spread, min(allowed / 2, 4 * spread)
-            fast = self._relax(chain, V, step.V, spread, accuracy)
+            V[:], rows, previous, allowed = (
+                step.V,
+                step.rows.copy(),
+                spread,
+                min(allowed * SLOW_MIXING, 4 * spread),
+            )
+            self._relax(chain, V, step.V, spread, accuracy)
             step = self._back_up(model, V, step)
         return step, True
 
-    def _relax(self, chain: Model, V: Floats, spare: Floats, spread: float, accuracy: float) -> bool:
-        """Evaluate in `V` by synchronous sweeps. Returns whether they were fast enough."""
-        old, new, allowed, good_start = V, spare, 2 * spread, spread / 4
+    def _relax(self, chain: Model, V: Floats, spare: Floats, spread: float, accuracy: float) -> None:
+        """Evaluate in `V` by synchronous sweeps, for as long as they are fast."""
+        old, new, allowed = V, spare, 2 * spread
         slow = max(SLOW_MIXING, self.gamma) if self.gamma <= SHORT_SIGHTED else SLOW_MIXING
         for _ in range(SWEEPS_PER_POLICY):
             centre, spread = centred(*backup_chain(chain, self.gamma, old, new), self.can_end)
@@ -97,7 +102,6 @@ class Search:
                 break
             allowed = min(allowed, 4 * spread)
         np.add(old[:-1], centre and centre * self.gamma / (1 - self.gamma), out=V[:-1])
-        return spread <= max(accuracy, good_start)
 
     def _march(self, model: Model, V: Floats, spare: Backup, goal: float) -> March:
         if self._rise is None:
