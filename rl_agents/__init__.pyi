@@ -18,6 +18,13 @@ from .approximators.features import RadialBasis as RadialBasis
 from .approximators.features import StateAggregation as StateAggregation
 from .approximators.features import TileCoding as TileCoding
 from .compiling import jitable as jitable
+from .experiments.comparison import compare as compare
+from .experiments.environments import make_env as make_env
+from .experiments.evaluation import evaluate as evaluate
+from .experiments.models import load_model as load_model
+from .experiments.training import train as train
+from .experiments.watching import watch as watch
+from .experiments.report.page import write_course_page as write_course_page
 from .grading import Grade as Grade
 from .grading import Grader as Grader
 from .grading import grade as grade

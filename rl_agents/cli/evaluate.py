@@ -1,0 +1,95 @@
+"""`rlcourse evaluate`."""
+
+import dataclasses
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from rl_agents.cli.options import (
+    ENV_HELP,
+    AsJson,
+    EnvOptions,
+    Overwrite,
+    Stochastic,
+    count_option,
+    read_env_options,
+)
+from rl_agents.cli.output import note, print_json, print_table, say
+
+_SHOWN_FILES = 10
+
+
+def evaluate(
+    models: Annotated[list[Path], Argument(help="Model files, or folders of them.")],
+    env: Annotated[str | None, Option(help=f"{ENV_HELP} A single file from `train` knows its own.")] = None,
+    gamma: Annotated[
+        float | None, Option(help="The discount for all; by default, the files' commonest.")
+    ] = None,
+    episodes: Annotated[int, count_option("Episodes for each model, if there is no table.")] = 20,
+    stochastic: Stochastic = False,
+    seed: Annotated[int, Option(help="For those episodes.")] = 0,
+    env_option: EnvOptions = None,
+    csv: Annotated[Path | None, Option(help="Write the table to this file.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score saved models, exactly where there is a table. Safe on other people's files.
+
+    A file that cannot be scored is reported, the rest are scored, and the exit status is 1.
+    """
+    import rl_agents
+    from rl_agents.experiments.writing import refuse_to_replace
+
+    refuse_to_replace(csv, overwrite)
+    marks = rl_agents.evaluate(
+        models,
+        env,
+        gamma=gamma,
+        episodes=episodes,
+        deterministic=not stochastic,
+        seed=seed,
+        env_options=read_env_options(env_option),
+    )
+    if csv:
+        marks.to_csv(csv)
+    if as_json:
+        print_json(dataclasses.asdict(marks))
+    else:
+        _show(marks, episodes, "stochastic" if stochastic else "greedy")
+    if csv:
+        note(f"Wrote {csv}")
+    raise typer.Exit(1 if marks.failures else 0)
+
+
+def score_cells(score: dict[str, Any]) -> dict[str, Any]:
+    from rl_agents.experiments.writing import with_margin
+
+    cells = {"return": with_margin(score["episode_return"], score["margin"]) if score["margin"] else None}
+    cells["return"] = cells["return"] or score["episode_return"]
+    names = "value", "optimal_value", "regret", "value_error", "wrong_states"
+    return cells | {name.replace("_", " "): score[name] for name in names}
+
+
+def _show(marks: Any, episodes: int, policy: str) -> None:
+    if scored := [row for row in marks.rows if not row["error"]]:
+        how = f"over {episodes:,} episodes, with 95% intervals"
+        if scored[0]["exact"]:
+            how = f"exactly at gamma {marks.gamma:g}, where the optimal value is {scored[0]['optimal_value']:.5g}"
+        say(f"{marks.env}: the {policy} policy, scored {how}")
+        print()
+        print_table([_cells(row, marks.gamma) for row in marks.rows])
+    if marks.failures or marks.skipped:
+        print(end="\n" * bool(scored))
+    for row in marks.failures:
+        say(row["error"] if row["file"] in row["error"] else f"{row['file']}: {row['error']}")
+    if skipped := marks.skipped:
+        names = [*skipped[:_SHOWN_FILES], *["..."] * (len(skipped) > _SHOWN_FILES)]
+        say(f"Not read, since they do not end in .zip ({len(skipped):,}): {', '.join(names)}")
+
+
+def _cells(row: dict[str, Any], gamma: float | None) -> dict[str, Any]:
+    own_gamma = None if gamma in (None, row["own_gamma"]) else row["own_gamma"]
+    cells = {name: row[name] for name in ("file", "agent", "steps")} | {"own gamma": own_gamma}
+    return cells | score_cells(row) | {"optimal value": None, "": "failed" if row["error"] else None}

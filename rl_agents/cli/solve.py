@@ -1,0 +1,100 @@
+"""`rlcourse solve`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, Overwrite, count_option, read_env_options
+from rl_agents.cli.output import note, print_json, print_table, say
+
+_SHOWN_STATES, _SHOWN_ACTIONS, _SHOWN_SIDE = 120, 6, 16
+_ARROWS = "↑→↓←"
+
+
+def solve(
+    env: Annotated[str, Argument(help=ENV_HELP)],
+    gamma: Annotated[float | None, Option(help="The discount factor: 0.99, or 1 with a horizon.")] = None,
+    horizon: Annotated[int | None, count_option("Solve for this many steps left.")] = None,
+    tol: Annotated[float, Option(help="The largest error allowed in any value.")] = 1e-6,
+    env_option: EnvOptions = None,
+    csv: Annotated[Path | None, Option(help="Write every state's row to this file.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the values into this PNG, PDF or SVG file.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the optimal values and actions, with an error bound."""
+    from rl_agents import make_env, planning
+    from rl_agents.experiments.solutions import solution_rows
+    from rl_agents.experiments.writing import refuse_to_replace, save_figure, write_csv
+
+    for path in csv, plot:
+        refuse_to_replace(path, overwrite)
+    problem = make_env(env, **read_env_options(env_option))
+    gamma = (1.0 if horizon else 0.99) if gamma is None else gamma
+    solution = planning.solve(problem, gamma, tol=tol, horizon=horizon)
+    if plot:
+        import matplotlib
+
+        from rl_agents.plots import picture
+
+        matplotlib.use("agg")
+        save_figure(picture(problem, solution).figure, plot)
+    if csv:
+        write_csv(csv, solution_rows(solution))
+    name = problem.spec.id if problem.spec else env
+    if as_json:
+        fields = (
+            "gamma",
+            "horizon",
+            "start_value",
+            "error_bound",
+            "iterations",
+            "V",
+            "Q",
+            "policy",
+            "optimal_actions",
+        )
+        names = {
+            key: list(getattr(solution.mdp, key) or ()) or None for key in ("state_names", "action_names")
+        }
+        print_json({"env": name} | {field: getattr(solution, field) for field in fields} | names)
+    else:
+        _show(name, solution, getattr(problem.unwrapped, "grid", None))
+    for path in filter(None, (csv, plot)):
+        note(f"Wrote {path}")
+
+
+def _show(name: str, solution: Any, grid: Any) -> None:
+    from rl_agents.experiments.solutions import solution_rows
+
+    mdp, steps_left = solution.mdp, f", {solution.horizon:,} steps left" if solution.horizon else ""
+    say(f"{name} at gamma {solution.gamma:g}{steps_left}")
+    say(
+        f"Start value {solution.start_value + 0.0:.6g}; no value is off by more than {solution.error_bound:.2g}."
+    )
+    print()
+    if grid is not None and max(grid.shape) <= _SHOWN_SIDE:
+        print(_as_map(solution, grid))
+        return
+    rows = solution_rows(solution, range(mdp.n_states if mdp.n_states <= _SHOWN_STATES else 20))
+    n_columns = 3 + (mdp.n_actions if mdp.n_actions <= _SHOWN_ACTIONS else 0)
+    for row in rows:
+        row |= {"state": str(row["state"]), "best_actions": row["best_actions"] or "(terminal)"}
+    print_table([{key.replace("best_", "best "): row[key] for key in list(row)[:n_columns]} for row in rows])
+    if len(rows) < mdp.n_states:
+        say(f"... and {mdp.n_states - len(rows):,} more states: --csv and --json give them all.")
+
+
+def _as_map(solution: Any, grid: Any) -> str:
+    """Each cell's value and the policy's move."""
+    cells = [
+        f"{value + 0.0:.4g} {_ARROWS[action]}"
+        for value, action in zip(solution.V, solution.policy, strict=True)
+    ]
+    for word, where in ("wall", grid.walls), ("exit", grid.exits), ("cliff", grid.cliffs):
+        for state in where.ravel().nonzero()[0]:
+            cells[state] = word
+    width, n_columns = max(map(len, cells)), grid.shape[1]
+    rows = (cells[start : start + n_columns] for start in range(0, len(cells), n_columns))
+    return "\n".join("  ".join(cell.rjust(width) for cell in row) for row in rows)

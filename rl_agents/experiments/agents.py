@@ -1,0 +1,72 @@
+"""Agents by name, and the settings that they take."""
+
+import inspect
+import pkgutil
+from typing import Any
+
+import stable_baselines3
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.preprocessing import is_image_space
+
+import rl_agents
+from rl_agents.experiments.names import find_name
+from rl_agents.training.spaces import Numbering
+
+OUR_AGENTS = (
+    *("TD", "MonteCarlo", "SARSA", "ExpectedSARSA", "QLearning", "DoubleQLearning", "DynaQ"),
+    *("REINFORCE", "ActorCritic", "DQN"),
+)
+SB3_AGENTS = ("A2C", "PPO", "SB3-DQN", "SAC", "TD3", "DDPG")
+
+_NOT_SETTINGS = {"self", "policy", "env", "seed", "_init_setup_model"}
+# Tiles multiply with each axis.
+_MOST_TILED_AXES = 4
+
+
+def find_agent(agent: str | type) -> Any:
+    """The class of one of our agents or SB3's, or of any other that is named as "module:Class"."""
+    cls: Any = agent
+    if isinstance(agent, str) and ":" in agent:
+        try:
+            cls = pkgutil.resolve_name(agent)
+        except AttributeError as error:
+            raise ValueError(str(error)) from None
+    elif isinstance(agent, str):
+        name = find_name("agent", agent, OUR_AGENTS + SB3_AGENTS)
+        cls = getattr(rl_agents if name in OUR_AGENTS else stable_baselines3, name.removeprefix("SB3-"))
+    if not (isinstance(cls, type) and issubclass(cls, BaseAlgorithm)):
+        raise TypeError(f"An agent is given by its name or its class, not as {agent!r}")
+    return cls
+
+
+def name_of_agent(cls: type) -> str:
+    return "SB3-DQN" if cls is stable_baselines3.DQN else cls.__name__
+
+
+def default_settings(cls: type) -> dict[str, Any]:
+    """The constructor's keywords and their defaults, with those that it passes on as `**kwargs`."""
+    defaults: dict[str, Any] = {}
+    for ancestor in cls.__mro__:
+        if "__init__" in vars(ancestor):
+            parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
+            for parameter in parameters:
+                if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                    defaults.setdefault(parameter.name, parameter.default)
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+                break
+    return {name: default for name, default in defaults.items() if name not in _NOT_SETTINGS}
+
+
+def default_policy(cls: Any, space: spaces.Space) -> str:
+    """The simplest of the agent's policies that suits the observations."""
+    is_tiled = isinstance(space, spaces.Box) and space.is_bounded() and space.low.size <= _MOST_TILED_AXES
+    suits = {
+        "TabularPolicy": Numbering.if_finite(space) is not None,
+        "MultiInputPolicy": isinstance(space, spaces.Dict),
+        "CnnPolicy": is_image_space(space),
+        "LinearPolicy": is_tiled and issubclass(cls, rl_agents.OnlineAgent),
+        "MlpPolicy": True,
+    }
+    suitable = (name for name in suits if suits[name] and name in cls.policy_aliases)
+    return next(suitable, next(iter(cls.policy_aliases)))

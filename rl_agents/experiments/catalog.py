@@ -1,0 +1,64 @@
+"""What there is, as rows: environments, agents, their settings, and the settings that we ship."""
+
+import inspect
+from typing import Any
+
+import gymnasium as gym
+
+import rl_agents
+from rl_agents.experiments.environments import find_spec, options_of
+from rl_agents.experiments.notation import write_value
+from rl_envs import ENV_IDS, MDP
+
+_TOY_TEXT = ("FrozenLake", "FrozenLake8x8", "CliffWalking", "Taxi")
+
+
+def list_environments() -> list[dict[str, Any]]:
+    """Ours, and those of Gymnasium that have a table."""
+    rows = []
+    for spec in map(find_spec, ENV_IDS + _TOY_TEXT):
+        env = gym.make(spec)
+        mdp, time_limit = MDP.from_env(env), env.spec and env.spec.max_episode_steps
+        sizes = {"states": mdp.n_states, "actions": mdp.n_actions, "time_limit": time_limit}
+        rows.append({"id": spec.id, **sizes, "options": list(options_of(spec))})
+    return rows
+
+
+def list_agents() -> list[dict[str, Any]]:
+    from rl_agents.experiments.agents import OUR_AGENTS
+
+    classes = [getattr(rl_agents, name) for name in OUR_AGENTS]
+    return [
+        {
+            "agent": cls.__name__,
+            "policies": [name.removesuffix("Policy") for name in cls.policy_aliases],
+            "about": _first_sentence(cls),
+        }
+        for cls in classes
+    ]
+
+
+def _first_sentence(cls: type) -> str:
+    return (inspect.getdoc(cls) or "").partition("\n")[0].partition(". ")[0].rstrip(".")
+
+
+def list_settings(agent: str | type) -> list[dict[str, Any]]:
+    """What `train` and `compare` may set for one agent. A default of None is chosen to suit the rest."""
+    from rl_agents.experiments.agents import find_agent
+    from rl_agents.experiments.recipe import settings_of
+
+    defaults = settings_of(find_agent(agent))
+    return [{"setting": name, "default": write_value(default)} for name, default in defaults.items()]
+
+
+def list_shipped() -> list[dict[str, Any]]:
+    from rl_agents.shipped import SHIPPED
+
+    return [
+        {
+            "agent": agent,
+            "env": env,
+            "settings": [f"{name}={write_value(value)}" for name, value in settings.items()],
+        }
+        for (agent, env), settings in SHIPPED.items()
+    ]

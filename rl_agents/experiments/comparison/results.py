@@ -1,0 +1,135 @@
+"""An experiment's tables and its plot."""
+
+import html
+import itertools
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rl_agents.experiments.comparison.plan import Plan
+from rl_agents.experiments.comparison.run import Outcome, versions
+from rl_agents.experiments.notation import write_value
+from rl_agents.experiments.recipe import settings_of
+from rl_agents.experiments.scoring import mean_and_margin
+from rl_agents.experiments.writing import as_text, save_figure, with_margin, write_cells, write_csv
+
+FILES = RUNS, SUMMARY, CURVES, PLOT = "runs.csv", "summary.csv", "curves.csv", "curves.png"
+
+_FIGURES = "steps", "episodes", "training_return", "final_return", "exact", "value", "regret"
+_SUMMARIZED = "training_return", "final_return", "regret"
+
+
+class Results:
+    """`runs` is a tidy table, with one dictionary for each run: `pandas.DataFrame(results.runs)` takes it.
+
+    `curves[label]` is an array [seed, point] over the counts `x`, with a row of NaN for a run that failed.
+    """
+
+    def __init__(
+        self, plan: Plan, seeds: list[int], outcomes: dict[tuple[int, int], Outcome], reused: int
+    ) -> None:
+        self.env, self.seeds, self.x, self.reused = plan.env.name, seeds, plan.x, reused
+        self.x_name, self.y_name = "episode" if plan.budget.episodes else "step", plan.curve
+        self.runs: list[dict[str, Any]] = []
+        self.curves: dict[str, np.ndarray] = {}
+        names = dict.fromkeys(
+            ["policy", "gamma", *(name for v in plan.variants for name in v.recipe.settings)]
+        )
+        where = {"env": self.env} | {f"env_{name}": _cell(value) for name, value in plan.env.options.items()}
+        for index, variant in enumerate(plan.variants):
+            in_force = settings_of(variant.recipe.agent) | variant.recipe.settings
+            settings = {name: _cell(in_force.get(name)) for name in names}
+            runs = [outcomes[index, seed] for seed in seeds]
+            self.curves[variant.label] = np.array([run.curve or [np.nan] * len(self.x) for run in runs])
+            self.runs += [
+                {"label": variant.label, "agent": variant.recipe.name, "seed": run.seed, **where, **settings}
+                | {name: run.figures.get(name) for name in _FIGURES}
+                | {"error": run.error}
+                | {f"{name}_version": run.versions.get(name) for name in versions()}
+                for run in runs
+            ]
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        return [run for run in self.runs if run["error"]]
+
+    def summary(self) -> list[dict[str, Any]]:
+        """For each label, the means over its finished runs, with the half-widths of their 95% intervals."""
+        finished = defaultdict(list)
+        for run in self.runs:
+            if not run["error"]:
+                finished[run["label"]].append(run)
+        rows = []
+        for label in self.curves:
+            runs = finished[label]
+            row = {"label": label, "runs": len(runs), "failed": len(self.seeds) - len(runs)}
+            for name in _SUMMARIZED:
+                row[name], row[f"{name}_margin"] = mean_and_margin([run[name] for run in runs])
+            rows.append(row)
+        return rows
+
+    def table(self) -> list[dict[str, Any]]:
+        """The summary, for reading."""
+        return [
+            {
+                "": row["label"],
+                "runs": str(row["runs"]),
+                "failed": str(row["failed"]) if row["failed"] else None,
+            }
+            | {name.replace("_", " "): with_margin(row[name], row[f"{name}_margin"]) for name in _SUMMARIZED}
+            for row in self.summary()
+        ]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Each label's mean curve, with its 95% band."""
+        from rl_agents.plots import learning_curves
+        from rl_agents.plots.style import literal
+
+        ax = learning_curves(self.curves, self.x, ax=ax, xlabel=self.x_name, ylabel=self.y_name)
+        ax.set_title(literal(f"{self.env}, {len(self.seeds):,} seed{'s' * (len(self.seeds) > 1)}"))
+        return ax
+
+    def save(self, folder: str | os.PathLike[str], ymin: float | None = None) -> None:
+        """Write runs.csv, summary.csv, curves.csv and curves.png, in place of any that are there."""
+        from matplotlib.figure import Figure
+
+        write_csv(Path(folder, RUNS), self.runs)
+        write_csv(Path(folder, SUMMARY), self.summary())
+        x = self.x.tolist()
+        points = (
+            zip(itertools.repeat(as_text(label)), itertools.repeat(seed), x, curve.tolist())
+            for label, curves in self.curves.items()
+            for seed, curve in zip(self.seeds, curves, strict=True)
+        )
+        header = "label", "seed", self.x_name, self.y_name
+        write_cells(Path(folder, CURVES), header, itertools.chain.from_iterable(points))
+        figure = Figure((7.2, 4.5), layout="constrained")
+        ax = self.plot(figure.subplots())
+        if ymin is not None:
+            top = max(ax.dataLim.y1, ymin)
+            ax.set_ylim(ymin, top + 0.05 * (top - ymin or 1))
+        save_figure(figure, Path(folder, PLOT))
+
+    def _grid(self) -> list[list[str]]:
+        rows = self.table()
+        shown = [name for name in rows[0] if any(row[name] for row in rows)]
+        return [shown, *([row[name] or "" for name in shown] for row in rows)]
+
+    def __repr__(self) -> str:
+        grid = self._grid()
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
+            for tag, row in zip(itertools.chain(["th"], itertools.repeat("td")), self._grid(), strict=False)
+        )
+        return f"<table><caption>{html.escape(self.env)}</caption><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+
+
+def _cell(value: Any) -> Any:
+    return value if value is None or isinstance(value, int | float | str) else write_value(value)

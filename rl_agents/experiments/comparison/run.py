@@ -1,0 +1,134 @@
+"""One run, wherever it is carried out."""
+
+import contextlib
+import dataclasses
+import functools
+import importlib.metadata
+import platform
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+
+from rl_agents.experiments.comparison.plan import Plan
+from rl_agents.experiments.scoring import Examiner
+from rl_agents.training.cadence import NEVER
+from rl_agents.training.recorder import EpisodeRecorder
+from rl_agents.training.world import Episodes
+
+_PACKAGES = ("rlcourse", "stable_baselines3", "gymnasium", "torch", "numpy", "numba")
+
+# SB3's agents draw from the global generators, so a worker's threads must take turns.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclasses.dataclass
+class Outcome:
+    variant: int
+    seed: int
+    figures: dict[str, Any] = dataclasses.field(default_factory=dict)
+    curve: list[float] = dataclasses.field(default_factory=list)
+    versions: dict[str, str] = dataclasses.field(default_factory=dict)
+    error: str | None = None
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {
+        "python": platform.python_version()
+    }
+
+
+class Bench:
+    """Carries out the runs of one plan, and keeps what they share."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.x = plan, plan.x
+        self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
+
+    def run(self, variant: int, seed: int) -> Outcome:
+        with _ONE_AT_A_TIME, _one_thread():
+            try:
+                return Outcome(variant, seed, *self._train(variant, seed), versions())
+            except Exception as error:  # it is reported, and the other runs go on
+                return Outcome(variant, seed, versions=versions(), error=f"{type(error).__name__}: {error}")
+
+    def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
+        plan = self.plan
+        model = plan.variants[variant].recipe.build(plan.env, seed)
+        regret_of = (lambda: self.examiner.grade(model).regret) if plan.curve == "regret" else None
+        recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
+        with contextlib.closing(model.env):
+            plan.budget.spend(model, recorder)
+        score, episodes = self.examiner.score_as_best(model), int(recorder.counts.sum())
+        figures = {
+            "steps": model.num_timesteps,
+            "episodes": episodes,
+            "training_return": float(recorder.sums.sum()) / episodes if episodes else None,
+            "final_return": score.episode_return,
+            "exact": score.exact,
+            "value": score.value,
+            "regret": score.regret,
+        }
+        return figures, recorder.regrets if regret_of else recorder.means().tolist()
+
+
+def run_remotely(pickled_plan: bytes, variant: int, seed: int) -> Outcome:
+    return _bench_for(pickled_plan).run(variant, seed)
+
+
+@functools.lru_cache(maxsize=1)
+def _bench_for(pickled_plan: bytes) -> Bench:
+    """Unpickled once: a user's rule would otherwise arrive as a new function, and be compiled, in every run."""
+    return Bench(cloudpickle.loads(pickled_plan))
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """The number of threads changes the order of sums, and with it the results."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+class _CurveRecorder(EpisodeRecorder):
+    """Sums the returns of the episodes that end between the points `x`, and may grade the model at each point."""
+
+    def __init__(self, x: np.ndarray, by_episodes: bool, regret_of: Callable[[], float] | None) -> None:
+        super().__init__()
+        self.x, self.by_episodes, self.regret_of = x, by_episodes, regret_of
+        self.sums, self.counts = np.zeros((2, len(x)))
+        self.regrets: list[float] = []
+        self._n_episodes = 0
+
+    def on_episodes(self, episodes: Episodes) -> None:
+        before, self._n_episodes = self._n_episodes, self._n_episodes + len(episodes.returns)
+        if self._n_episodes > before:
+            ends = np.arange(before, self._n_episodes) + 1 if self.by_episodes else episodes.timesteps
+            # Episodes past the last point, as at the end of PPO's last rollout, fall in a bin of their own.
+            bins, n = np.searchsorted(self.x, ends), len(self.x)
+            self.sums += np.bincount(bins, episodes.returns, n)[:n]
+            self.counts += np.bincount(bins, minlength=n)[:n]
+
+    def steps_until_due(self) -> int:
+        if self.regret_of is None or len(self.regrets) == len(self.x):
+            return NEVER
+        return -(-(self.x.item(len(self.regrets)) - self.model.num_timesteps) // self.model.n_envs)
+
+    def _on_step(self) -> bool:
+        if self.regret_of and self.steps_until_due() <= 0:
+            passed = int(np.searchsorted(self.x, self.model.num_timesteps, "right"))
+            self.regrets += [self.regret_of()] * (passed - len(self.regrets))
+        return super()._on_step()
+
+    def means(self) -> np.ndarray:
+        """Where no episode ended, the point before is repeated. Before the first episode, points are NaN."""
+        latest = np.maximum.accumulate(np.arange(len(self.x)) * (self.counts > 0))
+        with np.errstate(invalid="ignore"):
+            return (self.sums / self.counts)[latest]

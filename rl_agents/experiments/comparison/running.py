@@ -1,0 +1,127 @@
+"""`compare`."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from rl_agents.experiments.comparison.journal import Journal
+from rl_agents.experiments.comparison.plan import Plan, Variant, make_variants, read_seeds
+from rl_agents.experiments.comparison.results import Results
+from rl_agents.experiments.comparison.run import Bench
+from rl_agents.experiments.comparison.workers import carry_out
+from rl_agents.experiments.environments import EnvLike, EnvMaker
+from rl_agents.experiments.recipe import Budget
+from rl_agents.training.checks import one_of
+
+
+class FailedRunsWarning(UserWarning):
+    """Some runs of an experiment raised an error."""
+
+
+def compare(
+    agents: Any,
+    env: EnvLike,
+    steps: float | None = None,
+    *,
+    episodes: float | None = None,
+    seeds: int | Iterable[int] = 10,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    env_options: dict[str, Any] | None = None,
+    shipped: bool = True,
+    curve: str = "return",
+    deterministic: bool = True,
+    eval_episodes: int = 10,
+    n_jobs: int = -1,
+    cluster: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    ymin: float | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Results:
+    """Run each agent with each combination of `vary` and each seed. The results do not depend on the workers.
+
+    :param agents: names, classes or `(agent, its own settings)` pairs; or a mapping from labels to those
+    :param steps: the length of each run, unless it is given in `episodes`
+    :param seeds: how many, counting from 0, or which
+    :param vary: for each of some settings, the values to try
+    :param curve: "return" for the training episodes' returns, or "regret" for the exact regret as learning goes
+    :param deterministic: whether the greedy policy is scored, or the stochastic one
+    :param eval_episodes: the episodes behind a final return, where the environment has no table
+    :param n_jobs: the number of processes; -1 means one for each core
+    :param cluster: a Dask scheduler's address, or a client
+    :param out: a folder for the tables and the plot. Runs that are already in it are not done again.
+    :param ymin: where the saved plot's vertical axis starts
+    :param settings: for all the agents that have them
+    """
+    if steps is not None and episodes is not None:
+        raise ValueError("Give the length of a run in steps or in episodes, not both")
+    if not isinstance(n_jobs, int) or n_jobs == 0:
+        raise ValueError(
+            f"The number of jobs must be a positive integer, or -1 for all cores, not {n_jobs!r}"
+        )
+    maker = EnvMaker.of(env, env_options)
+    variants = make_variants(agents, maker, settings, vary or {}, shipped)
+    chosen = read_seeds(seeds, len(variants))
+    budget = Budget.of(steps, episodes, max(variant.recipe.usual_steps for variant in variants))
+    plan = Plan(
+        maker, variants, budget, one_of("curve", curve, ("return", "regret")), eval_episodes, deterministic
+    )
+    bench = Bench(plan)
+    if curve == "regret" and (budget.episodes or bench.examiner.why_sampled):
+        raise ValueError(
+            f"A regret curve needs a table, and a length in steps. {bench.examiner.why_sampled or ''}"
+        )
+    for variant in variants:
+        _check(variant, plan)
+
+    # Seed by seed, so that quick and slow runs are spread evenly and a stopped experiment has some of each.
+    tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
+    with contextlib.ExitStack() as stack:
+        journal = None if out is None else Journal(Path(out), plan.keys(), overwrite)
+        outcomes = {}
+        if journal:
+            stack.callback(journal.close)
+            outcomes = {task: outcome for task in tasks if (outcome := journal.find(*task))}
+        reused, hidden = len(outcomes), None if progress else True
+        bar = stack.enter_context(
+            tqdm(total=len(tasks), initial=reused, unit=" runs", leave=False, disable=hidden)
+        )
+        arrivals = carry_out(bench, [task for task in tasks if task not in outcomes], n_jobs, cluster)
+        try:
+            for outcome in stack.enter_context(contextlib.closing(arrivals)):
+                outcomes[outcome.variant, outcome.seed] = outcome
+                if journal and not outcome.error:
+                    journal.add(outcome)
+                bar.update()
+        except KeyboardInterrupt as interrupt:
+            if journal:
+                interrupt.add_note(f"The finished runs are kept in {out}: ask for the same again to go on.")
+            raise
+
+    results = Results(plan, chosen, outcomes, reused)
+    if out is not None:
+        results.save(out, ymin)
+    if failures := results.failures:
+        first = f"{failures[0]['label']}, seed {failures[0]['seed']}: {failures[0]['error']}"
+        warnings.warn(
+            f"{len(failures)} of {len(tasks)} runs failed, first {first}", FailedRunsWarning, stacklevel=2
+        )
+    return results
+
+
+def _check(variant: Variant, plan: Plan) -> None:
+    """Refuse a mistake in the settings before anything runs."""
+    if plan.budget.episodes and not variant.recipe.is_ours:
+        raise ValueError(
+            f"{variant.recipe.name}'s schedules go by steps, so give the length of a run in steps"
+        )
+    try:
+        variant.recipe.build(plan.env, None).env.close()
+    except (ValueError, TypeError, AssertionError) as error:
+        raise ValueError(f"{variant.label}: {error}") from error

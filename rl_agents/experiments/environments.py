@@ -1,0 +1,199 @@
+"""Environments from whatever names them: an id, a short name, a grid map, a CSV table or an object."""
+
+import contextlib
+import copy
+import functools
+import importlib
+import inspect
+import os
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from rl_agents.experiments.names import UnknownNameError, find_name
+from rl_envs import MDP, GridWorldEnv, MDPEnv
+
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_MAP_SUFFIXES = (".txt", ".map", ".grid")
+_OPTIONS_OF_MAKE = {"max_episode_steps", "disable_env_checker", "render_mode"}
+
+
+def make_env(env: "EnvLike", **options: Any) -> gym.Env:
+    """A new environment from an id, a short name such as "cliff", or the path of a grid map or a CSV table."""
+    return EnvMaker.of(env, options).make()
+
+
+class EnvMaker:
+    """Makes copies of one environment. It can be sent to a worker that has neither our files nor our registry."""
+
+    def __init__(self, env: Any, options: dict[str, Any] | None = None) -> None:
+        self.options = dict(options or {})
+        self.spec: EnvSpec | None = None
+        self._original: gym.Env | None = None
+        if isinstance(env, gym.Env):
+            if options:
+                raise ValueError("An environment that is already made takes no options")
+            self.name, self._original = env.spec.id if env.spec else type(env.unwrapped).__name__, env
+        elif isinstance(env, MDP):
+            self.name, self._original = "MDP", MDPEnv(env, **self.options)
+        elif not isinstance(env, str | os.PathLike):
+            raise TypeError(f"Give an id, a path, an MDP or a single environment, not a {type(env).__name__}")
+        elif _names_a_file(env):
+            self.name, self._original = os.fspath(env), _read(Path(env), self.options)
+        else:
+            self.spec = find_spec(str(env))
+            self.name = self.spec.id
+            if self.spec.namespace == "RLCourse":  # its table is built once, and shared by the copies
+                self._original = self.make()
+
+    @classmethod
+    def of(cls, env: "EnvLike", options: dict[str, Any] | None = None) -> "EnvMaker":
+        return env if isinstance(env, EnvMaker) and not options else cls(env, options)
+
+    @property
+    def is_atari(self) -> bool:
+        return self.spec is not None and _is_atari(self.spec)
+
+    @property
+    def short_name(self) -> str:
+        """A name for files."""
+        return self.spec.name if self.spec else Path(self.name).stem
+
+    def identity(self) -> list[Any]:
+        """What decides how the environment behaves, whatever it is called and wherever it stands."""
+        if self._original is None:
+            assert self.spec is not None
+            return [self.spec.entry_point, self.spec.kwargs, self.spec.max_episode_steps, self.options]
+        layers: list[Any] = [self._original]
+        while isinstance(layers[-1], gym.Wrapper):
+            layers.append(layers[-1].env)
+        settings = [(type(layer), getattr(layer, "_saved_kwargs", None)) for layer in layers]
+        base = layers[-1]
+        if isinstance(base, MDPEnv):
+            return [settings, base.time_limit, base.mdp.__getstate__()]
+        return [settings, base.spec.kwargs if base.spec else base]
+
+    def make(self, **extra: Any) -> gym.Env:
+        if self._original is None:
+            assert self.spec is not None
+            return _make_registered(self.spec, self.options | extra)
+        base: Any = self._original.unwrapped
+        shared = [base.mdp, base.spec, getattr(base, "grid", None)] if isinstance(base, MDPEnv) else []
+        env = copy.deepcopy(self._original, {id(part): part for part in shared})
+        vars(env.unwrapped).update(extra)
+        return env
+
+    def make_vector(self, n_envs: int = 1, time_limit: int | None = None, **extra: Any) -> Any:
+        """An SB3 `VecEnv`. `time_limit` binds only where the environment has none of its own."""
+        from stable_baselines3.common.vec_env import DummyVecEnv
+
+        from rl_agents.training.monitor import RecentMonitor
+
+        if self.is_atari:
+            from rl_agents.atari import wrapped_atari
+
+            return wrapped_atari(self.name, n_envs, **self.options)
+
+        def make_one() -> gym.Env:
+            env = self.make(**extra)
+            if time_limit and not _has_time_limit(env):
+                env = gym.wrappers.TimeLimit(env, time_limit)
+            return RecentMonitor(env)
+
+        return DummyVecEnv([make_one] * n_envs)
+
+
+EnvLike = str | os.PathLike[str] | gym.Env | MDP | EnvMaker
+
+
+def _has_time_limit(env: gym.Env) -> bool:
+    return bool(getattr(env.unwrapped, "time_limit", None) or env.has_wrapper_attr("_max_episode_steps"))
+
+
+def _names_a_file(env: str | os.PathLike[str]) -> bool:
+    if isinstance(env, os.PathLike) or Path(env).suffix.lower() in _TABLE_SUFFIXES + _MAP_SUFFIXES:
+        return True
+    return env not in gym.registry and os.path.isfile(env)
+
+
+def _read(path: Path, options: dict[str, Any]) -> gym.Env:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}")
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".zip"):
+        raise ValueError(f"{path} is not text: an environment's file is a grid map, or a table saved as CSV")
+    if path.suffix.lower() not in _TABLE_SUFFIXES:
+        _check_options("a map", options, {"slip", "step_reward"})
+        return GridWorldEnv(path, **options)
+    _check_options("a table", options, {"initial", "encoding"})
+    reading = {name: value for name, value in options.items() if name not in _OPTIONS_OF_MAKE}
+    return MDPEnv(MDP.from_csv(path, **reading), **{name: options[name] for name in options.keys() - reading})
+
+
+def _check_options(owner: str, options: dict[str, Any], known: set[str]) -> None:
+    for name in options.keys() - known - _OPTIONS_OF_MAKE:
+        raise UnknownNameError(f"option of {owner} called", name, [*sorted(known), "max_episode_steps"])
+
+
+def _make_registered(spec: EnvSpec, options: dict[str, Any]) -> gym.Env:
+    try:
+        return gym.make(spec, **options)
+    except TypeError:
+        _check_options(spec.id, options, set(options_of(spec)))
+        raise
+    except KeyError as error:
+        raise ValueError(f"{spec.id} does not know {error}") from error
+
+
+def options_of(spec: EnvSpec) -> dict[str, Any]:
+    """The environment's own keywords and their defaults."""
+    creator: Any = (
+        load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    )
+    return {
+        name: spec.kwargs.get(name, parameter.default)
+        for name, parameter in inspect.signature(creator).parameters.items()
+        if parameter.kind is not parameter.VAR_KEYWORD and name not in _OPTIONS_OF_MAKE
+    }
+
+
+def find_spec(name: str, any_atari_id: bool = False) -> EnvSpec:
+    """The registered environment that `name` means. Letter case, the namespace and the version may be left out."""
+    module, _, name = name.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    try:
+        spec = _look_up(name)
+    except UnknownNameError:
+        _register_atari()
+        spec = _look_up(name)
+    if not _is_atari(spec) or (any_atari_id and name == spec.id):
+        return spec
+    # SB3's Atari wrappers skip frames themselves, so they need the id that does not.
+    return gym.spec(f"{spec.name.removesuffix('NoFrameskip')}NoFrameskip-v4")
+
+
+def _look_up(name: str) -> EnvSpec:
+    if name in gym.registry:
+        return gym.registry[name]
+    specs = sorted(
+        gym.registry.values(),
+        key=lambda spec: (spec.namespace != "RLCourse", spec.namespace is not None, -(spec.version or 0)),
+    )
+    spellings: dict[str, EnvSpec] = {}
+    for spec in specs:
+        namespace = f"{spec.namespace}/" if spec.namespace and "/" in name else ""
+        version = f"-v{spec.version}" if name.lower().rpartition("-v")[2].isdigit() else ""
+        spellings.setdefault(f"{namespace}{spec.name}{version}", spec)
+    return spellings[find_name("environment", name, spellings)]
+
+
+@functools.cache
+def _register_atari() -> None:
+    with contextlib.suppress(ModuleNotFoundError):
+        importlib.import_module("ale_py")
+
+
+def _is_atari(spec: EnvSpec) -> bool:
+    return str(spec.entry_point).startswith("ale_py")

@@ -1,0 +1,124 @@
+"""Scoring model files, such as a whole class's homework, into one table."""
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from rl_agents.experiments.environments import EnvLike, EnvMaker
+from rl_agents.experiments.models import ModelPath, env_for, load_model
+from rl_agents.experiments.scoring import EVALUATION_SEED, Examiner, Score
+from rl_agents.experiments.writing import write_csv
+from rl_agents.training.checks import number, whole_number
+
+_COLUMNS = [
+    "file",
+    "agent",
+    "steps",
+    "own_gamma",
+    *(field.name for field in dataclasses.fields(Score)),
+    "error",
+]
+
+
+@dataclass(frozen=True)
+class Marks:
+    """One row for each model file. A file that could not be scored has its reason under "error"."""
+
+    env: str
+    gamma: float | None
+    rows: list[dict[str, Any]]
+    # Files in the folders that do not end in .zip.
+    skipped: list[str]
+
+    @property
+    def failures(self) -> list[dict[str, Any]]:
+        return [row for row in self.rows if row["error"]]
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        write_csv(path, [row | {"env": self.env, "gamma": self.gamma} for row in self.rows])
+
+
+def evaluate(
+    models: ModelPath | Iterable[ModelPath],
+    env: EnvLike | None = None,
+    *,
+    gamma: float | None = None,
+    episodes: int = 20,
+    deterministic: bool = True,
+    seed: int = 0,
+    env_options: dict[str, Any] | None = None,
+    progress: bool = True,
+) -> Marks:
+    """Score model files, and the .zip files in folders: exactly, or on `episodes` episodes if `env` has no table.
+
+    :param env: may be left out for a single file that `train` wrote
+    :param gamma: the one γ at which all are graded; by default, the one that most of the files use
+    """
+    paths = [Path(path) for path in ([models] if isinstance(models, str | os.PathLike) else models)]
+    files, skipped = _find_files(paths)
+    if env is None and (len(paths) > 1 or paths[0].is_dir()):
+        raise ValueError("Name the environment, so that all the files are scored on the same one")
+    maker = env_for(files[0], env, env_options)
+    seed = whole_number("seed", seed, 0, EVALUATION_SEED - 1)
+    examiner = Examiner(maker, episodes, deterministic, EVALUATION_SEED + seed)
+    if gamma is not None:
+        gamma = number("gamma", gamma, 0, 1)
+    if examiner.why_sampled:
+        gamma = None
+    elif (gamma := _commonest_gamma(files, maker) if gamma is None else gamma) is not None:
+        examiner.grader(gamma)  # if the environment cannot be solved, no file is to blame
+    hidden = None if progress and len(files) > 1 else True
+    rows = [
+        _mark(file, examiner, gamma, seed) for file in tqdm(files, unit=" files", leave=False, disable=hidden)
+    ]
+    return Marks(maker.name, gamma, rows, [str(path) for path in skipped])
+
+
+def _find_files(paths: list[Path]) -> tuple[list[Path], list[Path]]:
+    files, skipped = list[Path](), list[Path]()
+    for path in paths:
+        if not path.is_dir():
+            files.append(path)
+            continue
+        for file in sorted(path.rglob("*"), key=_in_counting_order):
+            # What archivers and file managers leave behind starts with a dot.
+            if not file.is_dir() and not any(part.startswith(".") for part in file.relative_to(path).parts):
+                (files if file.suffix.lower() == ".zip" else skipped).append(file)
+    if not files:
+        raise FileNotFoundError(f"There are no .zip files in {', '.join(map(str, paths))}")
+    return list(dict.fromkeys(files)), skipped
+
+
+def _in_counting_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).casefold())
+
+
+def _open(file: Path, env: EnvMaker, **options: Any) -> Any:
+    with contextlib.closing(env.make_vector()) as vector:
+        return load_model(file, vector, verbose=0, **options)
+
+
+def _commonest_gamma(files: list[Path], env: EnvMaker) -> float | None:
+    gammas = Counter[float]()
+    for file in files:
+        with contextlib.suppress(Exception):  # its row will tell
+            gammas[_open(file, env).gamma] += 1
+    return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None)
+
+
+def _mark(file: Path, examiner: Examiner, gamma: float | None, seed: int) -> dict[str, Any]:
+    row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"file": str(file)}
+    try:
+        model = _open(file, examiner.env, seed=seed)
+        row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": model.gamma}
+        return row | dataclasses.asdict(examiner.score(model, gamma))
+    except Exception as error:  # whatever is wrong with one file, the rest are scored
+        return row | {"error": str(error) or type(error).__name__}

@@ -1,0 +1,119 @@
+"""Settings as text: `0.1`, `1/8`, `Linear(1, 0.1, fraction=0.5)`, `dict(net_arch=[64], activation_fn=ReLU)`.
+
+Reading runs no code. It can name only the classes that a model file can.
+"""
+
+import ast
+import dataclasses
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from rl_agents.experiments.names import UnknownNameError
+
+_WORDS = {"none": None, "null": None, "true": True, "yes": True, "false": False, "no": False, "inf": math.inf}
+
+
+def read_value(text: str) -> Any:
+    """The value that `text` spells. Without brackets, whatever spells no value is a string, such as a path."""
+    try:
+        return _evaluate(ast.parse(text.strip(), mode="eval").body, nested=False)
+    except (SyntaxError, ZeroDivisionError) as error:
+        if not _has_brackets(text) or os.path.exists(text):
+            return text
+        raise ValueError(f"{text!r} is not a value that can be read: {error.args[0]}") from None
+
+
+def read_values(text: str) -> list[Any]:
+    """Values with commas between them."""
+    if not _has_brackets(text):
+        return [read_value(part.strip()) for part in text.split(",")]
+    return read_value(f"[{text}]")
+
+
+def read_call(text: str) -> tuple[str, dict[str, Any]]:
+    """The name and the keywords of `Name(keyword=value)`, or of a bare name."""
+    name, bracket, rest = text.partition("(")
+    keywords = read_value(f"dict({rest}") if bracket else {}
+    if not isinstance(keywords, dict):
+        raise ValueError(f"{text!r} should be one name with its settings, as in QLearning(lam=0.9)")
+    return name.strip(), keywords
+
+
+def _has_brackets(text: str) -> bool:
+    return any(bracket in text for bracket in "([{")
+
+
+def _evaluate(node: ast.expr | None, nested: bool = True) -> Any:
+    match node:
+        case ast.Constant(value=None | int() | float() | str() as value):
+            return value
+        case ast.Name(id=word) if word.lower() in _WORDS:
+            return _WORDS[word.lower()]
+        case ast.Name(id=word):
+            return _stock_classes().get(word, word) if nested and word[0].isupper() else word
+        case ast.Attribute(attr=name) if nested:  # such as nn.ReLU
+            return _stock_class(name)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_number(operand)
+        case ast.BinOp(left=left, op=ast.Div(), right=right):
+            return _number(left) / _number(right)
+        case ast.List(elts=items):
+            return [_evaluate(item) for item in items]
+        case ast.Tuple(elts=items):
+            return tuple(map(_evaluate, items))
+        case ast.Dict(keys=keys, values=values):
+            return dict(zip(map(_evaluate, keys), map(_evaluate, values), strict=True))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
+            cls = dict if name == "dict" else _stock_class(name)
+            if cls is dict and arguments:
+                raise SyntaxError("write each setting as name=value")
+            return cls(
+                *map(_evaluate, arguments), **{str(word.arg): _evaluate(word.value) for word in keywords}
+            )
+    raise SyntaxError("use numbers, strings, lists, dictionaries, schedules and features")
+
+
+def _number(node: ast.expr) -> float:
+    if not isinstance(value := _evaluate(node, nested=False), int | float):
+        raise SyntaxError(f"{value!r} is not a number")
+    return value
+
+
+def _stock_classes() -> dict[str, type]:
+    import rl_agents.approximators.features  # noqa: F401  (adds the features to the list)
+    from rl_agents.training.saving.settings import stock_classes
+
+    return stock_classes()
+
+
+def _stock_class(name: str) -> type:
+    if name not in (classes := _stock_classes()):
+        raise UnknownNameError("schedule, kind of features or torch class", name, classes)
+    return classes[name]
+
+
+def write_value(value: Any) -> str:
+    """`value` in the notation that `read_value` reads, or the name of what has none."""
+    if isinstance(value, np.ndarray | np.generic):
+        return write_value(value.tolist())
+    if isinstance(value, list):
+        return f"[{', '.join(map(write_value, value))}]"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(write_value, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, dict):
+        return write_call("dict", value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return write_call(type(value).__name__, {k: v for k, v in fields.items() if v is not None})
+    if isinstance(value, str | os.PathLike):
+        return text if (text := os.fspath(value)).isidentifier() else repr(text)
+    if " at 0x" in (text := getattr(value, "__name__", None) or repr(value)):
+        return type(value).__name__
+    return text
+
+
+def write_call(name: str, keywords: dict[str, Any]) -> str:
+    return f"{name}({', '.join(f'{key}={write_value(value)}' for key, value in keywords.items())})"

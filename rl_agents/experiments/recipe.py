@@ -1,0 +1,132 @@
+"""An agent with all its settings: what is asked for, laid over what we ship."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecNormalize
+
+from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
+from rl_agents.experiments.environments import EnvMaker
+from rl_agents.experiments.names import UnknownNameError, find_name
+from rl_agents.shipped import shipped_settings
+from rl_agents.training.agent import Agent
+from rl_agents.training.cadence import NEVER
+from rl_agents.training.checks import whole_number
+
+DEFAULT_STEPS = 100_000
+MAX_ENVS = 4096
+
+# What a recipe takes besides the constructor's keywords.
+_EXTRAS = {"policy": None, "n_envs": 1, "normalize": False}
+
+
+def settings_of(cls: type) -> dict[str, Any]:
+    """All that a recipe for this agent may set, and the defaults."""
+    return _EXTRAS | default_settings(cls) | ({"preset": None} if _has_presets(cls) else {})
+
+
+def _has_presets(cls: type) -> bool:
+    return any(
+        (base.__module__, base.__name__) == ("rl_agents.algorithms.dqn", "DQN") for base in cls.__mro__
+    )
+
+
+@dataclass(frozen=True)
+class Recipe:
+    agent: Any
+    settings: dict[str, Any]
+    usual_steps: int
+
+    @classmethod
+    def of(cls, agent: str | type, env: EnvMaker, asked: dict[str, Any], shipped: bool = True) -> "Recipe":
+        """Shipped settings belong to one policy, so asking for another, or for a preset, sets them aside."""
+        agent, asked = find_agent(agent), dict(asked)
+        _check_names(agent, asked)
+        base = shipped_settings(agent, env.name) if shipped else {}
+        usual_steps = int(base.pop("n_timesteps", DEFAULT_STEPS))
+        if agent.__module__.startswith("stable_baselines3"):  # ours of the same name takes more keywords
+            base = {name: value for name, value in base.items() if name in settings_of(agent)}
+        if isinstance(policy := asked.get("policy"), str):
+            alias = policy if policy.lower().endswith("policy") else f"{policy}Policy"
+            asked["policy"] = find_name(f"policy of {agent.__name__} called", alias, agent.policy_aliases)
+        if preset := asked.pop("preset", None):
+            from rl_agents import replay
+
+            base = replay.preset(find_name("preset", str(preset), replay.PRESETS))
+        elif "policy" in base and asked.get("policy", base["policy"]) != base["policy"]:
+            base = {}
+        if asked.get("beta") is not None:
+            base.pop("epsilon", None)
+        if isinstance(base.get("policy_kwargs"), dict) and isinstance(asked.get("policy_kwargs"), dict):
+            asked["policy_kwargs"] = base["policy_kwargs"] | asked["policy_kwargs"]
+        settings = base | asked
+        policy = settings.pop("policy", None) or default_policy(agent, _observation_space(env))
+        return cls(agent, {"policy": policy} | settings, usual_steps)
+
+    @property
+    def name(self) -> str:
+        return name_of_agent(self.agent)
+
+    @property
+    def is_ours(self) -> bool:
+        return issubclass(self.agent, Agent)
+
+    def make_env(self, env: EnvMaker) -> Any:
+        vector = env.make_vector(whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS))
+        if not self.settings.get("normalize"):
+            return vector
+        gamma = (default_settings(self.agent) | self.settings)["gamma"]
+        is_continuous = isinstance(vector.observation_space, spaces.Box | spaces.Dict)
+        return VecNormalize(vector, norm_obs=is_continuous, gamma=gamma)
+
+    def build(self, env: EnvMaker, seed: int | None) -> Any:
+        # SB3's agents write into their `policy_kwargs`.
+        keywords = {
+            k: dict(v) if isinstance(v, dict) else v for k, v in self.settings.items() if k not in _EXTRAS
+        }
+        return self.agent(self.settings["policy"], self.make_env(env), seed=seed, **keywords)
+
+
+def _check_names(agent: type, asked: dict[str, Any]) -> None:
+    defaults = settings_of(agent)
+    for name, value in asked.items():
+        if name not in defaults:
+            raise UnknownNameError(f"setting of {name_of_agent(agent)} called", name, defaults)
+        if isinstance(defaults[name], bool) and not isinstance(value, int | np.bool_):
+            raise TypeError(f"{name} must be true or false, not {value!r}")
+
+
+def _observation_space(env: EnvMaker) -> spaces.Space:
+    vector = env.make_vector()
+    vector.close()
+    return vector.observation_space
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends when either count is reached."""
+
+    steps: int | None
+    episodes: int | None
+
+    @classmethod
+    def of(cls, steps: float | None, episodes: float | None, usual_steps: int) -> "Budget":
+        if steps is None and episodes is None:
+            return cls(usual_steps, None)
+        return cls(
+            None if steps is None else whole_number("steps", steps),
+            None if episodes is None else whole_number("episodes", episodes),
+        )
+
+    def spend(self, model: Any, callback: Any) -> None:
+        """Let `model` learn for what is left after its own counts."""
+        steps = (self.steps or NEVER) - model.num_timesteps
+        limit = {} if self.episodes is None else {"max_episodes": self.episodes - episodes_of(model)}
+        if min([steps, *limit.values()]) > 0:
+            model.learn(steps, callback, reset_num_timesteps=not model.num_timesteps, **limit)
+
+
+def episodes_of(model: Any) -> int:
+    return model._episode_num

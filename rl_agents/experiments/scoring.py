@@ -1,0 +1,114 @@
+"""How good a model is: computed where the environment has a table, and else estimated from episodes."""
+
+import contextlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from rl_agents.experiments.environments import EnvMaker
+from rl_agents.grading import Grade, Grader
+from rl_agents.planning import UnboundedValueError
+from rl_agents.training.checks import whole_number
+from rl_envs import MDP, NoTableError
+
+# So that playing ends where the environment has no time limit.
+LONGEST_EPISODE = 10_000
+# Far from the seeds that training uses.
+EVALUATION_SEED = 2**31
+# The exact return takes a sweep for each step of the time limit.
+_MOST_STATE_STEPS = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Score:
+    """`episode_return` is undiscounted. It has a 95% `margin` unless it is `exact`; the rest needs a table."""
+
+    exact: bool
+    episode_return: float | None
+    margin: float | None = None
+    value: float | None = None
+    optimal_value: float | None = None
+    regret: float | None = None
+    value_error: float | None = None
+    wrong_states: int | None = None
+
+
+def mean_and_margin(samples: Any) -> tuple[float | None, float | None]:
+    """The mean of the samples that are there, and the half-width of its 95% Student's t interval."""
+    x = np.array(samples, float)
+    x = x[~np.isnan(x)]
+    with np.errstate(invalid="ignore"):
+        margin = stdtrit(len(x) - 1, 0.975) * x.std(ddof=1) / np.sqrt(len(x)) if len(x) > 1 else np.nan
+        return float(x.mean()) if len(x) else None, float(margin) if np.isfinite(margin) else None
+
+
+class Examiner:
+    """Scores many models on one environment, which it solves once for each γ."""
+
+    def __init__(
+        self, env: EnvMaker, episodes: int, deterministic: bool, seed: int = EVALUATION_SEED
+    ) -> None:
+        self.env, self.deterministic, self.seed = env, deterministic, seed
+        self.episodes = whole_number("The number of episodes", episodes)
+        self._graders: dict[float, Grader] = {}
+        self.why_sampled: str | None = None
+        with contextlib.closing(env.make()) as single:
+            try:
+                MDP.from_env(single)
+            except NoTableError as reason:
+                self.why_sampled = str(reason)
+
+    def grader(self, gamma: float) -> Grader:
+        if gamma not in self._graders:
+            self._graders[gamma] = Grader(self.env.make(), gamma)
+        return self._graders[gamma]
+
+    def grade(self, model: Any, gamma: float | None = None) -> Grade:
+        grader = self.grader(model.gamma if gamma is None else gamma)
+        return grader.grade(model, deterministic=self.deterministic)
+
+    def score(self, model: Any, gamma: float | None = None) -> Score:
+        if self.why_sampled:
+            return self.sample(model)
+        grade = self.grade(model, gamma)
+        is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
+        # Values mean something else at another γ, or when rewards were normalized.
+        has_values = grade.gamma == model.gamma and model.get_vec_normalize_env() is None
+        return Score(
+            exact=True,
+            episode_return=grade.episode_return if is_affordable else None,
+            value=grade.value,
+            optimal_value=grade.optimal_value,
+            regret=grade.regret,
+            value_error=grade.value_error if has_values else None,
+            wrong_states=len(grade.wrong_states),
+        )
+
+    def score_as_best(self, model: Any) -> Score:
+        """The score at the model's own γ, or an estimate if at that γ the environment has no solution."""
+        try:
+            return self.score(model)
+        except UnboundedValueError:
+            return self.sample(model)
+
+    def sample(self, model: Any) -> Score:
+        with contextlib.closing(self.env.make_vector(time_limit=LONGEST_EPISODE)) as env:
+            env.seed(self.seed)
+            returns, _ = evaluate_policy(
+                Player(model), env, self.episodes, self.deterministic, return_episode_rewards=True
+            )
+        return Score(False, *mean_and_margin(returns))
+
+
+class Player:
+    """A model that takes the environment's own observations, even if it learned from normalized ones."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.normalizer = model, model.get_vec_normalize_env()
+
+    def predict(self, observation: Any, *args: Any, **options: Any) -> Any:
+        seen = self.normalizer.normalize_obs(observation) if self.normalizer else observation
+        return self.model.predict(seen, *args, **options)

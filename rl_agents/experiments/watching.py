@@ -1,0 +1,151 @@
+"""Showing a model at play, in a window or as a GIF."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from rl_agents.experiments.environments import EnvLike
+from rl_agents.experiments.models import env_for, load_model
+from rl_agents.experiments.scoring import Player
+from rl_agents.experiments.writing import refuse_to_replace
+from rl_agents.planning import solve
+from rl_agents.training.checks import number, whole_number
+from rl_agents.training.files import replacing
+from rl_envs.inspection import inspect_env
+
+# A GIF is put together in memory, at one byte for each pixel.
+MAX_GIF_PIXELS = 2**30
+# Viewers show shorter frames for a tenth of a second.
+_SHORTEST_FRAME_MS = 20
+_LAST_FRAME_MS = 1000
+
+
+def watch(
+    model: Any = None,
+    env: EnvLike | None = None,
+    *,
+    gif: str | os.PathLike[str] | None = None,
+    episodes: int = 1,
+    max_steps: int = 1000,
+    fps: float | None = None,
+    deterministic: bool = True,
+    gamma: float = 0.99,
+    seed: int = 0,
+    env_options: dict[str, Any] | None = None,
+    overwrite: bool = False,
+) -> list[dict[str, Any]]:
+    """Play in a window, or into the file `gif`, and return each episode's return and length.
+
+    :param model: a model or its file. Without one, the policy that is optimal at `gamma` plays.
+    :param env: may be left out for a file that `train` wrote
+    :param max_steps: where playing stops, over all episodes; the last one is then not "finished"
+    """
+    episodes, max_steps = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
+    refuse_to_replace(gif, overwrite)
+    is_file = isinstance(model, str | os.PathLike)
+    if env is None and not is_file:
+        raise ValueError("Name an environment, or a model's file")
+    maker = env_for(model, env, env_options)
+    with contextlib.ExitStack() as stack:
+        vector = stack.enter_context(contextlib.closing(maker.make_vector(render_mode="rgb_array")))
+        games = vector.unwrapped.envs
+        if "rgb_array" not in games[0].metadata.get("render_modes", ()):
+            raise ValueError(f"{maker.name} draws no pictures")
+        if is_file:
+            model = load_model(model, vector, verbose=0, seed=seed)
+        act = _optimal(games[0], gamma) if model is None else _policy_of(Player(model), deterministic)
+        fps = games[0].metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
+        screen = _Film(Path(gif), fps) if gif else _open_window(maker.name)
+        if not gif:
+            stack.callback(screen.close)
+        camera = games[0] = _Camera(games[0], lambda frame: screen.show(frame, fps), episodes)
+        vector.seed(whole_number("seed", seed, 0))
+        observation = vector.reset()
+        for _ in range(max_steps):
+            if camera.is_done or screen.closed:
+                break
+            observation = vector.step(act(observation))[0]
+        if gif:
+            screen.close()
+    return [episode for episode in camera.episodes if episode["length"]]
+
+
+def _policy_of(player: Player, deterministic: bool) -> Callable[[Any], Any]:
+    return lambda observation: player.predict(observation, deterministic=deterministic)[0]
+
+
+def _optimal(env: gym.Env, gamma: float) -> Callable[[Any], Any]:
+    view = inspect_env(env)
+    policy = solve(view.mdp, gamma).policy
+    return lambda _: policy[[view.get_position()[0]]]
+
+
+class _Camera(gym.Wrapper):
+    """Sits inside the VecEnv, where it sees an episode's last frame before the automatic reset."""
+
+    def __init__(self, env: gym.Env, show: Callable[[Any], None], wanted: int) -> None:
+        super().__init__(env)
+        self.show, self.wanted = show, wanted
+        self.episodes: list[dict[str, Any]] = []
+
+    @property
+    def is_done(self) -> bool:
+        return len(self.episodes) == self.wanted and self.episodes[-1]["finished"]
+
+    def reset(self, **options: Any) -> Any:
+        result = self.env.reset(**options)
+        # An Atari game is also reset after each lost life, but goes on.
+        if not self.is_done and (not self.episodes or self.episodes[-1]["finished"]):
+            self.episodes.append({"return": 0.0, "length": 0, "finished": False})
+            self.show(self.render())
+        return result
+
+    def step(self, action: Any) -> Any:
+        result = _, reward, _, _, info = self.env.step(action)
+        self.show(self.render())
+        episode = self.episodes[-1]
+        episode["return"] += float(reward)
+        episode["length"] += 1
+        if "episode" in info:  # the Monitor knows the score behind any clipping
+            episode.update({"return": float(info["episode"]["r"]), "finished": True})
+        return result
+
+
+def _open_window(title: str) -> Any:
+    import pygame
+
+    from rl_envs.rendering.window import Window
+
+    pygame.display.init()
+    if pygame.display.get_driver() in ("offscreen", "dummy") and "SDL_VIDEODRIVER" not in os.environ:
+        raise OSError("There is no display to open a window on: ask for a GIF")
+    return Window(title)
+
+
+class _Film:
+    """Takes frames as a `Window` does, and writes them when it is closed."""
+
+    closed = False
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self.path, self.frame_ms = path, max(_SHORTEST_FRAME_MS, round(1000 / fps))
+        self.frames: list[Image.Image] = []
+
+    def show(self, frame: np.ndarray, fps: float) -> None:
+        if (len(self.frames) + 1) * frame.shape[0] * frame.shape[1] > MAX_GIF_PIXELS:
+            raise ValueError(f"A GIF of this size holds {len(self.frames):,} frames: ask for fewer steps")
+        self.frames.append(Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE))
+
+    def close(self) -> None:
+        first, *rest = self.frames
+        durations = [self.frame_ms] * len(rest) + [max(self.frame_ms, _LAST_FRAME_MS)]
+        with replacing(self.path) as file:
+            first.save(
+                file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
+            )

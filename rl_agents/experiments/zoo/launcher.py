@@ -1,0 +1,55 @@
+"""The Zoo has no hook for plugins, so its tables are changed for the length of one call."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from unittest import mock
+
+import rl_zoo3
+import rl_zoo3.enjoy
+import rl_zoo3.train
+from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
+
+from rl_agents.experiments.agents import OUR_AGENTS, find_agent
+from rl_agents.experiments.environments import find_spec
+from rl_agents.experiments.names import find_name
+from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
+
+
+def train(arguments: Sequence[str]) -> None:
+    """Run the Zoo's `train` with its own command-line arguments, as in `["--algo", "sarsa", "--env", "Cliff"]`."""
+    _launch(rl_zoo3.train.train, "train", arguments)
+
+
+def enjoy(arguments: Sequence[str]) -> None:
+    """Run the Zoo's `enjoy` on the folder `logs` by default. It unpickles, so use it on your own runs only."""
+    _launch(rl_zoo3.enjoy.enjoy, "enjoy", ["--folder", "logs", *arguments])
+
+
+def _launch(script: Callable[[], None], name: str, arguments: Sequence[str]) -> None:
+    algorithms = {agent.lower(): find_agent(agent) for agent in OUR_AGENTS} | {SB3_DQN: find_agent("SB3-DQN")}
+    with (
+        mock.patch.dict(rl_zoo3.ALGOS, algorithms),
+        mock.patch.dict(HYPERPARAMS_SAMPLER, {SB3_DQN: HYPERPARAMS_SAMPLER["dqn"]}),
+        mock.patch.dict(HYPERPARAMS_CONVERTER, {SB3_DQN: HYPERPARAMS_CONVERTER["dqn"]}),
+        mock.patch.object(rl_zoo3.train, "ExperimentManager", Manager),
+        mock.patch.object(sys, "argv", [f"rlcourse zoo {name}", *_with_exact_names(arguments)]),
+    ):
+        script()
+
+
+def _with_exact_names(arguments: Sequence[str]) -> list[str]:
+    """The Zoo takes an algorithm and an environment only as they are registered."""
+    parser = argparse.ArgumentParser("rlcourse zoo", add_help=False, allow_abbrev=False)
+    parser.add_argument("--algo")
+    parser.add_argument("--env")
+    parser.add_argument("--gym-packages", nargs="+", default=[])
+    given, rest = parser.parse_known_args([str(argument) for argument in arguments])
+    for module in given.gym_packages:
+        importlib.import_module(module)
+    if given.algo:
+        rest += ["--algo", find_name("algorithm", given.algo, rl_zoo3.ALGOS)]
+    if given.env:
+        rest += ["--env", find_spec(given.env, any_atari_id=True).id]
+    return [*rest, "--gym-packages", *given.gym_packages] if given.gym_packages else rest

@@ -1,0 +1,85 @@
+"""The Zoo's `ExperimentManager`, taught our settings and schedules. All that we assume of its insides is here."""
+
+import copy
+import sys
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import optuna
+import yaml
+from rl_zoo3.exp_manager import ExperimentManager
+from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
+from rl_zoo3.utils import ALGOS
+
+from rl_agents.approximators.error import DivergenceError
+from rl_agents.experiments.environments import EnvMaker
+from rl_agents.experiments.recipe import Recipe
+from rl_agents.experiments.zoo import search
+from rl_agents.shipped import shipped_settings
+from rl_agents.training.agent import Agent
+from rl_agents.training.schedules import Exponential, Linear, PerVisit
+
+SB3_DQN = "sb3_dqn"
+
+# The Zoo imports a configuration that is not a file.
+_MODULE = "rlcourse's shipped settings"
+
+
+class Manager(ExperimentManager):
+    config: str
+
+    def read_hyperparameters(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        if self.algo == SB3_DQN and not self.args.conf_file:
+            self.config = str(Path(self.config).with_name("dqn.yml"))
+        if not issubclass(agent := ALGOS[self.algo], Agent):
+            return super().read_hyperparameters()
+        HYPERPARAMS_CONVERTER[self.algo] = search.convert
+        if not self.args.conf_file:
+            module: Any = SimpleNamespace(hyperparams={self.env_name.gym_id: self._our_settings(agent)})
+            sys.modules[_MODULE] = module
+            self.config = _MODULE
+        try:
+            settings, saved = super().read_hyperparameters()
+        finally:
+            sys.modules.pop(_MODULE, None)
+        if self.optimize_hyperparameters:
+            search.require_space(agent)
+            HYPERPARAMS_SAMPLER[self.algo] = partial(search.sample, agent, copy.copy(settings))
+        return settings, saved
+
+    def _our_settings(self, agent: type) -> dict[str, Any]:
+        env_id = self.env_name.gym_id
+        if self.algo == "dqn":  # a drop-in, so the Zoo's own settings apply where we ship none
+            tuned = yaml.safe_load(Path(self.config).read_text())
+            if self._is_atari or (env_id in tuned and not shipped_settings(agent, env_id)):
+                return tuned.get(env_id, tuned["atari"])
+        # The Zoo adds the rest of `--hyperparams` itself; these two decide which shipped settings apply.
+        asked = {
+            name: value
+            for name, value in (self.custom_hyperparams or {}).items()
+            if name in ("policy", "beta")
+        }
+        if "." in str(asked.get("policy")):
+            asked["policy"] = "MlpPolicy"
+        recipe = Recipe.of(agent, EnvMaker(env_id, self.env_kwargs), asked)
+        settings = recipe.settings | {"n_timesteps": recipe.usual_steps}
+        if self._is_atari:
+            settings |= {
+                "env_wrapper": "stable_baselines3.common.atari_wrappers.AtariWrapper",
+                "frame_stack": 4,
+            }
+        return settings
+
+    @staticmethod
+    def _preprocess_schedules(hyperparams: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(hyperparams.get("learning_rate", 0), Linear | Exponential | PerVisit | None):
+            return ExperimentManager._preprocess_schedules(hyperparams)
+        return hyperparams
+
+    def objective(self, trial: optuna.Trial) -> float:
+        try:
+            return super().objective(trial)
+        except DivergenceError as error:  # as the Zoo does with SB3's NaNs
+            raise optuna.TrialPruned(str(error)) from error
