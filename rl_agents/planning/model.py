@@ -164,23 +164,20 @@ def _scan_rows(
     start: int, stop: int, offsets: Indices, probability: Floats, reward: Floats, means: Floats, sizes: Floats
 ) -> tuple[float, float, bool]:
     """Fills in expected rewards. Returns `Model.rounding`, the largest size, and if a probability is 0."""
-    rounding = largest = 0.0
-    impossible = False
-    for row in range(start, stop):
-        total = mean = size = 0.0
-        for k in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            total += probability[k]
-            mean += probability[k] * reward[k]
-            size += probability[k] * abs(reward[k])
-            impossible |= probability[k] == 0
-        summing = EPSILON * (offsets[row + 1] - offsets[row])
+    rounding, largest, rarest, k, one = 0.0, 0.0, 1.0, np.uint64(offsets[start]), np.uint64(1)
+    for row in range(np.uint64(start), np.uint64(stop)):
+        end = np.uint64(offsets[row + one])
+        summing, total, mean, size, least = EPSILON * np.int64(end - k), 0.0, 0.0, 0.0, 1.0
+        while k < end:
+            p, r = probability[k], reward[k]
+            total, mean, size, least, k = total + p, mean + p * r, size + p * abs(r), min(least, p), k + one
         # A fair bet must stay fair at gamma = 1, whichever way its mean was rounded.
         means[row] = mean if abs(mean) > summing / 2 * size else 0.0
-        rounding = max(rounding, abs(total - 1) + 1.5 * summing + 4 * EPSILON)
-        largest = max(largest, size)
+        rounding, largest = max(rounding, abs(total - 1) + 1.5 * summing), max(largest, size)
+        rarest = min(rarest, least)
         if sizes.size:
             sizes[row] = size
-    return rounding, largest, impossible
+    return rounding + 4 * EPSILON, largest, rarest == 0
 
 
 @kernel

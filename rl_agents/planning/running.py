@@ -17,7 +17,7 @@ T = TypeVar("T")
 # They return no arrays: Numba turns a Ctrl-C that arrives while it hands one back into a SystemError.
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 
-OUTCOMES_PER_THREAD = 90_000
+OUTCOMES_PER_THREAD = 150_000
 MAX_THREADS = 8
 QUIET_SECONDS = 2.0
 

@@ -80,7 +80,7 @@ class Search:
                 return step, False
             chain = select(model, step.rows) if chain is None else reselect(model, step.rows, chain, rows)
             # Policies improve faster and faster, so each is worth evaluating better than the last.
-            accuracy = max(goal / 2, spread * min(0.05, (spread / previous) ** 2 or 1))
+            accuracy = max(goal, spread * min(0.3, 3 * (spread / previous) ** 3 or 1))
             V[:], rows, previous, allowed = (
                 step.V,
                 step.rows.copy(),
