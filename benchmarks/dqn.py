@@ -30,16 +30,17 @@ def from_scratch(algorithm, steps, make_env, policy="MlpPolicy", callback=None, 
 
 
 def compare(title, ours, peers, rounds=3, our_threads=(1,)):
-    """Each side gets its best thread count."""
+    """Rates on one thread / on all. The ratio takes each side's best."""
     sides = {("ours", count): partial(on_threads, count, ours) for count in our_threads}
     for name, peer in peers.items():
         sides |= {
             (name, count): partial(on_threads, count, peer) for count in (THREADS if name == "SB3" else [1])
         }
     rates = take_turns(sides, rounds)
-    best = {name: max(rate for (side, _), rate in rates.items() if side == name) for name in ("ours", *peers)}
     for name in peers:
-        yield title, f"{best['ours']:,.0f}", name, f"{best[name]:,.0f}", f"{best['ours'] / best[name]:.2f}"
+        own, others = ([rate for (side, _), rate in rates.items() if side == each] for each in ("ours", name))
+        shown = (" / ".join(f"{rate:,.0f}" for rate in each) for each in (own, others))
+        yield title, next(shown), name, next(shown), f"{max(own) / max(others):.2f}"
 
 
 def against_sb3(title, steps, make_env, **settings):
@@ -48,7 +49,7 @@ def against_sb3(title, steps, make_env, **settings):
 
 
 def defaults():
-    yield from against_sb3("CartPole, defaults", 10_000, lambda: "CartPole-v1")
+    yield from against_sb3("CartPole, defaults", 5000, lambda: "CartPole-v1")
 
 
 def zoo():

@@ -29,7 +29,7 @@ from rl_agents.training.world import View
 
 _LIVE_SETTINGS = (
     "tau max_grad_norm exploration_schedule prioritized_replay_beta batch_size train_freq gradient_steps "
-    "learning_starts target_update_interval replay_buffer double_q lr_schedule"
+    "learning_starts target_update_interval replay_buffer double_q lr_schedule _live_networks"
 )
 _ANNEALED_BETA = Linear(0.4, 1.0)
 
@@ -245,8 +245,9 @@ class DQN(ReplayAgent):
     def _live_setting_names(self) -> list[str]:
         return super()._live_setting_names() + _LIVE_SETTINGS.split()
 
-    def _read_live_settings(self) -> list[Any]:
-        return [*super()._read_live_settings(), self._current_networks()]
+    @property
+    def _live_networks(self) -> QNetworks:
+        return self._current_networks()
 
     def _make_learner(self, memory: Any, batch: Batch, errors: np.ndarray, clock: np.ndarray) -> DeepQ:
         self._check_settings()

@@ -32,7 +32,7 @@ app.command(cls=TakesSettings)(train)
 app.command()(evaluate)
 app.command()(watch)
 app.command(cls=TakesSettings)(compare)
-app.command()(crosscheck)
+app.command(cls=TakesSettings)(crosscheck)
 app.add_typer(zoo, name="zoo")
 
 

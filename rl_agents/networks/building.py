@@ -10,7 +10,7 @@ from torch import nn
 
 from rl_agents.networks import flat, mlp, optimizers
 from rl_agents.networks.compiled import CompiledNetwork
-from rl_agents.networks.nature import NatureNetwork
+from rl_agents.networks.nature import NatureNetwork, has_stock_convolutions
 from rl_agents.networks.rows import Rows
 from rl_agents.networks.torch_network import TorchNetwork
 
@@ -122,8 +122,6 @@ def _suits_nature_network(trunk: NatureCNN, branches: Sequence[nn.Module], rows:
     return (
         rows.dtype == np.uint8
         and torch.get_num_threads() <= _FEW_THREADS
-        and not mlp.has_hooks(trunk)
-        and all(type(module) in (nn.Conv2d, nn.ReLU, nn.Flatten) for module in trunk.cnn)
-        and all(tensor.requires_grad for tensor in trunk.parameters())
+        and has_stock_convolutions(trunk)
         and not _why_no_mlp(trunk.linear, branches)
     )

@@ -11,7 +11,7 @@ from torch import nn
 from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks import activations
 from rl_agents.networks.flat import aligned_zeros
-from rl_agents.networks.products import add_product, product_with_transpose
+from rl_agents.networks.products import add_product, add_product_with_transpose
 from rl_agents.networks.tiles import LANES
 
 NONE = -1
@@ -70,6 +70,7 @@ class Pass(NamedTuple):
     values: np.ndarray
     inputs: np.ndarray
     outputs: np.ndarray
+    transposed: np.ndarray
 
 
 def plan_layers(
@@ -104,7 +105,8 @@ def make_pass(layers: np.ndarray, capacity: int) -> Pass:
     n_inputs, last = layers[0]["n_in"], layers[-1]
     values = aligned_zeros(last["target"] + capacity * last["n_out"])
     outputs = np.zeros((capacity, last["column"] + last["n_out"]), np.float32)
-    return Pass(values, values[: capacity * n_inputs].reshape(capacity, n_inputs), outputs)
+    transposed = aligned_zeros(LANES * layers["n_out"].max())
+    return Pass(values, values[: capacity * n_inputs].reshape(capacity, n_inputs), outputs, transposed)
 
 
 @jitable
@@ -118,12 +120,19 @@ def forward(layers: np.ndarray, parameters: np.ndarray, batch: Pass, n_rows: int
     for layer in layers:
         n_in, n_out = layer.n_in, layer.n_out
         y = batch.values[layer.target : layer.target + n_rows * n_out]
-        product_with_transpose(
-            y, batch.values[layer.source :], parameters[layer.weight :], (n_rows, n_in, n_out)
-        )
+        y.fill(0)
         if layer.bias != NONE:
             for row in range(n_rows):
                 _add(y[row * n_out :], parameters[layer.bias :], n_out)
+        x, weight = batch.values[layer.source :], parameters[layer.weight :]
+        if n_in < LANES and n_rows >= 2 * n_in:
+            # Dot products this short would leave most of each vector empty.
+            for k in range(n_in):
+                for j in range(n_out):
+                    batch.transposed[k * n_out + j] = weight[j * n_in + k]
+            add_product(y, x, (n_in, 1), batch.transposed, (n_rows, n_in, n_out))
+        else:
+            add_product_with_transpose(y, x, weight, (n_rows, n_in, n_out))
         activations.activate(layer.activation, layer.slope, y)
         if layer.column != NONE:
             for row in range(n_rows):

@@ -1,6 +1,7 @@
 """SB3's NatureCNN on the CPU: torch convolves channels-last images, and the dense layers are compiled."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,8 +11,19 @@ from torch import nn
 from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks.compiled import CompiledNetwork
 from rl_agents.networks.flat import FlatParameters
+from rl_agents.networks.mlp import has_hooks
 from rl_agents.networks.rows import Rows
 from rl_agents.networks.torch_network import TorchNetwork
+
+
+def has_stock_convolutions(trunk: NatureCNN) -> bool:
+    layers = list(trunk.cnn)
+    return (
+        [*map(type, layers)] == [nn.Conv2d, nn.ReLU] * 3 + [nn.Flatten]
+        and all(layer.groups == 1 and layer.padding_mode == "zeros" for layer in layers[:-1:2])
+        and not any(map(has_hooks, trunk.modules()))
+        and all(tensor.requires_grad for tensor in trunk.parameters())
+    )
 
 
 class NatureNetwork(TorchNetwork):
@@ -22,6 +34,7 @@ class NatureNetwork(TorchNetwork):
     ) -> None:
         super().__init__(trunk.cnn, [nn.Identity()], rows, parameters, dense.optimizer, dense.gradient)
         self._dense = dense
+        self._convolutions: list[Any] = list(trunk.cnn)[:-1:2]
         self._divisor = 255.0 if rows.normalize_images else 1.0
         self._channels, height, width = rows.space.shape or ()
         # Autograd keeps the training batch, so evaluation has its own.
@@ -47,7 +60,10 @@ class NatureNetwork(TorchNetwork):
             raise ValueError("The batch exceeds the network's capacity, or its rows have the wrong length.")
         pixels, area = np.ascontiguousarray(inputs, np.uint8).ravel(), self._rows.size // self._channels
         _to_channels_last(pixels, self._channels, area, self._divisor, images.numpy().ravel())
-        return self._trunk(images.permute(0, 3, 1, 2))
+        x = images.permute(0, 3, 1, 2)
+        for layer in self._convolutions:
+            x = torch.conv2d(x, layer.weight, layer.bias, layer.stride, layer.padding, layer.dilation).relu_()
+        return x.flatten(1)
 
 
 @Kernel

@@ -9,7 +9,7 @@ _WIDE = LANES * VECTORS_PER_ROW
 _DOTS = LANES // 4
 _DOTS_OF_ONE_ROW = min(LANES, 8)
 # The slice of the right-hand matrix that all rows pass over should stay in cache.
-_DEPTH, _BAND = 64, 16
+_DEPTH, _BAND, _DOT_DEPTH = 64, 16, 512
 
 _outer_wide, _outer_narrow = outer_tile(4, VECTORS_PER_ROW), outer_tile(4, None)
 _outer_wide_row, _outer_narrow_row = outer_tile(1, VECTORS_PER_ROW), outer_tile(1, None)
@@ -47,27 +47,43 @@ def add_product(
 
 
 @jitable
-def product_with_transpose(c: np.ndarray, a: np.ndarray, b: np.ndarray, shape: tuple[int, int, int]) -> None:
-    """`c[m, n] = a[m, k] @ b[n, k].T`"""
+def add_product_with_transpose(
+    c: np.ndarray, a: np.ndarray, b: np.ndarray, shape: tuple[int, int, int]
+) -> None:
+    """`c[m, n] += a[m, k] @ b[n, k].T`"""
     m, k, n = shape
-    for start in range(0, n, _BAND):
-        end = min(start + _BAND, n)
-        i = 0
-        while i < m:
-            tall = m - i >= 4
-            block = _DOTS if tall else _DOTS_OF_ONE_ROW
-            left = (a, i * k, k)
-            j = start
-            while j < end:
-                sums, right = (c, i * n + j, n), (b, j * k, k)
-                wide = end - j >= block
-                if tall and wide:
-                    _dot_block(sums, left, right, k)
-                elif tall:
-                    _dot_column(sums, left, right, k)
-                elif wide:
-                    _dot_row(sums, left, right, k)
-                else:
-                    _dot_single(sums, left, right, k)
-                j += block if wide else 1
-            i += 4 if tall else 1
+    most = _DOT_DEPTH if m > 4 else k
+    for first in range(0, n, _BAND):
+        for start in range(0, k, most):
+            _add_dots(c, a[start:], b[start:], shape, (first, min(first + _BAND, n)), min(most, k - start))
+
+
+@jitable
+def _add_dots(
+    c: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    shape: tuple[int, int, int],
+    columns: tuple[int, int],
+    depth: int,
+) -> None:
+    m, k, n = shape
+    i = 0
+    while i < m:
+        tall = m - i >= 4
+        block = _DOTS if tall else _DOTS_OF_ONE_ROW
+        left = (a, i * k, k)
+        j, end = columns
+        while j < end:
+            sums, right = (c, i * n + j, n), (b, j * k, k)
+            wide = end - j >= block
+            if tall and wide:
+                _dot_block(sums, left, right, depth)
+            elif tall:
+                _dot_column(sums, left, right, depth)
+            elif wide:
+                _dot_row(sums, left, right, depth)
+            else:
+                _dot_single(sums, left, right, depth)
+            j += block if wide else 1
+        i += 4 if tall else 1

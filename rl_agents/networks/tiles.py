@@ -123,7 +123,7 @@ def outer_tile(n_rows: int, n_vectors: int | None) -> Any:
 
 
 def dot_tile(n_rows: int, n_columns: int) -> Any:
-    """`c[i, j] = Σ_k a[i, k] b[j, k]` for `n_rows * n_columns <= LANES` sums."""
+    """`c[i, j] += Σ_k a[i, k] b[j, k]` for `n_rows * n_columns <= LANES` sums."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         emit = _Vectors(context, builder)
@@ -145,7 +145,9 @@ def dot_tile(n_rows: int, n_columns: int) -> Any:
             add_products(whole, emit.first_lanes(builder.sub(depth, whole)))
         totals = emit.totals([builder.load(variable) for variable in sums.values()])
         for i in range(n_rows):
-            emit.store(emit.shuffle(totals, totals, list(range(i * n_columns, (i + 1) * n_columns))), c(i))
+            row = emit.shuffle(totals, totals, list(range(i * n_columns, (i + 1) * n_columns)))
+            earlier = builder.load(builder.bitcast(c(i), row.type.as_pointer()), align=4)
+            emit.store(builder.fadd(earlier, row), c(i))
         return context.get_dummy_value()
 
     @intrinsic

@@ -13,7 +13,8 @@ from rl_agents.replay import memory
 from rl_agents.replay.buffer import MAX_TRANSITIONS, ReplayBuffer, available_bytes
 from rl_agents.replay.frames import BLANK, N_TOUCHED
 from rl_agents.replay.memory import HEAD, SIZE, Memory
-from rl_agents.training.saving.archive import File, ModelFileError, name_of, replacing
+from rl_agents.training.files import replacing
+from rl_agents.training.saving.archive import File, ModelFileError, name_of
 
 FORMAT_VERSION = 1
 

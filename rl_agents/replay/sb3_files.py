@@ -29,6 +29,10 @@ def read_settings(data: dict[str, Any], names: list[str], custom_objects: dict[s
         for key, value in settings["policy_kwargs"].items()
         if key != "device"
     }
+    # SB3 copies these from its own settings.
+    if settings.get("n_steps", 1) > 1 and settings["replay_buffer_class"] is None:
+        for key in ("n_steps", "gamma"):
+            settings["replay_buffer_kwargs"].pop(key, None)
     settings["policy"] = custom_objects.get("policy_class") or _read_policy(data)
     return settings | {name: custom_objects[name] for name in names if name in custom_objects}
 

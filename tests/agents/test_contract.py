@@ -70,6 +70,7 @@ class Pair(NamedTuple):
         return 60 if self.policy == "CnnPolicy" else 600
 
 
+REPLAY = {"train_freq": 1, "learning_starts": 10, "batch_size": 4, "exploration_schedule": 0.3}
 TINY_CNN = {"policy_kwargs": {"features_extractor_kwargs": {"features_dim": 8}}}
 PAIRS = [
     Pair("TD", "TabularPolicy", {"lam": 0.8}),
@@ -106,6 +107,9 @@ PAIRS = [
     Pair("ActorCritic", "MlpPolicy", {"critic": "q", **SMALL_NETWORK}),
     Pair("ActorCritic", "CnnPolicy", TINY_CNN),
     Pair("ActorCritic", "MultiInputPolicy", SMALL_NETWORK),
+    Pair("DQN", "MlpPolicy", {"n_steps": 3, **REPLAY, **SMALL_NETWORK}),
+    Pair("DQN", "CnnPolicy", REPLAY | TINY_CNN),
+    Pair("DQN", "MultiInputPolicy", REPLAY | SMALL_NETWORK),
 ]
 
 
@@ -216,6 +220,9 @@ def test_a_split_run_equals_a_whole_one(pair, n_envs):
     whole = weights(pair.new(env()).learn(first + second))
     agent = pair.new(env()).learn(first)
     loaded = through_file(agent, env(), force_reset=False)
+    if pair.agent == "DQN":
+        agent.save_replay_buffer(buffer := io.BytesIO())
+        loaded.load_replay_buffer(buffer)
     assert np.array_equal(weights(agent.learn(second, reset_num_timesteps=False)), whole)
     assert loaded.learn(second, reset_num_timesteps=False).num_timesteps == first + second
     if pair.wrapper is None:  # a wrapper may have state of its own, so its episode starts anew

@@ -114,9 +114,8 @@ def test_the_command_fails_on_a_mismatch(monkeypatch):
         (["Pongg"], "registered"),
         (["Pendulum-v1"], "Discrete"),
         (["CartPole-v1", "--native"], "Atari"),
-        (["CartPole-v1", "--settings", "gamma=1"], "JSON"),
-        (["CartPole-v1", "--settings", '{"dueling": true}'], "dueling"),
-        (["CartPole-v1", "--settings", '{"batch_size": -1}'], "batch_size"),
+        (["CartPole-v1", "--dueling"], "dueling"),
+        (["CartPole-v1", "--batch-size=-1"], "batch_size"),
     ],
 )
 def test_mistakes_get_a_message(arguments, cause):

@@ -16,7 +16,7 @@ from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run
 from rl_agents.plots import learning_curves
 from rl_agents.training.checks import number, whole_number
-from rl_agents.training.saving.archive import replacing
+from rl_agents.training.files import replacing
 from rl_agents.training.saving.settings import encode
 
 

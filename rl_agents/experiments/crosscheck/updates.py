@@ -111,7 +111,11 @@ class _Shadow(BaseCallback):
         theirs._on_step()
         return True
 
+    def _on_training_end(self) -> None:
+        self._on_rollout_start()
+
     def _on_rollout_start(self) -> None:
+        """We have just made an update."""
         ours, theirs = self.model, self.theirs
         if theirs.num_timesteps <= theirs.learning_starts or ours.last_batch is None:
             return
