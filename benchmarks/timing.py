@@ -1,6 +1,7 @@
 """Timing that is fair on a noisy machine: the sides take turns, and the median counts."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
@@ -22,3 +23,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def rate(count: float, work: Callable[[], object]) -> float:
+    return count / seconds(work)
+
+
+def run_sections(*sections: Callable[[], None]) -> None:
+    """Run the sections named on the command line, or all of them."""
+    by_name = {section.__name__: section for section in sections}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"No section {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()

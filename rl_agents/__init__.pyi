@@ -22,9 +22,9 @@ from .experiments.comparison import compare as compare
 from .experiments.environments import make_env as make_env
 from .experiments.evaluation import evaluate as evaluate
 from .experiments.models import load_model as load_model
+from .experiments.report.page import write_course_page as write_course_page
 from .experiments.training import train as train
 from .experiments.watching import watch as watch
-from .experiments.report.page import write_course_page as write_course_page
 from .grading import Grade as Grade
 from .grading import Grader as Grader
 from .grading import grade as grade

@@ -41,7 +41,8 @@ class ActorCritic(RolloutAgent):
     """A policy that learns from a critic's judgement. With `critic="v"` and a network, this is SB3's A2C.
 
     :param critic: "v" for state values and advantages, "q" for action values
-    :param n_steps: the steps of each environment between updates; by default 5 for "v" and 1 for "q"
+    :param n_steps: the steps of each environment between updates; by default 5 for "v", and for "q"
+        1, or 16 with a network
     :param gae_lambda: λ; 1 gives n-step returns, and 0 the TD error
     :param discount_gradient: whether to weigh step t by γᵗ, as the discounted return's exact gradient does
     :param max_grad_norm: where a network's gradient is clipped; by default at 0.5
@@ -95,7 +96,8 @@ class ActorCritic(RolloutAgent):
         return self.critic == "q"
 
     def _rollout_length(self) -> int:
-        default = 1 if self.critic == "q" else 5
+        # Q has no baseline, and a network that follows single samples of it locks onto its first guess.
+        default = 5 if self.critic == "v" else 16 if self._has_network() else 1
         return whole_number(
             "n_steps", default if self.n_steps is None else self.n_steps, high=MAX_ROLLOUT_STEPS
         )

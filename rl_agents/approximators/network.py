@@ -58,7 +58,10 @@ class NetworkValues(NamedTuple):
 
 
 class MlpPolicy(ValuePolicy):
-    """SB3's keywords, but plain SGD by default, which makes the update the textbook's semi-gradient step."""
+    """SB3's keywords, but plain SGD by default, which makes the update the textbook's semi-gradient step.
+
+    Tanh is the default because its gradients stay bounded. Under plain SGD, ReLU's grow with the values.
+    """
 
     default_learning_rate = 1e-3
 
@@ -69,7 +72,7 @@ class MlpPolicy(ValuePolicy):
         n_outputs: int,
         initial_value: float,
         net_arch: list[int] | None = None,
-        activation_fn: type[nn.Module] = nn.ReLU,
+        activation_fn: type[nn.Module] = nn.Tanh,
         optimizer_class: type[torch.optim.Optimizer] = torch.optim.SGD,
         max_grad_norm: float = np.inf,
         **kwargs: Any,

@@ -131,7 +131,9 @@ class OnlineAgent(Agent):
         )
 
     def _default_learning_rate(self) -> Any:
-        return self.policy.default_learning_rate
+        rate = self.policy.default_learning_rate
+        # All of a network's gradients overlap, so its trace grows to about 1 / (1 - λ) of them.
+        return rate * max(1 - self.lam, 0.05) if isinstance(self.policy, MlpPolicy) else rate
 
     def _rule_settings(self) -> tuple[float, ...]:
         names = rule_of(self.target).setting_names

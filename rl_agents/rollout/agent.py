@@ -161,6 +161,15 @@ class RolloutAgent(Agent):
 
     # Using what was learned
 
+    @property
+    def preferences(self) -> np.ndarray:
+        """θ[observation or feature, action] of a tabular or linear actor. It may be written to."""
+        if not isinstance(self.policy, policies.LinearGradientPolicy):
+            raise AttributeError(
+                "A network has no table of preferences: see `policy` and `action_probabilities`"
+            )
+        return self.policy.linear.weights.numpy()[:, : self._n_actor_outputs]
+
     def _std(self) -> np.ndarray:
         return np.exp(self.policy.get_parameter("log_std").numpy(force=True))
 

@@ -87,6 +87,9 @@ class Numbering:
             raise ValueError(f"{space} has too many members to number")
         self.n = math.prod(self.sizes)
         self._is_discrete = isinstance(space, spaces.Discrete)
+        self._is_tuple_of_discretes = isinstance(space, spaces.Tuple) and all(
+            isinstance(part, spaces.Discrete) for part in space
+        )
 
     @staticmethod
     def if_finite(space: spaces.Space) -> "Numbering | None":
@@ -96,17 +99,21 @@ class Numbering:
             return None
 
     def encode(self, member: Any) -> int:
-        try:
+        try:  # the commonest spaces without NumPy, which would cost more than their environments' steps
             if self._is_discrete:
                 number = operator.index(member) - self.lows[0]
                 if 0 <= number < self.n:
                     return number
-            elif self._parts and len(member) == len(self._parts):
+            elif self._is_tuple_of_discretes and len(member) == len(self.sizes):
                 number = 0
-                for key, part in self._parts.items():
-                    number = number * part.n + part.encode(member[key])
-                return number
-        except (TypeError, KeyError):
+                for component, low, size in zip(member, self.lows, self.sizes, strict=True):
+                    digit = operator.index(component) - low
+                    if not 0 <= digit < size:
+                        break
+                    number = number * size + digit
+                else:
+                    return number
+        except TypeError:
             pass
         batch, batched = as_batch(self.space, member)
         if batched:
@@ -119,6 +126,10 @@ class Numbering:
             for key, part in self._parts.items():
                 numbers = numbers * part.n + part.encode_batch(batch[key])
             return numbers
+        if self._is_discrete and len(batch) == 1 and batch.dtype.kind in "iu":
+            number = batch.item() - self.lows[0]
+            if 0 <= number < self.n:
+                return np.array([number])
         if batch.dtype.kind not in "iubf":
             raise ValueError(f"{batch.tolist()[0]!r} is outside {self.space}")
         digits = batch.reshape(len(batch), len(self.sizes)) - np.array(self.lows)
