@@ -11,11 +11,13 @@ from typing import Any, Self, TypeVar
 
 import numba
 
+from rl_agents.compiling import cached_njit
+
 T = TypeVar("T")
 
 # A cached kernel misses edits to callees in other files, so kernels call only within their own file.
 # They return no arrays: Numba turns a Ctrl-C that arrives while it hands one back into a SystemError.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+kernel = partial(cached_njit, nogil=True, error_model="numpy", fastmath={"contract"})
 
 OUTCOMES_PER_THREAD = 150_000
 MAX_THREADS = 8
