@@ -1,23 +1,45 @@
 """`rlcourse demo`."""
 
+import time
+from pathlib import Path
+from typing import Annotated
 
-def demo() -> None:
-    """Solve three MDPs, learn them, and print the learned values beside the exact ones."""
-    import gymnasium as gym
-    from rich.console import Console
-    from rich.table import Table
+from typer import Option
 
-    from rl_agents import QLearning, grade
+from rl_agents.cli.options import AsJson, Overwrite
+from rl_agents.cli.output import note, print_json, print_table, say
 
-    console = Console()
-    for name, steps in ("Football", 50_000), ("Chain", 50_000), ("GridWorld", 2_000_000):
-        env = gym.make(f"RLCourse/{name}-v0")
-        agent = QLearning("TabularPolicy", env, gamma=0.9, seed=0).learn(steps)
-        result = grade(agent, env)
-        table = Table(
-            "state", "exact V*", "learned", title=f"{name}: {steps:,} steps of Q-learning", min_width=48
+PAGE = Path("rlcourse-demo.html")
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="Where the page goes.")] = PAGE,
+    section: Annotated[
+        list[str] | None,
+        Option(help="Only this section (such as cliff), or a script of your own. May be repeated."),
+    ] = None,
+    page: Annotated[bool, Option(help="Whether to write the page.")] = True,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Solve and learn three MDPs, and write a page that walks through the course."""
+    from rl_agents.experiments import report
+
+    start, scripts = time.monotonic(), report.example_scripts(section or None)
+    if page:
+        report.check_writable(output, overwrite)
+    note("Loops are compiled when they are first used, so the first run is the slowest.")
+    lessons = report.learn_core_problems()
+    for lesson in [] if as_json else lessons:
+        rows = [{"state": s, "exact V*": V, "learned": lesson.learned[s]} for s, V in lesson.exact.items()]
+        print_table(rows, f"{lesson.env_id}: {lesson.steps:,} steps of Q-learning at gamma {lesson.gamma}")
+        say(f"regret {lesson.regret:.3g}")
+        say("")
+    written = str(report.write_course_page(output, scripts, overwrite=overwrite).resolve()) if page else None
+    seconds = time.monotonic() - start
+    if as_json:
+        print_json(
+            {"problems": [lesson._asdict() for lesson in lessons], "page": written, "seconds": seconds}
         )
-        table.caption = f"regret {result.regret:.3g}"
-        for state in (~result.solution.mdp.terminal).nonzero()[0]:
-            table.add_row(str(state), f"{result.solution.V[state]:.4f}", f"{agent.v_table[state]:.4f}")
-        console.print(table)
+    elif page:
+        say(f"Done in {seconds:.0f} s. Open {written} in a browser.")

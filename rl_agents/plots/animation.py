@@ -96,7 +96,7 @@ class Animation:
             raise ValueError(f"An animation is saved as .gif, .png or .webp, not as {os.fspath(path)!r}.")
         if not fps > 0:
             raise ValueError(f"fps must be positive, not {fps!r}.")
-        first, *rest = (picture.convert("RGB") for picture in self._pictures(dpi, captioned=True))
+        first, *rest = self._pictures(dpi, captioned=True)
         first.save(path, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
 
     def to_html(self) -> str:

@@ -16,7 +16,7 @@ from rl_envs.grid.model import MOVES, Grid
 from rl_envs.problems.grids import CLIFF
 
 MAX_LABELLED_CELLS = 900
-_FILLS = {"wall": "#9A9A9A", "cliff": "#1A1A1A", "exit": "#FFFFFF"}
+_FILLS = {"wall": "#9A9A9A", "cliff": "#1A1A1A", "exit": "#F0F0F0"}
 
 
 def base_of(env: Any) -> Any:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from rl_agents.plots.style import axes, line_style, literal
+from rl_agents.plots.style import add_legend, axes, line_style, literal
 
 
 def learning_curves(
@@ -20,6 +20,7 @@ def learning_curves(
     ylabel: str = "return",
     confidence: float = 0.95,
     smooth: int = 1,
+    legend: bool = True,
 ) -> Axes:
     """For each label, the mean over the runs in `curves[label]`, in a band that is its confidence interval.
 
@@ -36,15 +37,15 @@ def learning_curves(
         raise ValueError(f"smooth must be a whole number of points from 1 up, not {smooth!r}.")
     tables = {label: _table(label, runs) for label, runs in curves.items()}
     places = [_places(label, table.shape[1], x) for label, table in tables.items()]
-    ax, first, lines = (ax := axes(ax)), len(ax.lines), []
-    for index, (table, at) in enumerate(zip(tables.values(), places, strict=True)):
+    ax = axes(ax, (7.5, 4.0))
+    for (label, table), at in zip(tables.items(), places, strict=True):
         mean, margin = _mean_and_margin(_smoothed(table, smooth), confidence)
-        style = line_style(first + index)
-        lines += ax.plot(at, mean, marker="o" if len(at) == 1 else "", **style)
+        style = line_style(len(ax.lines))
+        ax.plot(at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
         ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
-    for line, label in zip(lines, curves, strict=True):
-        line.set_label(literal(label))
-    _add_legend(ax, [len(table) for table in tables.values()], confidence)
+    if legend:
+        named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+        add_legend(ax, named, _explain_band([len(table) for table in tables.values()], confidence))
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.grid(alpha=0.25)
     return ax
@@ -120,10 +121,6 @@ def _mean_and_margin(table: np.ndarray, confidence: float) -> tuple[np.ndarray, 
         return mean, stdtrit(counts - 1, (1 + confidence) / 2)[which] * np.sqrt(variance / n)
 
 
-def _add_legend(ax: Axes, counts: list[int], confidence: float) -> None:
+def _explain_band(counts: list[int], confidence: float) -> str | None:
     runs = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
-    title = f"mean of {runs} runs, {100 * confidence:g}% interval" if max(counts) > 1 else None
-    # Listed by hand, or matplotlib would drop a label that starts with an underscore.
-    named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
-    labels = [str(line.get_label()) for line in named]
-    ax.legend(named, labels, loc="best", title=title, title_fontsize="small", fontsize="small")
+    return f"mean of {runs} runs,\n{100 * confidence:g}% interval" if max(counts) > 1 else None

@@ -44,6 +44,8 @@ def _read(exam: Exam, source: Any) -> Estimate:
     mdp = exam.mdp
     if isinstance(source, Estimate):
         return source
+    if source is None:
+        return Estimate(np.full(mdp.n_states, np.nan))
     if isinstance(source, Evaluation | Step) and len(source.V) != mdp.n_states:
         return Estimate(source.V)
     if isinstance(source, Step):

@@ -14,7 +14,7 @@ from rl_agents.plots.labels import add_labels
 from rl_agents.plots.style import COLOURS, axes, number, signed
 from rl_envs.problems.football import ACTION_NAMES, FIELD_GOAL, MOVES, POINTS, STATE_NAMES, FootballEnv
 
-FIGURE_SIZE = (9.0, 4.3)
+FIGURE_SIZE = (10.0, 4.1)
 _SPOTS = np.array([(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (4, 1.12), (5, 0)], float)
 _RADIUS, _HALF_WIDTH = 0.15, 0.7
 _BEST, _OTHER = COLOURS[0], "#555555"
@@ -67,7 +67,7 @@ def _draw_field(ax: Axes) -> None:
         corner = (x - 0.5, -_HALF_WIDTH)
         ax.add_patch(Rectangle(corner, 1, 2 * _HALF_WIDTH, facecolor=colour, linewidth=0))
     for edge in -_HALF_WIDTH, _HALF_WIDTH - 0.08:
-        ax.vlines(np.linspace(0.5, 4.5, 41), edge, edge + 0.08, "white", linewidth=1.2)
+        ax.vlines(np.linspace(0.5, 4.5, 41), edge, edge + 0.08, "white", linewidth=1.2, zorder=1)
     x, y = _SPOTS[FIELD_GOAL]
     posts = x + np.array([-0.26, -0.26, 0.26, 0.26]), y + np.array([0.26, -0.22, -0.22, 0.26])
     ax.plot(*posts, color=COLOURS[4], linewidth=3, zorder=0.5)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 
 from rl_agents.grading.exam import Exam
 from rl_agents.plots.arrows import add_arrow, arc, loop
-from rl_agents.plots.estimates import Estimate, estimate_of, name_of
+from rl_agents.plots.estimates import estimate_of, name_of
 from rl_agents.plots.graph_layout import freest_direction, node_positions, place_labels
 from rl_agents.plots.labels import Label, fitting
 from rl_agents.plots.style import COLOURS, axes, number, shortened, signed
@@ -44,7 +44,7 @@ def state_graph(
     exam = Exam(env)
     mdp = exam.mdp
     edges = _edges(mdp)
-    estimate = estimate_of(exam, np.zeros(mdp.n_states) if values is None else values, policy)
+    estimate = estimate_of(exam, values, policy)
     # Walls are terminal states that nothing enters.
     states = sorted({*np.ravel(list(edges)).tolist(), *mdp.start_states.tolist()})
     nodes = _positions(mdp, states, edges, positions)
@@ -64,7 +64,7 @@ def state_graph(
         for (a, line), height in zip(lines, heights, strict=True):
             style = {"color": _BEST, "weight": "bold"} if best[s, a] else {}
             ax.add_artist(Label(x, height, line, em, **style))
-    _draw_nodes(ax, mdp, {s: nodes[s] for s in states}, None if values is None else estimate)
+    _draw_nodes(ax, mdp, {s: nodes[s] for s in states}, estimate.V)
     _add_key(ax, mdp, best.any())
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
@@ -133,14 +133,14 @@ def _curve(edges: Edges, nodes: np.ndarray, s: int, target: int) -> np.ndarray:
     return curve
 
 
-def _draw_nodes(ax: Axes, mdp: MDP, nodes: dict[int, np.ndarray], estimate: Estimate | None) -> None:
+def _draw_nodes(ax: Axes, mdp: MDP, nodes: dict[int, np.ndarray], V: np.ndarray) -> None:
     for s, (x, y) in nodes.items():
         fill = _START if mdp.initial[s] else "white"
         for radius in (_RADIUS, 0.9 * _RADIUS)[: 1 + int(mdp.terminal[s])]:
             ax.add_patch(Circle((x, y), radius, facecolor=fill, edgecolor="black", linewidth=0.9, zorder=2))
         lines = textwrap.wrap(shortened(name_of(mdp.state_names, s)), 10)
-        if estimate is not None and not mdp.terminal[s]:
-            lines.append(f"V={number(estimate.V[s])}")
+        if not np.isnan(V[s]) and not mdp.terminal[s]:
+            lines.append(f"V={number(V[s])}")
         text = "\n".join(lines)
         ax.add_artist(
             Label(x, y, text, min(fitting([text], 1.65 * _RADIUS, 1.1 * _RADIUS), 0.09), va="center")

@@ -27,27 +27,27 @@ def value_map(
 ) -> Axes:
     """A heat map of V with the policy as arrows. Ties get an arrow each, unless all four actions tie.
 
-    :param values: V, Q, a planner's result, a step of its history, or an agent
+    :param values: V, Q, a planner's result, a step of its history, an agent, or None for the policy alone
     :param policy: actions, probabilities or an agent; by default, the policy that `values` holds
     :param limits: the values at the two ends of the colour scale
     """
     board = Board.of(env)
     V, _, choice = estimate_of(Exam(env), values, policy)
-    states = np.flatnonzero(board.is_open)
-    scale = colour_scale(V[states], limits)
+    valued = np.flatnonzero(board.is_open & ~np.isnan(V).all())
+    scale = colour_scale(V[valued], limits)
     fills = COLOUR_MAP(scale(V))
     ax, ink = board.draw(ax, fills, cell_inches=0.9), inks(fills)
     if board.is_labelled:
         above = (0, 0 if choice is None else -0.28)
-        add_labels(ax, board.centres(states) + above, numbers(V[states], scale), (0.86, 0.36), ink[states])
+        add_labels(ax, board.centres(valued) + above, numbers(V[valued], scale), (0.84, 0.36), ink[valued])
         notes = board.notes()
         noted = np.array(list(notes), int)
         corners = board.centres(noted) + np.array([-0.46, 0.37])
         add_labels(ax, corners, list(notes.values()), (0.38, 0.26), ink[noted], ha="left", weight="bold")
     if choice is not None:
         _add_arrows(ax, board, choice, ink)
-    if colour_bar:
-        add_colour_bar(ax, scale, "value", V[states])
+    if colour_bar and len(valued):
+        add_colour_bar(ax, scale, "value", V[valued])
     return ax
 
 

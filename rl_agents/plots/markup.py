@@ -29,10 +29,9 @@ _PLAY = (
 
 
 def photograph(figure: Figure, dpi: float = DPI) -> Image.Image:
-    """The figure with a palette of 256 colours, which makes a PNG a third of the size."""
     pixels = io.BytesIO()
     figure.savefig(pixels, format="tiff", dpi=dpi, facecolor="white", bbox_inches=figure.bbox_inches)
-    return Image.open(pixels).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE)
+    return Image.open(pixels).convert("RGB")
 
 
 def describe(figure: Figure) -> str:
@@ -42,12 +41,12 @@ def describe(figure: Figure) -> str:
 
 
 def _image(picture: Image.Image, description: str, label: str = "", shown: bool = True) -> str:
-    png = io.BytesIO()
-    picture.save(png, "png")
+    encoded = io.BytesIO()
+    picture.save(encoded, "webp", lossless=True, method=1, quality=0)  # under half the size of a PNG
     return (
         f'<img alt="{escape(description)}" data-label="{escape(label)}" width="{picture.width * _CSS_DPI // DPI}" '
         f'style="max-width:100%;{"" if shown else "display:none"}" '
-        f'src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+        f'src="data:image/webp;base64,{base64.b64encode(encoded.getvalue()).decode()}">'
     )
 
 

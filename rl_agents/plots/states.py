@@ -13,6 +13,7 @@ from rl_agents.plots.style import (
     COLOURS,
     Limits,
     add_colour_bar,
+    add_legend,
     axes,
     colour_scale,
     literal,
@@ -24,7 +25,13 @@ MAX_BARS = 30
 
 
 def state_values(
-    env: Any, values: Any, exact: Any = None, *, ax: Axes | None = None, limits: Limits | None = None
+    env: Any,
+    values: Any,
+    exact: Any = None,
+    *,
+    ax: Axes | None = None,
+    limits: Limits | None = None,
+    legend: bool = True,
 ) -> Axes:
     """V for each state that is not terminal, as bars or, for many states, a line.
 
@@ -39,15 +46,14 @@ def state_values(
     ax, few = axes(ax), len(states) <= MAX_BARS
     x, finite = np.arange(len(states)) if few else states, np.where(np.isfinite(V), V, np.nan)
     if few:
-        ax.bar(x, finite, color=COLOURS[0], label="estimate")
+        drawn: list[Any] = [ax.bar(x, finite, color=COLOURS[0], label="estimate")]
         _name_states(ax, exam.mdp, states)
     else:
-        ax.plot(x, finite, color=COLOURS[0], label="estimate")
+        drawn = ax.plot(x, finite, color=COLOURS[0], label="estimate")
     if truth is not None:
-        ax.plot(x, truth, "o" if few else "--", color="black", markersize=4, label="exact")
-        ax.legend(
-            loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, borderpad=0, columnspacing=1
-        )
+        drawn += ax.plot(x, truth, "o" if few else "--", color="black", markersize=4, label="exact")
+        if legend:
+            add_legend(ax, drawn)
     if limits is not None:
         scale, room = colour_scale(V, limits), 0.05 * (limits[1] - limits[0])
         ax.set_ylim(scale.vmin - room * bool(scale.vmin), scale.vmax + room)

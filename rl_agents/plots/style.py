@@ -15,7 +15,7 @@ Limits = tuple[float, float]
 # Okabe and Ito's palette without its yellow, which is faint on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
-COLOUR_MAP = colormaps["viridis"].with_extremes(bad="white")
+COLOUR_MAP = colormaps["viridis"].with_extremes(bad="#D3E6F3")
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -87,3 +87,14 @@ def shortened(name: str, length: int = 24) -> str:
     """On one line, and without its middle if it is long: names tend to differ at their ends."""
     name = " ".join(name.split())
     return name if len(name) <= length else f"{name[: length // 2]}…{name[1 - length // 2 :]}"
+
+
+def add_legend(ax: Axes, handles: list[Any], title: str | None = None) -> None:
+    """Beside `ax`, where it hides nothing, unless the figure has no layout engine to make room for it."""
+    figure: Any = ax.get_figure(root=True)
+    engine = figure.get_layout_engine()
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
+    # Labels are listed, or matplotlib would drop one that starts with an underscore.
+    labels = [handle.get_label() for handle in handles]
+    style = {"title": title, "title_fontsize": "small", "fontsize": "small", "alignment": "left"}
+    ax.legend(handles, labels, **style, **({"loc": "best"} if engine is None else beside))
