@@ -224,8 +224,8 @@ class DQN(ReplayAgent):
     def lr_schedule(self, progress_remaining: float) -> float:
         """For code that trains with torch. Our own schedules go by the steps taken."""
         if callable(self.learning_rate):
-            return self.learning_rate(progress_remaining)
-        return self._curve("learning_rate", self.learning_rate).at(self._clock())
+            return float(self.learning_rate(progress_remaining))
+        return float(self._curve("learning_rate", self.learning_rate).at(self._clock()))
 
     def _steps_between_syncs(self) -> int:
         interval = whole_number("target_update_interval", self.target_update_interval, low=0)
