@@ -65,6 +65,8 @@ class TakesSettings(TyperCommand):
             if not re.match(r"--\w", flag) or flag in own:
                 rest.append(f"{flag}{equals}{text}" if flag in own else word)
                 continue
+            if flag in ("--env", "--agent", "--algo"):
+                raise ValueError(f"Name the agent and then the environment, without {flag}")
             name = flag[2:].replace("-", "_")
             if not equals and name.startswith("no_"):
                 name, text = name.removeprefix("no_"), "false"
@@ -82,8 +84,6 @@ def setting_texts(ctx: typer.Context, function: Any) -> dict[str, list[str]]:
     from rl_agents.experiments.names import UnknownNameError
 
     for name in ctx.meta["settings"].keys() & inspect.signature(function).parameters.keys():
-        if name == "env":
-            raise ValueError("The environment is the last argument, without --env")
         raise UnknownNameError("option", _flag(name), ctx.meta["flags"])
     return ctx.meta["settings"]
 

@@ -137,6 +137,10 @@ def _check_options(owner: str, options: dict[str, Any], known: set[str]) -> None
 
 
 def _make_registered(spec: EnvSpec, options: dict[str, Any]) -> gym.Env:
+    for name, value in options.items():
+        # Any word, a mistyped "false" too, would count as true.
+        if isinstance(value, str) and isinstance(options_of(spec).get(name), bool):
+            raise ValueError(f"{name} must be true or false, not {value!r}")
     try:
         return gym.make(spec, **options)
     except TypeError:

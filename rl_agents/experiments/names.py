@@ -22,7 +22,7 @@ class UnknownNameError(ValueError):
     def __str__(self) -> str:
         spellings = {simplified(choice): choice for choice in self.choices}
         near = [
-            spellings[match] for match in difflib.get_close_matches(simplified(self.name), spellings, n=2)
+            spellings[match] for match in difflib.get_close_matches(simplified(self.name), spellings, 2, 0.7)
         ]
         if near:
             advice = f"Did you mean {' or '.join(near)}?"

@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.utils import LinearSchedule
 
 from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.names import UnknownNameError, find_name
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import whole_number
+from rl_agents.training.schedules import Exponential, Linear, PerVisit
 
 DEFAULT_STEPS = 100_000
 MAX_ENVS = 4096
 
+_NO_LIMIT = 2**53
 # What a recipe takes besides the constructor's keywords.
-_EXTRAS = {"policy": None, "n_envs": 1, "normalize": False}
+_EXTRAS = {"policy": None, "n_envs": 1}
 
 
 def settings_of(cls: type) -> dict[str, Any]:
@@ -73,20 +74,22 @@ class Recipe:
     def is_ours(self) -> bool:
         return issubclass(self.agent, Agent)
 
-    def make_env(self, env: EnvMaker) -> Any:
-        vector = env.make_vector(whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS))
-        if not self.settings.get("normalize"):
-            return vector
-        gamma = (default_settings(self.agent) | self.settings)["gamma"]
-        is_continuous = isinstance(vector.observation_space, spaces.Box | spaces.Dict)
-        return VecNormalize(vector, norm_obs=is_continuous, gamma=gamma)
-
     def build(self, env: EnvMaker, seed: int | None) -> Any:
-        # SB3's agents write into their `policy_kwargs`.
-        keywords = {
-            k: dict(v) if isinstance(v, dict) else v for k, v in self.settings.items() if k not in _EXTRAS
-        }
-        return self.agent(self.settings["policy"], self.make_env(env), seed=seed, **keywords)
+        vector = env.make_vector(whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS))
+        keywords = {name: value for name, value in self.settings.items() if name not in _EXTRAS}
+        if not self.is_ours:
+            keywords = {name: _for_sb3(value) for name, value in keywords.items()}
+        return self.agent(self.settings["policy"], vector, seed=seed, **keywords)
+
+
+def _for_sb3(value: Any) -> Any:
+    if isinstance(value, Linear) and value.steps is None and value.episodes is None:
+        return LinearSchedule(value.start, value.end, value.fraction or 1.0)
+    if isinstance(value, Linear | Exponential | PerVisit):
+        raise ValueError(
+            f"Of our schedules, SB3's agents take only Linear by a fraction of the run, not {value}"
+        )
+    return dict(value) if isinstance(value, dict) else value  # they write into their `policy_kwargs`
 
 
 def _check_names(agent: type, asked: dict[str, Any]) -> None:
@@ -122,7 +125,7 @@ class Budget:
 
     def spend(self, model: Any, callback: Any) -> None:
         """Let `model` learn for what is left after its own counts."""
-        steps = (self.steps or NEVER) - model.num_timesteps
+        steps = (self.steps or _NO_LIMIT) - model.num_timesteps
         limit = {} if self.episodes is None else {"max_episodes": self.episodes - episodes_of(model)}
         if min([steps, *limit.values()]) > 0:
             model.learn(steps, callback, reset_num_timesteps=not model.num_timesteps, **limit)

@@ -75,15 +75,13 @@ class Examiner:
             return self.sample(model)
         grade = self.grade(model, gamma)
         is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
-        # Values mean something else at another γ, or when rewards were normalized.
-        has_values = grade.gamma == model.gamma and model.get_vec_normalize_env() is None
         return Score(
             exact=True,
             episode_return=grade.episode_return if is_affordable else None,
             value=grade.value,
             optimal_value=grade.optimal_value,
             regret=grade.regret,
-            value_error=grade.value_error if has_values else None,
+            value_error=grade.value_error if grade.gamma == model.gamma else None,
             wrong_states=len(grade.wrong_states),
         )
 
@@ -98,17 +96,6 @@ class Examiner:
         with contextlib.closing(self.env.make_vector(time_limit=LONGEST_EPISODE)) as env:
             env.seed(self.seed)
             returns, _ = evaluate_policy(
-                Player(model), env, self.episodes, self.deterministic, return_episode_rewards=True
+                model, env, self.episodes, self.deterministic, return_episode_rewards=True
             )
         return Score(False, *mean_and_margin(returns))
-
-
-class Player:
-    """A model that takes the environment's own observations, even if it learned from normalized ones."""
-
-    def __init__(self, model: Any) -> None:
-        self.model, self.normalizer = model, model.get_vec_normalize_env()
-
-    def predict(self, observation: Any, *args: Any, **options: Any) -> Any:
-        seen = self.normalizer.normalize_obs(observation) if self.normalizer else observation
-        return self.model.predict(seen, *args, **options)

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.models import ORIGIN
-from rl_agents.experiments.notation import write_value
+from rl_agents.experiments.notation import read_value, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
 from rl_agents.experiments.writing import refuse_to_replace
 from rl_agents.training.cadence import NEVER
@@ -134,11 +134,10 @@ def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any
     pairs |= {"environment options": (write_value(_sorted(origin["env_options"])), _sorted(env.options))}
     pairs |= {} if seed is None else {"seed": (write_value(saved.seed), seed)}
     for name, (then, now) in pairs.items():
-        if then != write_value(now):
+        if then != write_value(now) and not (isinstance(now, int | float) and read_value(then) == now):
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
 
-    layout = {"n_envs": saved.n_envs, "normalize": origin["settings"].get("normalize") == "True"}
-    vector = Recipe(recipe.agent, layout | {"gamma": saved.gamma}, 0).make_env(env)
+    vector = env.make_vector(saved.n_envs)
     model = recipe.agent.load(files.model, vector, custom_objects=code, force_reset=False)
     if hasattr(model, "load_replay_buffer"):
         model.load_replay_buffer(files.buffer)
@@ -146,7 +145,7 @@ def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any
 
 
 def _in_force(model: Any, name: str) -> str:
-    return write_value(getattr(model, name, False))
+    return write_value(getattr(model, name, None))
 
 
 def _sorted(options: dict[str, Any]) -> dict[str, Any]:
@@ -159,7 +158,7 @@ class _Supervisor(BaseCallback):
     def __init__(self, files: RunFiles | None, period: int, bar: Any, counts_episodes: bool) -> None:
         super().__init__()
         self.files, self.period, self.bar, self.counts_episodes = files, period, bar, counts_episodes
-        self._stride = 1
+        self._stride, self._calls_at_last_look = 1, 0
 
     def _on_training_start(self) -> None:
         self._last_look = time.monotonic()
@@ -172,8 +171,8 @@ class _Supervisor(BaseCallback):
 
     def _on_step(self) -> bool:
         now = time.monotonic()
-        is_early = now - self._last_look < _SECONDS_BETWEEN_LOOKS
-        self._stride = min(2 * self._stride, NEVER) if is_early else max(1, self._stride // 2)
+        rate = (self.n_calls - self._calls_at_last_look) / max(now - self._last_look, 1e-6)
+        self._stride = max(1, int(min(4 * self._stride, rate * _SECONDS_BETWEEN_LOOKS)))
         self.bar.update(
             (episodes_of(self.model) if self.counts_episodes else self.num_timesteps) - self.bar.n
         )
@@ -183,4 +182,5 @@ class _Supervisor(BaseCallback):
             took = time.monotonic() - now
             self._next_save = now + max(SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * took)
         self._checkpoints, self._last_look = checkpoints, time.monotonic()
+        self._calls_at_last_look = self.n_calls
         return True

@@ -12,7 +12,6 @@ from PIL import Image
 
 from rl_agents.experiments.environments import EnvLike
 from rl_agents.experiments.models import env_for, load_model
-from rl_agents.experiments.scoring import Player
 from rl_agents.experiments.writing import refuse_to_replace
 from rl_agents.planning import solve
 from rl_agents.training.checks import number, whole_number
@@ -47,6 +46,8 @@ def watch(
     :param max_steps: where playing stops, over all episodes; the last one is then not "finished"
     """
     episodes, max_steps = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
+    if gif and Path(gif).suffix.lower() != ".gif":
+        raise ValueError(f"The name of a GIF ends in .gif, and {gif} does not")
     refuse_to_replace(gif, overwrite)
     is_file = isinstance(model, str | os.PathLike)
     if env is None and not is_file:
@@ -59,7 +60,7 @@ def watch(
             raise ValueError(f"{maker.name} draws no pictures")
         if is_file:
             model = load_model(model, vector, verbose=0, seed=seed)
-        act = _optimal(games[0], gamma) if model is None else _policy_of(Player(model), deterministic)
+        act = _optimal(games[0], gamma) if model is None else _policy_of(model, deterministic)
         fps = games[0].metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
         screen = _Film(Path(gif), fps) if gif else _open_window(maker.name)
         if not gif:
@@ -76,8 +77,8 @@ def watch(
     return [episode for episode in camera.episodes if episode["length"]]
 
 
-def _policy_of(player: Player, deterministic: bool) -> Callable[[Any], Any]:
-    return lambda observation: player.predict(observation, deterministic=deterministic)[0]
+def _policy_of(model: Any, deterministic: bool) -> Callable[[Any], Any]:
+    return lambda observation: model.predict(observation, deterministic=deterministic)[0]
 
 
 def _optimal(env: gym.Env, gamma: float) -> Callable[[Any], Any]:

@@ -89,7 +89,7 @@ class Results:
         from rl_agents.plots.style import literal
 
         ax = learning_curves(self.curves, self.x, ax=ax, xlabel=self.x_name, ylabel=self.y_name)
-        ax.set_title(literal(f"{self.env}, {len(self.seeds):,} seed{'s' * (len(self.seeds) > 1)}"))
+        ax.set_title(literal(self.env))
         return ax
 
     def save(self, folder: str | os.PathLike[str], ymin: float | None = None) -> None:

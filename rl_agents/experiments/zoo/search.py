@@ -8,7 +8,7 @@ from rl_agents import DQN, REINFORCE, SARSA, TD, ActorCritic, DynaQ, ExpectedSAR
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.training.schedules import Linear, PerVisit
 
-_RATES = {"TabularPolicy": (1e-3, 1.0), "LinearPolicy": (1e-4, 0.1)}
+_RATES = {"TabularPolicy": (1e-4, 1.0), "LinearPolicy": (1e-4, 0.1)}
 _NETWORK_RATES = 1e-5, 1e-2
 
 
@@ -29,7 +29,7 @@ def sample(agent: type, settings: dict[str, Any], trial: optuna.Trial, *_: Any) 
     if issubclass(agent, DQN):
         _suggest_replay(trial)
     elif not learns_values:
-        _suggest_gradient(agent, trial)
+        _suggest_gradient(agent, policy, trial)
     else:
         _suggest_online(agent, settings, trial)
     return convert(trial.params)
@@ -45,12 +45,13 @@ def _suggest_online(agent: type, settings: dict[str, Any], trial: optuna.Trial) 
         trial.suggest_float("lam", 0.0, 0.95)
 
 
-def _suggest_gradient(agent: type, trial: optuna.Trial) -> None:
+def _suggest_gradient(agent: type, policy: Any, trial: optuna.Trial) -> None:
     trial.suggest_float("ent_coef", 1e-6, 0.1, log=True)
-    trial.suggest_float("vf_coef", 0.1, 1.0)
+    # With plain gradient steps, this is the ratio of the critic's learning rate to the actor's.
+    trial.suggest_float("vf_coef", 0.1, 100.0 if policy in _RATES else 1.0, log=True)
     if issubclass(agent, ActorCritic):
-        trial.suggest_categorical("n_steps", [5, 8, 16, 32, 64, 128])
-        trial.suggest_float("gae_lambda", 0.8, 1.0)
+        trial.suggest_categorical("n_steps", [4, 8, 16, 32, 64, 128])
+        trial.suggest_float("gae_lambda", 0.5, 1.0)
     elif issubclass(agent, REINFORCE):
         trial.suggest_categorical("discount_gradient", [False, True])
 

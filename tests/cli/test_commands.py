@@ -1,0 +1,162 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import rl_envs
+from rl_agents import Linear, load_model
+from tests.experiments.support import read_csv
+
+TABLE = """state,action,next_state,probability,reward
+=1+1,[bold]go,<b>,1,2
+<b>,@rest,end,1/2,4
+<b>,@rest,end,1/2,0
+"""
+
+
+def test_help_loads_nothing_heavy_and_solve_no_torch():
+    script = """
+import sys
+from rl_agents.cli import app
+for command in "list solve train evaluate watch compare zoo demo crosscheck".split():
+    app([command, "--help"], standalone_mode=False)
+assert not {"torch", "numba", "scipy", "matplotlib", "rich"} & sys.modules.keys()
+app(["solve", "Football", "-e", "start=2"], standalone_mode=False)
+assert "torch" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Start value 6.8607" in done.stdout
+
+
+def test_list(rlcourse):
+    listed = rlcourse("list --json")
+    assert {row["id"] for row in listed["environments"]} > set(rl_envs.ENV_IDS)
+    assert re.search(r"Football-v0 +7 +4 +100 +start, slip", rlcourse("list envs"))
+    assert re.search(r"planning_steps +10", rlcourse("list dyna-q"))
+    assert "TileCoding(" in rlcourse("list shipped")
+
+
+def test_solve_an_id(rlcourse):
+    assert rlcourse("solve football --gamma 0.9 --json")["Q"][4] == pytest.approx([7, 5.67, 3, 6.3])
+    assert re.search(r"\n3 +6\.3 +right +6\.3 +5\.103 +5\.67 +5\.67", rlcourse("solve football --gamma 0.9"))
+    assert rlcourse("solve FrozenLake --horizon 100 --json")["start_value"] == pytest.approx(
+        0.744190, abs=1e-6
+    )
+    assert rlcourse("solve Gambler -e goal=4 --json")["Q"][1][2] == "-inf"
+    assert "480 more states" in rlcourse("solve Taxi")
+
+
+def test_solve_a_map(rlcourse):
+    Path("my maze (1).txt").write_text("S . +\n. # -\n")
+    shown = rlcourse("solve 'my maze (1).txt' --gamma 0.5 -e slip=0 -e step-reward=0 --plot values.png")
+    assert re.search(r"0\.5 → +1 → +exit\n *0\.25 ↑ +wall +exit", shown)
+    with Image.open("values.png") as picture:
+        assert picture.format == "PNG"
+
+
+def test_solve_a_table_whose_names_stay_text(rlcourse):
+    Path("TABLE.CSV").write_text(TABLE)
+    assert re.search(r"=1\+1 +3 +\[bold\]go", rlcourse("solve TABLE.CSV --gamma 0.5 --csv out.csv"))
+    rows = [(row["state"], float(row["value"]), row["best_actions"]) for row in read_csv("out.csv")]
+    assert rows == [("'=1+1", 3, "[bold]go"), ("<b>", 2, "'@rest"), ("end", 0, "")]
+    assert "out.csv exists" in rlcourse("solve Football --csv out.csv", status=2)
+    assert len(read_csv("out.csv")) == 3
+    rlcourse("solve Football --csv out.csv --overwrite")
+    assert len(read_csv("out.csv")) == 7
+
+
+def test_train_evaluate_and_watch(rlcourse):
+    line = "train --gamma 0.9 qlearning football --epsilon 'Linear(1, 0.2)' --initial_value -1 --steps=50k"
+    trained = rlcourse(f"{line} --verbose 1 --checkpoint_every 2e4 --json")
+    assert (trained["file"], trained["steps"], trained["regret"]) == ("QLearning-Football.zip", 50_000, 0)
+    model = load_model(trained["file"])
+    assert (model.gamma, model.epsilon, model.initial_value) == (0.9, Linear(1, 0.2), -1)
+    assert "exists" in rlcourse(line, status=2)
+    assert "60,000" in rlcourse(f"{line} --steps 60,000 --resume")
+
+    assert rlcourse("evaluate QLearning-Football.zip --json")["rows"][0]["value"] == pytest.approx(6.3)
+    Path("bad\x1b[2J.zip").touch()
+    shown = rlcourse("evaluate . --env Football --gamma 0.5 --csv marks.csv", status=1)
+    assert "optimal value is 3.5" in shown
+    assert r"bad\x1b[2J.zip is damaged" in shown
+    assert [row["steps"] for row in read_csv("marks.csv")] == ["", "20000", "40000", "60000"]
+
+    assert re.search(r"1 +7 +2", rlcourse("watch QLearning-Football.zip --gif play.gif"))
+    assert rlcourse("watch --env Cliff --fps 1000 --json")[0]["return"] == -13
+
+
+def test_flags_are_settings_too(rlcourse):
+    rlcourse(
+        "train DQN CartPole --steps 4 --no-shipped --double-q --no-target-network --dueling false -o dqn"
+    )
+    model = load_model("dqn.zip")
+    assert (model.double_q, model.target_network, model.dueling) == (True, False, False)
+
+
+def test_compare(rlcourse):
+    line = "compare SARSA 'QLearning(epsilon=0.3)' Football --episodes 20 --epsilon 0.1,0.2 --gamma 0.9 -j 1"
+    first = rlcourse(f"{line} --seeds 2 --json")
+    labels = [row["label"] for row in first["summary"]]
+    assert labels == ["SARSA epsilon=0.1", "SARSA epsilon=0.2", "QLearning epsilon=0.3"]
+    assert {run["gamma"] for run in first["runs"]} == {0.9}
+    assert "already held 6 of the runs" in rlcourse(f"{line} --seeds 3 --ymin 0")
+    assert len(read_csv(Path(first["out"], "curves.csv"))) == 3 * 3 * 20
+    assert rlcourse(f"{line} --seeds 1 --initial-value 1 --json")["out"] != first["out"]
+
+
+def test_compare_reports_a_failed_run(rlcourse):
+    shown = rlcourse("compare tests.experiments.support:Fussy Football --steps 50 --seeds 3 -j 1", status=1)
+    assert "Fussy failed with seed 1. RuntimeError: seed 1 is unlucky" in shown
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("solv Cliff", "Did you mean 'solve'"),
+        ("list agnets", "Did you mean agents"),
+        ("solve Clif", "Did you mean Cliff"),
+        ("solve Cliff-v3", "Did you mean Cliff-v0"),
+        ("solve nowhere.csv", "There is no file nowhere.csv"),
+        ("solve CartPole", "no transition table"),
+        ("solve Cliff -e slp=0", "Did you mean slip"),
+        ("solve Cliff -e slip", "NAME=VALUE"),
+        ("solve FrozenLake -e map_name=5x5", "does not know '5x5'"),
+        ("solve FrozenLake -e is_slippery=flase", "is_slippery must be true or false"),
+        ("solve Cliff --gamma 2", "gamma"),
+        ("solve JumpGrid --gamma 1", "earned from it for ever"),
+        ("solve Cliff --plot picture.doc", "'doc' is not supported"),
+        ("train QLerning Cliff", "Did you mean QLearning"),
+        ("train PPO Cliff", "use `compare` or `zoo train`"),
+        ("train QLearning Cliff --gama 0.9", "Did you mean --gamma"),
+        ("train QLearning Cliff --step 10", "Did you mean --steps"),
+        ("train QLearning Cliff --steps 1.000", "not a count"),
+        ("train QLearning Cliff --gamma 0,9", "gamma must be a number"),
+        ("train QLearning Cliff --gamma", "gamma must be a number"),
+        ("train QLearning Cliff --policy Cnn", "no policy of QLearning called"),
+        ("train QLearning Cliff --progress 1", "no option '--progress'"),
+        ("train QLearning --env Cliff", "without --env"),
+        ("train QLearning Pendulum", "finitely many actions"),
+        ("train QLearning Cliff --learning-rate 1e9", "learning rate"),
+        ("evaluate nothing.zip", "There is no model file"),
+        ("evaluate . --env Cliff", "no .zip files"),
+        ("watch", "Name an environment"),
+        ("watch --env Cliff --gif film.mp4", "ends in .gif"),
+        ("compare SARSA QLearning", "no environment 'QLearning'"),
+        ("compare SARSA Cliff --seed 3", "Did you mean --seeds"),
+        ("compare SAC Cliff", "SAC: The algorithm only supports"),
+        ("zoo train --algo qlerning", "Did you mean qlearning"),
+        ("zoo enjoy --algo sarsa --env Cliff", "folder was not found"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_leaves_no_file(rlcourse, line, message):
+    assert message in rlcourse(line, status=2)
+    assert not list(Path().iterdir())
+
+
+def test_debug_shows_the_error_itself(rlcourse):
+    with pytest.raises(ValueError, match="Clif"):
+        rlcourse("--debug solve Clif")

@@ -1,0 +1,87 @@
+import contextlib
+import io
+import re
+from pathlib import Path
+
+import optuna
+import pytest
+import stable_baselines3
+
+import rl_agents
+from rl_agents import Linear, load_model, shipped_settings
+from rl_agents.experiments.agents import OUR_AGENTS
+from rl_agents.experiments.environments import EnvMaker
+from rl_agents.experiments.recipe import Recipe
+from rl_agents.shipped import SHIPPED
+from tests.experiments.support import read_csv
+
+
+def test_train_and_enjoy(rlcourse):
+    rlcourse("zoo train --algo q-learning --env football -n 50000 --seed 0 --verbose 0 -params gamma:0.9")
+    assert "Mean reward: 7.00" in rlcourse("zoo enjoy --algo QLearning --env football --no-render -n 10")
+    marks = rlcourse("evaluate logs --env Football --json")
+    assert [(row["own_gamma"], row["regret"]) for row in marks["rows"]] == [
+        (0.9, 0)
+    ] * 2  # the best and the last
+
+    import rl_zoo3
+
+    assert rl_zoo3.ALGOS["dqn"] is stable_baselines3.DQN
+    assert "qlearning" not in rl_zoo3.ALGOS
+
+
+def test_a_search_of_two_trials_and_training_with_one_of_them(rlcourse):
+    study = "--algo sarsa --env Football -n 500 --storage study.log --study-name s --seed 0"
+    assert "Number of finished trials:  2" in rlcourse(f"zoo train {study} --optimize --n-trials 2")
+    trial = read_csv(next(Path("logs/sarsa").glob("report*.csv")))[1]
+    assert trial["state"] == "COMPLETE"
+    rlcourse(f"zoo train {study} --trial-id 1")
+    model = load_model(next(Path("logs").rglob("*.zip")))
+    assert model.learning_rate.omega == pytest.approx(float(trial["params_omega"]))
+    assert model.epsilon.end == pytest.approx(float(trial["params_final_epsilon"]))
+
+
+@pytest.mark.parametrize(("agent", "env_id"), SHIPPED)
+def test_the_zoo_starts_from_the_shipped_settings(agent, env_id, tmp_path, monkeypatch):
+    from rl_agents.experiments import zoo
+
+    seen = []
+    monkeypatch.setattr(
+        getattr(rl_agents, agent), "learn", lambda model, steps, **_: seen.extend([model, steps])
+    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        zoo.train(["--algo", agent, "--env", env_id, "-f", tmp_path, "--eval-freq", "-1"])
+    (model, steps), shipped = seen, shipped_settings(agent, env_id)
+    assert (steps, model.n_envs) == (shipped.pop("n_timesteps"), shipped.pop("n_envs", 1))
+    assert model.policy_class is model.policy_aliases[shipped.pop("policy")]
+    for name, value in shipped.items():
+        kept = getattr(model, name)  # the Zoo wraps a constant rate, and DQN its `train_freq`
+        assert getattr(kept, "val", getattr(kept, "frequency", kept)) == value, name
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"), [*((agent, "Football") for agent in OUR_AGENTS if agent != "TD"), *SHIPPED]
+)
+def test_agents_accept_all_that_their_search_spaces_suggest(agent, env):
+    from rl_agents.experiments.zoo import search
+
+    maker, study = EnvMaker(env), optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    recipe = Recipe.of(agent, maker, {})
+    for _ in range(3):
+        trial = study.ask()
+        sampled = search.sample(recipe.agent, recipe.settings, trial)
+        assert sampled == search.convert(trial.params)
+        model = Recipe.of(agent, maker, sampled).build(maker, 0)
+        assert {name: getattr(model, name) for name in sampled} == sampled
+
+
+def test_sb3s_algorithms_and_a_configuration_of_ones_own(rlcourse):
+    shown = rlcourse("zoo train --algo sb3-dqn --env Chain -n 8 -params buffer_size:8")
+    assert re.search(r"Loading hyperparameters from: .*dqn\.yml", shown)
+    Path("mine.py").write_text(
+        "from rl_agents import Linear\n"
+        "hyperparams = {'default': dict(policy='TabularPolicy', n_timesteps=9, learning_rate=Linear(0.5, 0.1))}"
+    )
+    rlcourse("zoo train --algo sarsa --env Chain --conf-file mine.py")
+    assert load_model(next(Path("logs/sarsa").rglob("*.zip"))).learning_rate == Linear(0.5, 0.1)
+    assert "TD does not change" in rlcourse("zoo train --algo td --env Chain --optimize", status=2)

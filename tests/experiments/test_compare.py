@@ -1,0 +1,203 @@
+import os
+import shutil
+from pathlib import Path
+
+import distributed
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
+from rl_agents.experiments.comparison import FailedRunsWarning
+from rl_agents.experiments.comparison.fingerprint import fingerprint
+from tests.experiments.support import Crashing, Fussy, read_csv
+
+TEXTBOOK = {"episodes": 500, "epsilon": 0.1, "learning_rate": 0.5, "gamma": 1.0}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _workers_find_these_tests():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+        yield
+
+
+def test_a_run_is_what_the_agent_does_by_itself():
+    results = compare([SARSA], "Cliff", seeds=[7], n_jobs=1, **TEXTBOOK)
+    env, recorder = gym.make("RLCourse/Cliff-v0"), EpisodeRecorder()
+    agent = SARSA("TabularPolicy", env, 0.5, 1.0, epsilon=0.1, seed=7).learn(
+        10**9, recorder, max_episodes=500
+    )
+    (run,) = results.runs
+    assert np.array_equal(results.curves["SARSA"], [recorder.returns])
+    assert (run["steps"], run["episodes"], run["regret"]) == (
+        agent.num_timesteps,
+        500,
+        grade(agent, env).regret,
+    )
+    assert run["training_return"] == pytest.approx(recorder.returns.mean())
+    assert (run["epsilon"], run["policy"], run["gymnasium_version"]) == (
+        0.1,
+        "TabularPolicy",
+        gym.__version__,
+    )
+
+
+def test_sarsa_earns_more_on_the_cliff_and_q_learning_learns_the_best_path():
+    sarsa, q = compare(["sarsa", "q-learning"], "cliff", seeds=20, n_jobs=1, **TEXTBOOK).summary()
+    assert sarsa["training_return"] - sarsa["training_return_margin"] > q["training_return"] + 10
+    assert (q["final_return"], q["regret"]) == (-13, 0)
+
+
+def test_curves_by_steps_average_the_episodes_that_ended():
+    # Each episode takes ten steps and pays 1, and the points are five steps apart.
+    results = compare("QLearning", "Chain", 500, seeds=2, n_jobs=1)
+    assert results.x.tolist() == list(range(5, 501, 5))
+    assert np.array_equal(results.curves["QLearning"], [[np.nan] + [1.0] * 99] * 2, equal_nan=True)
+    assert results.runs[0]["episodes"] == 50
+
+
+def test_a_regret_curve_holds_the_grades_along_the_way():
+    results = compare("QLearning", "GridWorld", 5000, seeds=1, curve="regret", epsilon=0.3, n_jobs=1)
+    for point in 0, 9, 99:
+        agent = train("QLearning", "GridWorld", results.x[point], epsilon=0.3)
+        assert results.curves["QLearning"][0, point] == grade(agent, "RLCourse/GridWorld-v0").regret
+
+
+def test_settings_go_to_the_agents_that_have_them():
+    agents = ["QLearning", "SARSA(epsilon=0.3)", "A2C"]
+    vary = {"epsilon": [0.1, Linear(1, 0)], "gamma": np.array([0.5, 0.9])}
+    runs = compare(agents, "Football", 20, seeds=1, vary=vary, initial_value=2, n_jobs=1).runs
+    assert [(run["label"], run["epsilon"], run["initial_value"]) for run in runs] == [
+        ("QLearning epsilon=0.1 gamma=0.5", 0.1, 2),
+        ("QLearning epsilon=0.1 gamma=0.9", 0.1, 2),
+        ("QLearning epsilon=Linear(start=1, end=0) gamma=0.5", "Linear(start=1, end=0)", 2),
+        ("QLearning epsilon=Linear(start=1, end=0) gamma=0.9", "Linear(start=1, end=0)", 2),
+        ("SARSA epsilon=0.3 gamma=0.5", 0.3, 2),
+        ("SARSA epsilon=0.3 gamma=0.9", 0.3, 2),
+        ("A2C gamma=0.5", None, None),
+        ("A2C gamma=0.9", None, None),
+    ]
+
+
+def test_results_are_the_same_for_any_workers_and_a_crash_loses_one_run(tmp_path):
+    (maze := tmp_path / "maze.txt").write_text("S . +\n. # -\n")
+    files = {}
+
+    def run(name, agents=("QLearning", "A2C", Crashing), **options):
+        with pytest.warns(
+            FailedRunsWarning, match="1 of 9 runs failed, first Crashing, seed 1: Its worker died"
+        ):
+            compare(agents, maze, 100, seeds=3, out=tmp_path / name, **options)
+        files[name] = [read_csv(tmp_path / name / table) for table in ("runs.csv", "curves.csv")]
+
+    run("processes", n_jobs=2)
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(scheduler_kwargs={"allowed_failures": 0}, **options) as cluster:
+        run("cluster", cluster=cluster.scheduler_address)
+    assert files["cluster"] == files["processes"]
+    compare(["QLearning", "A2C"], maze, 100, seeds=3, out=tmp_path / "here", n_jobs=1)
+    assert read_csv(tmp_path / "here/runs.csv") == files["processes"][0][:6]
+    assert read_csv(tmp_path / "here/curves.csv") == files["processes"][1][:600]
+
+
+@pytest.mark.filterwarnings("ignore::rl_agents.experiments.comparison.FailedRunsWarning")
+def test_a_stopped_experiment_goes_on_without_redoing_finished_runs(tmp_path, monkeypatch):
+    def run(folder, seeds=5):
+        (log := tmp_path / "log").write_text("")
+        monkeypatch.setenv("RUN_LOG", str(log))
+        return compare(Fussy, "Football", 300, seeds=seeds, n_jobs=1, out=tmp_path / folder), log.read_text()
+
+    monkeypatch.setenv("STOP_AT", "3")
+    with pytest.raises(KeyboardInterrupt):
+        run("stopped")
+    monkeypatch.delenv("STOP_AT")
+    journal = tmp_path / "stopped/journal.jsonl"
+    journal.write_bytes(journal.read_bytes()[:-20])  # killed while writing seed 2
+
+    resumed, seeds_run = run("stopped")
+    assert (seeds_run, resumed.reused) == ("1234", 1)
+    assert resumed.runs == run("whole")[0].runs
+    assert (tmp_path / "stopped/curves.csv").read_bytes() == (tmp_path / "whole/curves.csv").read_bytes()
+    assert [(run["seed"], run["error"]) for run in resumed.failures] == [
+        (1, "RuntimeError: seed 1 is unlucky")
+    ]
+    assert (resumed.summary()[0]["runs"], resumed.summary()[0]["failed"]) == (4, 1)
+    assert run("stopped", seeds=6)[1] == "15"
+
+
+def test_a_folder_is_not_given_to_another_experiment(tmp_path):
+    (maze := tmp_path / "maze.txt").write_text("S . +")
+    out = tmp_path / "out"
+
+    def run(agents="QLearning", steps=50, **options):
+        return compare(agents, maze, steps, **{"seeds": 1, "n_jobs": 1, "out": out} | options)
+
+    run()
+    assert run(["SARSA", "QLearning"]).reused == 1
+    before = (out / "runs.csv").read_bytes()
+    for change in {"steps": 60}, {"gamma": 0.5}, {"env_options": {"slip": 0}}, {"deterministic": False}:
+        with pytest.raises(FileExistsError, match="holds results for other"):
+            run(["SARSA", "QLearning"], **change)
+    maze.write_text("S . -")
+    with pytest.raises(FileExistsError):
+        run(["SARSA", "QLearning"])
+    assert (out / "runs.csv").read_bytes() == before
+    shutil.copytree(out, tmp_path / "copy", ignore=shutil.ignore_patterns("journal*"))
+    with pytest.raises(FileExistsError):
+        run(out=tmp_path / "copy")
+    assert run(overwrite=True).reused == 0
+
+
+def test_editing_ones_own_code_makes_another_experiment():
+    def rule(body, bonus=0.0):
+        namespace = {"OnlineAgent": OnlineAgent, "BONUS": bonus, "__name__": "homework"}
+        exec(f"class Mine(OnlineAgent):\n @staticmethod\n def target(r, q_next): return {body}", namespace)
+        return fingerprint(namespace["Mine"])
+
+    assert rule("r + BONUS") == rule("r + BONUS")
+    assert (
+        len({rule("r + BONUS"), rule("r - BONUS"), rule("r + BONUS", 1.0), rule("r + 1"), rule("r + 2")}) == 5
+    )
+
+    def constant(rate):
+        return fingerprint(lambda _: rate)
+
+    assert constant(0.1) == constant(0.1) != constant(0.2)
+
+
+def test_labels_stay_text(tmp_path):
+    results = compare({"=1+1": QLearning, "<b>$x": SARSA}, "Football", 50, seeds=2, n_jobs=1, out=tmp_path)
+    for table in "runs.csv", "summary.csv", "curves.csv":
+        assert {row["label"] for row in read_csv(tmp_path / table)} == {"'=1+1", "<b>$x"}
+    assert "<b>" not in results._repr_html_()
+    assert "<b>$x" in repr(results)
+
+
+def test_a_problem_without_a_table_or_a_solution_is_sampled():
+    (blackjack,) = compare("QLearning", "Blackjack", 200, seeds=1, n_jobs=1).runs
+    (endless,) = compare("QLearning", "JumpGrid", 200, seeds=1, gamma=1, eval_episodes=1, n_jobs=1).runs
+    assert -1 <= blackjack["final_return"] <= 1
+    assert [(run["exact"], run["regret"]) for run in (blackjack, endless)] == [(False, None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"agents": []}, "no agents"),
+        ({"agents": ["PPO"], "episodes": 5}, "give the length of a run in steps"),
+        ({"steps": 5, "episodes": 5}, "not both"),
+        ({"epsilom": 0.1}, "Did you mean epsilon"),
+        ({"vary": {"gamma": [0.5, 2]}}, "QLearning gamma=2: gamma must be"),
+        ({"vary": {"gamma": 0.5}}, "give a list"),
+        ({"vary": {"gamma": [0.5]}, "gamma": 0.9}, "both fixed and varied"),
+        ({"seeds": 0}, "seeds must be"),
+        ({"seeds": [1, 1]}, "count twice"),
+        ({"seeds": range(10**12)}, "number of seeds"),
+        ({"curve": "regret", "episodes": 5}, "length in steps"),
+    ],
+)
+def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        compare(**{"agents": ["QLearning"], "env": "Football", "out": tmp_path / "out"} | options)
+    assert not list(tmp_path.iterdir())

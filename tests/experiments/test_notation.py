@@ -1,0 +1,61 @@
+import math
+
+import pytest
+import torch
+
+from rl_agents import Linear, PerVisit, TileCoding
+from rl_agents.experiments.notation import read_call, read_value, read_values, write_value
+
+VALUES = {
+    "0.1": 0.1,
+    "-3": -3,
+    "1e-4": 1e-4,
+    "1/8": 0.125,
+    "false": False,
+    "No": False,
+    "None": None,
+    "inf": math.inf,
+    "replacing": "replacing",
+    "8x8": "8x8",
+    "zoo-cartpole": "zoo-cartpole",
+    "runs/first": "runs/first",
+    "maze.txt": "maze.txt",
+    "(1, episode)": (1, "episode"),
+    "PerVisit(0.7)": PerVisit(0.7),
+    "Linear(1, 0.1, fraction=0.5)": Linear(1, 0.1, fraction=0.5),
+    "dict(features=TileCoding(n_tilings=4))": {"features": TileCoding(n_tilings=4)},
+    "{'net_arch': [8, 8], 'activation_fn': nn.ReLU}": {"net_arch": [8, 8], "activation_fn": torch.nn.ReLU},
+}
+
+
+@pytest.mark.parametrize(("text", "value"), VALUES.items())
+def test_values_are_read_and_written(text, value):
+    assert read_value(text) == value
+    assert read_value(write_value(value)) == value
+
+
+def test_commas_separate_values_but_not_inside_brackets():
+    assert read_values("0.1, 0.2") == [0.1, 0.2]
+    assert read_values("nature,zoo-atari") == ["nature", "zoo-atari"]
+    assert read_values("0.1,Linear(1, 0)") == [0.1, Linear(1, 0)]
+    assert read_values("[8, 8]") == [[8, 8]]
+    assert read_call("QLearning(lam=0.9, traces=replacing)") == (
+        "QLearning",
+        {"lam": 0.9, "traces": "replacing"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Linar(1, 0)", "Did you mean Linear"),
+        ("Linear(1, 0", "never closed"),
+        ("open('made', 'w')", "There is no .* 'open'"),
+        ("__import__('os').mkdir('made')", "not a value"),
+    ],
+)
+def test_nothing_else_is_run(text, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=message):
+        read_value(text)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,144 @@
+import shutil
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from rl_agents import QLearning, TileCoding, load_model, make_env, shipped_settings, train
+from rl_agents.experiments import training
+from rl_agents.experiments.environments import EnvMaker
+from rl_agents.experiments.recipe import Recipe
+from rl_agents.shipped import SHIPPED
+
+
+def test_train_is_the_agents_own_learn(tmp_path):
+    model = train("qlearning", "gridworld", 3000, seed=4, gamma=0.9, out=tmp_path / "lr0.5")
+    alone = QLearning("TabularPolicy", gym.make("RLCourse/GridWorld-v0"), gamma=0.9, seed=4).learn(3000)
+    assert np.array_equal(model.q_table, alone.q_table)
+    assert np.array_equal(load_model(tmp_path / "lr0.5.zip").q_table, alone.q_table)
+
+
+@pytest.mark.parametrize("length", [{"steps": 3000}, {"episodes": 200}, {"steps": 3000, "n_envs": 4}])
+def test_resuming_from_a_checkpoint_gives_the_uninterrupted_run(length, tmp_path):
+    whole = train(
+        "QLearning", "GridWorld", out=tmp_path / "whole", checkpoint_every=1000, gamma=0.9, **length
+    )
+    shutil.copy(tmp_path / "whole-checkpoints/step-1000.zip", tmp_path / "part.zip")
+    resumed = train("QLearning", "GridWorld", out=tmp_path / "part", resume=True)
+    assert resumed.num_timesteps == whole.num_timesteps > 1000
+    assert np.array_equal(resumed.q_table, whole.q_table)
+
+
+def test_ctrl_c_saves_the_run(tmp_path, monkeypatch):
+    def on_step(self):
+        if self.num_timesteps > 50:
+            raise KeyboardInterrupt
+        return True
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training._Supervisor, "_on_step", on_step)
+        with pytest.raises(KeyboardInterrupt):
+            train("QLearning", "Football", 500, out=tmp_path / "run")
+    assert load_model(tmp_path / "run.zip").num_timesteps == 51
+    assert train("QLearning", "Football", out=tmp_path / "run", resume=True).num_timesteps == 500
+
+
+def test_a_long_run_is_saved_as_it_goes(tmp_path, monkeypatch):
+    saved_at = []
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_SAVES", 0.0)
+    monkeypatch.setattr(
+        training.RunFiles, "save", lambda _, model, **__: saved_at.append(model.num_timesteps)
+    )
+    train("QLearning", "Football", 500, out=tmp_path / "run")
+    assert saved_at[0] < saved_at[-1] == 500
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"gamma": 0.5}, "gamma 0.9, not 0.5"),
+        ({"lam": 0.5}, "lam 0.0, not 0.5"),
+        ({"seed": 1}, "seed 0, not 1"),
+        ({"env_options": {"slip": 0.1}}, "environment options"),
+        ({"env": "Chain"}, "environment 'RLCourse/Football-v0', not"),
+        ({"agent": "SARSA"}, "holds a QLearning"),
+    ],
+)
+def test_a_run_is_resumed_only_as_it_began(change, message, tmp_path):
+    run = {"agent": "QLearning", "env": "Football", "out": tmp_path / "run.zip", "gamma": 0.9, "resume": True}
+    train(steps=100, **run)
+    with pytest.raises(ValueError, match=message):
+        train(steps=200, **run | change)
+    assert train(steps=200, **run | {"lam": 0}).num_timesteps == 200
+
+
+def test_an_old_run_stays_until_a_new_one_replaces_it(tmp_path):
+    run = {"agent": "QLearning", "env": "Football", "out": tmp_path / "run.zip"}
+    train(steps=200, checkpoint_every=100, **run)
+    with pytest.raises(FileExistsError, match=r"run\.zip exists"):
+        train(steps=50, **run)
+    with pytest.raises(ValueError, match="gamma"):
+        train(steps=50, overwrite=True, gamma=2, **run)
+    assert {path.name for path in tmp_path.rglob("*.zip")} == {"run.zip", "step-100.zip", "step-200.zip"}
+    train(steps=50, overwrite=True, checkpoint_every=50, **run)
+    assert {path.name for path in tmp_path.rglob("*.zip")} == {"run.zip", "step-50.zip"}
+
+
+def test_dqn_resumes_with_its_replay_buffer(tmp_path):
+    run = {"agent": "DQN", "env": "CartPole", "out": tmp_path / "run", "shipped": False, "resume": True}
+    train(steps=200, **run)
+    assert train(steps=300, **run).replay_buffer.size() == 300
+
+
+@pytest.mark.parametrize(("agent", "env_id"), SHIPPED)
+def test_shipped_settings_apply(agent, env_id):
+    maker, shipped = EnvMaker(env_id), shipped_settings(agent, env_id)
+    model = Recipe.of(agent, maker, {}).build(maker, 0)
+    assert model.n_envs == shipped.get("n_envs", 1)
+    assert model.learning_rate == shipped.get("learning_rate", model.learning_rate)
+
+
+def test_sb3s_dqn_gets_our_shipped_schedule_in_its_own_form():
+    maker = EnvMaker("Football")
+    rate = shipped_settings("DQN", maker.name)["learning_rate"]
+    schedule = Recipe.of("SB3-DQN", maker, {"buffer_size": 8}).build(maker, 0).lr_schedule
+    assert [schedule(1.0), schedule(0.5)] == pytest.approx([rate.start, (rate.start + rate.end) / 2])
+
+
+def test_what_is_asked_for_is_laid_over_what_is_shipped():
+    def settings(agent="SARSA", env="MountainCar", shipped=True, **asked):
+        return Recipe.of(agent, EnvMaker(env), asked, shipped).settings
+
+    assert isinstance(settings(lam=0.5)["policy_kwargs"]["features"], TileCoding)
+    assert settings(lam=0.5)["lam"] == 0.5
+    assert "epsilon" not in settings(beta=2)
+    assert settings(policy="mlp") == {"policy": "MlpPolicy"}
+    assert settings(shipped=False) == {"policy": "LinearPolicy"}
+    assert settings(env="Blackjack", shipped=False) == {"policy": "TabularPolicy"}
+    assert settings("DQN", preset="nature")["learning_starts"] == 50_000
+    with pytest.raises(TypeError, match="double_q must be true or false"):
+        settings("DQN", double_q="nope")
+
+
+@pytest.mark.parametrize(
+    ("name", "env_id"),
+    [
+        ("cliff", "RLCourse/Cliff-v0"),
+        ("Cliff-v0", "RLCourse/Cliff-v0"),
+        ("rlcourse/grid_world", "RLCourse/GridWorld-v0"),
+        ("rl_envs:RLCourse/Chain-v0", "RLCourse/Chain-v0"),
+        ("CartPole", "CartPole-v1"),
+        ("frozen-lake", "FrozenLake-v1"),
+        ("pong", "PongNoFrameskip-v4"),
+    ],
+)
+def test_environments_answer_to_short_names(name, env_id):
+    assert EnvMaker(name).name == env_id
+
+
+def test_copies_of_an_environment_are_independent_and_keep_its_limit():
+    maker = EnvMaker("Chain", {"max_episode_steps": 2})
+    first, second = maker.make(), maker.make()
+    first.reset(), second.reset()
+    assert [first.step(0)[3], first.step(0)[3], second.step(0)[0]] == [False, True, 1]
+    assert make_env("Chain", length=3).observation_space.n == 4
