@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from rl_envs.env import MDPEnv
 from rl_envs.mdp import MDP, NoTableError
@@ -40,10 +41,26 @@ class TableView:
         self.base = base
         self._ours = isinstance(base, MDPEnv)
         self._limiters = limiters
-        limits = [limiter._max_episode_steps for limiter in limiters]
-        if self._ours and base.time_limit is not None:
-            limits.append(base.time_limit)
-        self.time_limit: int | None = min(limits, default=None)
+        self.time_limit = self._tightest_limit()
+        if not self._ours:
+            self._table = {
+                s: {a: list(base.P[s][a]) for a in range(mdp.n_actions)} for s in range(mdp.n_states)
+            }
+            self._initial = np.array(base.initial_state_distrib)
+
+    def _tightest_limit(self) -> int | None:
+        limits = [limiter._max_episode_steps for limiter in self._limiters]
+        if self._ours and self.base.time_limit is not None:
+            limits.append(self.base.time_limit)
+        return min(limits, default=None)
+
+    def is_current(self) -> bool:
+        """Whether the table and the time limit are still those that were inspected."""
+        if self._tightest_limit() != self.time_limit:
+            return False
+        if self._ours:
+            return self.base.mdp is self.mdp
+        return self._table == self.base.P and np.array_equal(self._initial, self.base.initial_state_distrib)
 
     def get_position(self) -> tuple[int, int]:
         """The state, and the steps taken in this episode (0 if nothing counts them)."""

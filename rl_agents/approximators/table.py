@@ -1,5 +1,6 @@
 """One value for each observation and output."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,8 @@ class Table(NamedTuple):
     def visit(self, s: int, a: int) -> float:
         """Count an update of this entry, and return its share of the learning rate."""
         self.visits[s, a] += 1.0
-        return self.visits[s, a] ** -self.omega if self.omega else 1.0
+        # 1 / n^omega, in the form that is quickest to compute.
+        return math.exp(-self.omega * math.log(self.visits[s, a])) if self.omega else 1.0
 
 
 def number_observations(space: spaces.Space) -> Numbering:

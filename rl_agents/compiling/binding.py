@@ -18,7 +18,7 @@ from rl_agents.compiling.cache import cached_njit
 USER_CODE = "user code"
 
 _PACKAGE = Path(__file__).parents[1]
-_NEVER_IN_A_LOOP = {"cli", "examples", "experiments", "planning", "plots"}
+_NEVER_IN_A_LOOP = {"cli", "experiments", "grading", "planning", "plots"}
 
 
 class CompileError(Exception):

@@ -7,13 +7,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from rl_agents.grading.grader import Grade, Grader, gamma_of
 from rl_agents.training.checks import number, whole_number
 
+# The return under a time limit can take one sweep of all states for each step of the limit.
+_QUICK_STATE_STEPS = 10**8
+
 
 class GradeCallback(BaseCallback):
     """Grades the model every `eval_freq` vector steps and logs the result under `grade/`.
 
     :param env: where to grade; by default the training environment, which is left undisturbed
     :param stop_at_regret: training stops once the regret is at most this
-    :param episode_return: whether to compute that too; it is the dear part under a long time limit
+    :param episode_return: whether to log that too; by default, unless the table and the time limit are both huge
     """
 
     def __init__(
@@ -24,7 +27,7 @@ class GradeCallback(BaseCallback):
         gamma: float | None = None,
         deterministic: bool = True,
         stop_at_regret: float | None = None,
-        episode_return: bool = True,
+        episode_return: bool | None = None,
         verbose: int = 0,
     ) -> None:
         super().__init__(verbose)
@@ -42,6 +45,11 @@ class GradeCallback(BaseCallback):
             self.training_env if self.env is None else self.env, gamma_of(self.model, self.gamma)
         )
 
+    def _figures(self, grade: Grade) -> list[str]:
+        is_quick = (grade.time_limit or 1) * grade.solution.mdp.n_states <= _QUICK_STATE_STEPS
+        with_return = is_quick if self.episode_return is None else self.episode_return
+        return ["value", "optimal_value", "regret", "value_error", *["episode_return"] * with_return]
+
     def steps_until_due(self) -> int:
         return self.eval_freq - self.n_calls % self.eval_freq
 
@@ -52,13 +60,7 @@ class GradeCallback(BaseCallback):
         self.timesteps.append(self.num_timesteps)
         self.values.append(grade.value)
         self.regrets.append(grade.regret)
-        for name in (
-            "value",
-            "optimal_value",
-            "regret",
-            "value_error",
-            *["episode_return"] * self.episode_return,
-        ):
+        for name in self._figures(grade):
             if getattr(grade, name) is not None:
                 self.logger.record(f"grade/{name}", getattr(grade, name))
         self.logger.record("grade/wrong_states", len(grade.wrong_states))

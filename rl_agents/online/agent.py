@@ -261,7 +261,9 @@ class OnlineAgent(Agent):
         if len(before.x) != 1 or len(after.x) != 1:
             raise ValueError("update takes one transition, not a batch")
         a, r = self._legal_action(action, before), number("reward", reward)
-        if self._last_obs is not None or self._saved_position:  # `learn` stopped in the middle of an episode
+        if (
+            self._last_obs is not None or self._bookmark.from_file
+        ):  # `learn` stopped in the middle of an episode
             self._abandon_episodes()
         learner, done, a_next = self._learner(self._clock()), bool(terminated or truncated), UNDECIDED
         if learner.rule.needs_action:

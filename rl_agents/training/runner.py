@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is
 from rl_agents.compiling import Hook
 from rl_agents.training.encoding import Interface
 from rl_agents.training.masks import LegalActions, has_masks
+from rl_agents.training.monitor import monitors_of
 from rl_agents.training.simulation import KnownTables, Simulation
 from rl_agents.training.stepping import DirectStepper, VecStepper
 from rl_agents.training.world import (
@@ -42,6 +43,8 @@ class Runner:
             self.why_real = str(reason)
 
         n_envs, masked = env.num_envs, interface.n_actions > 0 and has_masks(env)
+        if not masked:
+            legal.table = None
         logged = _EPISODES_PER_STRETCH + n_envs
         real_step = Hook(lambda: None)
         self.world = World(
@@ -68,6 +71,8 @@ class Runner:
         self.stepper: VecStepper = stepper(env, self.world, interface, legal)
         real_step.call = self.stepper.step
         self._monitored = is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
+        members = env.unwrapped.envs if isinstance(env.unwrapped, DummyVecEnv) else []
+        self._monitors = [monitor for member in members for monitor in monitors_of(member)]
         self._no_episodes = Episodes(*(column[:0] for column in self.world.log))
 
     def close(self) -> None:
@@ -97,6 +102,10 @@ class Runner:
     def observations(self) -> Any:
         """Where the environments stand, as the VecEnv would say it."""
         return self.world.now.number.copy() if self.world.clock[SIMULATING] else self.stepper.observations
+
+    def whereabouts(self) -> Any:
+        """Something that changes whenever the environments are stepped, as far as we can see."""
+        return self.tables.positions() if self.tables else [monitor.total_steps for monitor in self._monitors]
 
     def final_infos(self, episodes: Episodes, most: int) -> list[dict[str, Any]]:
         """The last `info` of the latest episodes. A Monitor knows the score behind any reward wrapper."""

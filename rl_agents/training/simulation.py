@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_agents.compiling import stream_of
@@ -30,8 +31,14 @@ class KnownTables:
         if not all(_same_table(self.mdp, view.mdp) for view in self.views[1:]):
             raise NoTableError("The environments have different tables.")
 
-    def positions(self) -> list[tuple[int, int]]:
-        return [view.get_position() for view in self.views]
+    def have_changed(self) -> bool:
+        return not all(view.is_current() for view in self.views)
+
+    def positions(self) -> list[Any]:
+        try:
+            return [view.get_position() for view in self.views]
+        except ResetNeeded:
+            return []
 
     def observations(self, states: Any) -> np.ndarray:
         return self.mdp.observation[states].astype(np.int64)

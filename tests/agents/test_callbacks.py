@@ -208,3 +208,9 @@ def test_continuing_keeps_the_schedule_and_a_plain_learn_restarts_it(tmp_path):
 def test_bad_schedules_and_lengths_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_continuing_with_a_spent_learning_rate_warns():
+    agent = q_learning(learning_rate=Linear(1, 0)).learn(100)
+    with pytest.warns(UserWarning, match="learns nothing"):
+        agent.learn(100, reset_num_timesteps=False)

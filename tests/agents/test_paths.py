@@ -121,8 +121,9 @@ def test_the_added_monitor_keeps_only_recent_episodes():
     assert agent.get_env().envs[0].get_episode_rewards() == recorder.returns[-RECENT_EPISODES:].tolist()
 
 
-def test_evaluating_on_the_training_environment_invents_no_transition():
-    agent = QLearning("TabularPolicy", FOOTBALL, 1.0, 0.9, epsilon=1, seed=0)
+@pytest.mark.parametrize("wrap", [lambda env: env, Opaque])
+def test_evaluating_on_the_training_environment_invents_no_transition(wrap):
+    agent = QLearning("TabularPolicy", wrap(gym.make(FOOTBALL)), 1.0, 0.9, epsilon=1, seed=0)
     for _ in range(150):
         agent.learn(3, Spy(), reset_num_timesteps=False)
         evaluate_policy(agent, agent.get_env(), 1)
@@ -256,3 +257,30 @@ def test_the_disk_cache_is_used_until_any_source_changes(tmp_path):
     rule = package / "algorithms/q_learning.py"
     rule.write_text(rule.read_text().replace("return r +", "return 2 * r +"))
     assert train() == "2.0 True\n"
+
+
+class At(Spy):
+    """Does something once, and lets the loop stay compiled."""
+
+    def __init__(self, step, action):
+        super().__init__()
+        self.step, self.action = step, action
+
+    def steps_until_due(self):
+        return self.step - self.n_calls if self.n_calls < self.step else 10**9
+
+    def on_step(self):
+        self.action(self.model)
+        return super().on_step()
+
+
+def test_a_table_that_a_callback_edits_is_read_again():
+    env = gym.make("FrozenLake-v1")
+    edit = At(100, lambda _: env.unwrapped.P[0][0].__setitem__(slice(None), [(1.0, 5, 42.0, True)]))
+    assert QLearning("TabularPolicy", env, 1.0, epsilon=1, seed=0).learn(2000, edit).q_table[0, 0] == 42
+
+
+def test_a_callback_may_replace_the_environment():
+    swap = At(100, lambda model: model.set_env(DoublePay(one_state_env().mdp)))
+    agent = QLearning("TabularPolicy", one_state_env(), 1.0, 0.5).learn(300, swap)
+    assert (agent.q_table[0, 0], agent.num_timesteps) == (pytest.approx(4), 300)

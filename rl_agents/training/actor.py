@@ -1,0 +1,178 @@
+"""What an agent is before it learns: a policy, its spaces, its random numbers, and `predict`."""
+
+import contextlib
+from abc import abstractmethod
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
+from stable_baselines3.common.env_util import is_wrapped
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.vec_env import VecEnv
+
+from rl_agents.training.checks import whole_number
+from rl_agents.training.encoding import Encoder, Interface
+from rl_agents.training.masks import LegalActions, has_masks
+from rl_agents.training.monitor import RecentMonitor
+from rl_agents.training.policy import AgentPolicy
+from rl_agents.training.simulation import KnownTables
+from rl_agents.training.spaces import as_batch
+from rl_agents.training.world import View
+from rl_envs import NoTableError
+
+
+class Actor(BaseAlgorithm):
+    def __init__(
+        self,
+        policy: Any,
+        env: GymEnv | str | None,
+        learning_rate: Any,
+        *,
+        policy_kwargs: dict[str, Any] | None = None,
+        stats_window_size: int = 100,
+        tensorboard_log: str | None = None,
+        verbose: int = 0,
+        seed: int | None = None,
+        device: Any = "auto",
+        _init_setup_model: bool = True,
+    ) -> None:
+        if isinstance(policy, gym.Env | VecEnv) or (env is None and _init_setup_model):
+            example = f'{type(self).__name__}("{next(iter(self.policy_aliases))}", env)'
+            raise TypeError(f"An agent needs a policy and then an environment, as in {example}")
+        self.stats_window_size = whole_number("stats_window_size", stats_window_size)
+        super().__init__(
+            policy,
+            env,
+            learning_rate,
+            policy_kwargs=policy_kwargs,
+            stats_window_size=self.stats_window_size,
+            tensorboard_log=tensorboard_log,
+            verbose=verbose,
+            device=device,
+            support_multi_env=True,
+            seed=None if seed is None else whole_number("seed", seed, 0, 2**32 - 1),
+        )
+        self._generator, self._predict_generator = np.random.default_rng(), np.random.default_rng()
+        if _init_setup_model:
+            self._setup_model()
+
+    # What a subclass supplies
+
+    @abstractmethod
+    def _build_policy(self) -> Encoder:
+        """Check the settings, create `self.policy`, and return the encoder of its inputs."""
+
+    @abstractmethod
+    def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
+        """An action for each row, numbered as in a `World`. Random draws come from `_predict_generator`."""
+
+    @abstractmethod
+    def _action_probabilities(self, view: View, observation: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def _state_values(self, view: View) -> np.ndarray: ...
+
+    @property
+    def has_values(self) -> bool:
+        return True
+
+    # Setting up
+
+    def _setup_model(self) -> None:
+        self.set_random_seed(self.seed)
+        self._interface = Interface(self._build_policy(), self.observation_space, self.action_space)
+        self._legal = LegalActions(self._interface)
+        if isinstance(self.policy, AgentPolicy):
+            self.device, self.policy.act = self.policy.place_on(self.device), self.predict
+        self._read_legal_actions()
+
+    def _refuse(self, reason: str, **neutral_values: Any) -> None:
+        """Refuse settings that make no sense for this agent, unless they are at their neutral values."""
+        for name, neutral in neutral_values.items():
+            if getattr(self, name) != neutral:
+                raise ValueError(f"{type(self).__name__} takes no {name}={getattr(self, name)!r}: {reason}")
+
+    def _read_legal_actions(self) -> None:
+        if self.env is not None and has_masks(self.env):
+            with contextlib.suppress(NoTableError):  # then they are remembered as they are seen
+                self._legal.read_mdp(KnownTables(self.env).mdp)
+
+    def set_random_seed(self, seed: int | None = None) -> None:
+        if seed is not None:
+            super().set_random_seed(seed)
+            # Children, because the first environment draws from `default_rng(seed)` itself.
+            for generator, child in zip(
+                self._generators(), np.random.SeedSequence(seed).spawn(2), strict=True
+            ):
+                generator.bit_generator.state = np.random.PCG64(child).state
+
+    def _generators(self) -> tuple[np.random.Generator, np.random.Generator]:
+        return self._generator, self._predict_generator
+
+    def _get_policy_from_name(self, policy_name: str) -> Any:
+        if policy_name not in self.policy_aliases:
+            known = " or ".join(map(repr, self.policy_aliases))
+            raise ValueError(f"{type(self).__name__} takes {known} as its policy, not {policy_name!r}")
+        return self.policy_aliases[policy_name]
+
+    @staticmethod
+    def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, gym.vector.VectorEnv):
+            raise TypeError("Agents take SB3's VecEnvs, not Gymnasium's: use `make_vec_env(id, n_envs=...)`")
+        env = maybe_make_env(env, verbose)
+        if monitor_wrapper and isinstance(env, gym.Env) and not is_wrapped(env, Monitor):
+            env = RecentMonitor(env)
+        return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
+
+    def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
+        super().set_env(env, force_reset)  # type: ignore[arg-type]
+        self._read_legal_actions()
+
+    # Acting
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: Any = None,
+    ) -> tuple[Any, Any]:
+        """The action for one observation or a batch: the best one if `deterministic`, else as in training.
+
+        Without `action_masks`, the legal actions are those that the environment last gave for that observation.
+        """
+        view, batched = self._view_of(observation, action_masks)
+        actions = self._interface.actions.decode_batch(self._choose(view, observation, deterministic))
+        if batched:
+            return actions, state
+        return actions[0, ...] if isinstance(actions, np.ndarray) else actions[0], state
+
+    def action_probabilities(self, observation: Any, action_masks: Any = None) -> np.ndarray:
+        """The chance of each action under `predict(deterministic=False)`, for one observation or a batch."""
+        view, batched = self._view_of(observation, action_masks)
+        return self._action_probabilities(view, observation)[slice(None) if batched else 0]
+
+    def state_values(self, observation: Any, action_masks: Any = None) -> np.ndarray:
+        """V for one observation or a batch."""
+        if not self.has_values:
+            raise ValueError(f"This {type(self).__name__} learns no values")
+        view, batched = self._view_of(observation, action_masks)
+        return self._state_values(view)[slice(None) if batched else 0]
+
+    def _view_of(self, observation: Any, action_masks: Any = None) -> tuple[View, bool]:
+        """The encoded observations and their legal actions, and whether they came as a batch."""
+        batch, batched = as_batch(self.observation_space, observation)
+        x = self._interface.encoder.encode_batch(batch)
+        numbering = self._interface.observations
+        if numbering is None:
+            numbers = np.zeros(len(x), np.int64)
+        else:
+            numbers = x if numbering is self._interface.encoder else numbering.encode_batch(batch)
+        if action_masks is not None:
+            legal = self._legal.checked(action_masks, len(x))
+        else:
+            legal = np.ones((len(x), 0), bool) if self._legal.table is None else self._legal.table[numbers]
+        return View(x, numbers, legal), batched

@@ -1,0 +1,65 @@
+"""Imports run downward only, and the light parts stay light."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# Each part may import only parts of earlier layers.
+LAYERS = [
+    {"compiling"},
+    {"planning", "networks", "training"},
+    {"approximators", "atari", "grading"},
+    {"online", "plots"},
+    {"replay", "rollout"},
+    {"algorithms", "shipped"},
+    {"experiments"},
+    {"cli"},
+]
+HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_agents_import_downward():
+    upward = []
+    for path in (ROOT / "rl_agents").rglob("*.py"):
+        part = path.relative_to(ROOT / "rl_agents").parts[0].removesuffix(".py")
+        if part == "__init__":
+            continue
+        for package, other, *_ in (f"{module}.".split(".") for module in imported_modules(path)):
+            # The package's own public names stand just below the experiments.
+            if (
+                package == "rl_agents"
+                and other != part
+                and HEIGHT.get(other, HEIGHT["algorithms"]) >= HEIGHT[part]
+            ):
+                upward.append((str(path), other))
+    assert upward == []
+
+
+def test_environments_know_nothing_of_agents():
+    packages = {
+        module.split(".")[0] for path in (ROOT / "rl_envs").rglob("*.py") for module in imported_modules(path)
+    }
+    assert "gymnasium" in packages
+    assert not packages & {"rl_agents", "stable_baselines3", "torch"}
+
+
+@pytest.mark.parametrize("module", ["rl_envs", "rl_agents.planning", "rl_agents.grading", "rl_agents.cli"])
+def test_no_torch_is_loaded(module):
+    code = f"import sys, {module}; print('torch' in sys.modules)"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+        == "False\n"
+    )
