@@ -35,7 +35,7 @@ for name, (rule, settings) in methods.items():
     preferences, critic = np.hsplit(agent.policy.linear.weights.numpy(), [4])
     critic[:] = truth.Q if settings.get("critic") == "q" else truth.V[:, None]
     path = [preferences.copy()]
-    for _ in range(2000):
+    for _ in range(1500):
         agent.learn(1000, max_episodes=1)
         path.append(preferences.copy())
     estimates[name] = np.diff(path, axis=0) / rate

@@ -2,7 +2,7 @@
 
 A neural network learns Q for CartPole, where each step that the pole stays up pays 1. At γ = 0.98 no state
 can be worth more than 50. Without a target network, each update also raises its own target, and at this
-learning rate the values run away to millions.
+learning rate the values run away to about a million.
 
 Without replay, the network sees only its four latest steps, once, and they are much alike. With replay it
 draws 32 from all that it has seen. The agent that has both learns much the soonest, though even its
@@ -17,7 +17,7 @@ from rl_agents import DQN, EpisodeRecorder, Linear, plots
 settings = {
     "learning_rate": 1e-3,
     "gamma": 0.98,
-    "buffer_size": 40_000,
+    "buffer_size": 30_000,
     "learning_starts": 500,
     "target_update_interval": 1000,
     "exploration_schedule": Linear(1, 0.05, steps=8000),
@@ -28,7 +28,7 @@ variants = {
     "no target network": {"target_network": False},
     "neither": {"replay": False, "target_network": False},
 }
-steps, upright, seeds = np.arange(2000, 40_001, 2000), np.zeros(4, np.float32), 5
+steps, upright, seeds = np.arange(2000, 30_001, 2000), np.zeros(4, np.float32), 5
 returns = {name: np.zeros((seeds, len(steps))) for name in variants}
 values = {name: np.zeros((seeds, len(steps))) for name in variants}
 for name, switches in variants.items():

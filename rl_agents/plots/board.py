@@ -42,7 +42,7 @@ class Board(NamedTuple):
             return cls(read_grid(CLIFF), directions)
         if isinstance(base, FrozenLakeEnv):
             goal, hole, _ = getattr(base, "reward_schedule", (1, 0, 0))
-            rows = [row.tobytes().decode() for row in base.desc]
+            rows = ["".join(row) for row in np.asarray(base.desc).astype(str)]
             return cls(
                 read_grid([*rows, f"G: exit, reward {goal}", f"H: exit, reward {hole}"]), directions[::-1]
             )
@@ -85,7 +85,7 @@ class Board(NamedTuple):
         ax.vlines(np.arange(1, width) - 0.5, -0.5, height - 0.5, "white", linewidth=0.8, zorder=2)
         ends = np.flatnonzero(grid.exits | grid.cliffs)
         ink = inks(image.reshape(-1, 4)[ends])
-        add_labels(ax, self.centres(ends), [self._end(state) for state in ends], (0.85, 0.7), ink)
+        add_labels(ax, self.centres(ends), [self._end(state) for state in ends.tolist()], (0.85, 0.7), ink)
         if grid.wind.any():
             wind = [f"{c}\n{'↑' if w > 0 else '↓'}{abs(w)}" if w else str(c) for c, w in enumerate(grid.wind)]
             ax.set(xticks=range(width), xticklabels=wind, xlabel="column, and its wind")

@@ -57,7 +57,8 @@ def regret_curves(
     """`learning_curves` for regrets. A run is a `GradeCallback`, or a row of regrets at the steps `x`."""
     if x is None and isinstance(curves, Mapping):
         x = {label: _graded_steps(label, runs) for label, runs in curves.items()}
-    ax = learning_curves(curves, x, ax=ax, **({"xlabel": "steps", "ylabel": "regret"} | options))
+    options = {"xlabel": "steps", "ylabel": "regret", **options}
+    ax = learning_curves(curves, x, ax=ax, **options)
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     return ax
 
@@ -65,7 +66,7 @@ def regret_curves(
 def _graded_steps(label: Any, runs: Any) -> list[int]:
     if not all(hasattr(run, "regrets") for run in _runs(runs)):
         raise ValueError(f"The runs of {label!r} are not GradeCallbacks, so pass their steps as x.")
-    longest = max((run.timesteps for run in _runs(runs)), key=len, default=[])
+    longest: list[int] = max((run.timesteps for run in _runs(runs)), key=len, default=[])
     if any(run.timesteps != longest[: len(run.timesteps)] for run in _runs(runs)):
         raise ValueError(f"The runs of {label!r} were graded at different steps: give them one eval_freq.")
     return longest
@@ -107,7 +108,7 @@ def _smoothed(table: np.ndarray, window: int) -> np.ndarray:
     finite = np.isfinite(table)
     sums = np.cumsum([np.where(finite, table, 0), finite], axis=2)
     sums[..., window:] -= sums[..., :-window].copy()
-    return np.divide(*sums, out=table.copy(), where=finite)
+    return np.divide(sums[0], sums[1], out=table.copy(), where=finite)
 
 
 def _mean_and_margin(table: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:

@@ -65,7 +65,7 @@ def state_graph(
             style = {"color": _BEST, "weight": "bold"} if best[s, a] else {}
             ax.add_artist(Label(x, height, line, em, **style))
     _draw_nodes(ax, mdp, {s: nodes[s] for s in states}, estimate.V)
-    _add_key(ax, mdp, best.any())
+    _add_key(ax, mdp, bool(best.any()))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
     return ax

@@ -14,6 +14,8 @@ from rl_agents.plots.labels import add_labels
 from rl_agents.plots.style import COLOUR_MAP, Limits, add_colour_bar, colour_scale, inks, numbers
 
 MAX_ARROWS_PER_SIDE = 40
+_ARROW: dict[str, Any] = {"headwidth": 3.6, "headlength": 3.2, "headaxislength": 3, "minlength": 0}
+_IN_DATA_UNITS: dict[str, Any] = {"angles": "xy", "units": "xy", "scale_units": "xy", "scale": 1}
 
 
 def value_map(
@@ -63,11 +65,8 @@ def _add_arrows(ax: Axes, board: Board, choice: np.ndarray, ink: np.ndarray) -> 
     reach = radius * choice[states, actions, None] * board.directions[actions]
     alone = drawn.sum(axis=1)[states, None] == 1
     tails = board.centres(states) + np.array([0, drop]) - alone * reach
-    shape = {"width": 0.19 * radius, "headwidth": 3.6, "headlength": 3.2, "headaxislength": 3, "minlength": 0}
     arrows = ((1 + alone) * reach).T
-    ax.quiver(
-        *tails.T, *arrows, color=ink[states], angles="xy", units="xy", scale_units="xy", scale=1, **shape
-    )
+    ax.quiver(*tails.T, *arrows, color=ink[states], width=0.19 * radius, **_ARROW, **_IN_DATA_UNITS)
 
 
 def q_triangles(
@@ -88,9 +87,11 @@ def q_triangles(
     fills = COLOUR_MAP(scale(Q))
     ax = board.draw(ax, np.ones((board.grid.walls.size, 4)), cell_inches=1.3)
     centres, out = board.centres(states).repeat(4, axis=0), np.tile(board.directions, (len(states), 1)) / 2
-    corners = np.stack([centres, centres + out + out[:, ::-1], centres + out - out[:, ::-1]], axis=1)
+    triangles: Any = np.stack([centres, centres + out + out[:, ::-1], centres + out - out[:, ::-1]], axis=1)
     edges = 0.4 * board.is_labelled
-    ax.add_collection(PolyCollection(corners, facecolors=fills, edgecolors="white", linewidths=edges), False)
+    ax.add_collection(
+        PolyCollection(triangles, facecolors=fills, edgecolors="white", linewidths=edges), False
+    )
     if len(Q) <= MAX_LABELLED_CELLS:
         labels = add_labels(ax, centres + out * (0.57, 0.7), numbers(Q, scale), (0.38, 0.17), inks(fills))
         for label, best in zip(labels, estimate.best()[states].ravel(), strict=True):

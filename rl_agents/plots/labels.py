@@ -26,7 +26,7 @@ class Label(Text):
     """Literal text whose font size is `em` data units. It waits for a zoom while it is too small to read."""
 
     def __init__(self, x: float, y: float, text: str, em: float, **style: Any) -> None:
-        style = {"ha": "center", "va": "center_baseline", "clip_on": True} | style
+        style = {"ha": "center", "va": "center_baseline", "clip_on": True, **style}
         super().__init__(x, y, text, parse_math=False, usetex=False, in_layout=False, **style)
         self._em = em
 

@@ -55,8 +55,8 @@ def state_values(
         if legend:
             add_legend(ax, drawn)
     if limits is not None:
-        scale, room = colour_scale(V, limits), 0.05 * (limits[1] - limits[0])
-        ax.set_ylim(scale.vmin - room * bool(scale.vmin), scale.vmax + room)
+        low, high = limits
+        ax.set_ylim(low - 0.05 * (high - low) * bool(low), high + 0.05 * (high - low))
     ax.set(xlabel="state", ylabel="value")
     return ax
 

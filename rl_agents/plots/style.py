@@ -1,6 +1,7 @@
 """What all pictures share: colours that colour-blind readers can tell apart, and names that stay text."""
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,6 @@ def add_legend(ax: Axes, handles: list[Any], title: str | None = None) -> None:
     engine = figure.get_layout_engine()
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     # Labels are listed, or matplotlib would drop one that starts with an underscore.
-    labels = [handle.get_label() for handle in handles]
-    style = {"title": title, "title_fontsize": "small", "fontsize": "small", "alignment": "left"}
-    ax.legend(handles, labels, **style, **({"loc": "best"} if engine is None else beside))
+    labels = [textwrap.fill(handle.get_label(), 36, break_long_words=False) for handle in handles]
+    style: dict[str, Any] = {"title": title, "title_fontsize": "small", "fontsize": "small"}
+    ax.legend(handles, labels, **style, **({} if engine is None else beside))

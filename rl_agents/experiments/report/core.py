@@ -28,7 +28,8 @@ def learn_core_problems(gamma: float = 0.9, seed: int = 0) -> list[Lesson]:
         agent = QLearning("TabularPolicy", env, gamma=gamma, seed=seed).learn(steps)
         result = grade(agent, env)
         mdp = result.solution.mdp
-        names = {s: mdp.state_names[s] if mdp.state_names else str(s) for s in (~mdp.terminal).nonzero()[0]}
+        states = [s for s in range(mdp.n_states) if not mdp.terminal[s]]
+        names = {s: mdp.state_names[s] if mdp.state_names else str(s) for s in states}
         exact, learned = (
             {name: float(V[s]) for s, name in names.items()} for V in (result.solution.V, agent.v_table)
         )

@@ -41,7 +41,7 @@ def write_course_page(
     workers = max(2, min(joblib.cpu_count(), len(scripts), MAX_WORKERS))
     parallel = joblib.Parallel(workers, "loky", return_as="generator_unordered", batch_size=1)
     # The later sections take longest, so they start first.
-    finished = parallel(joblib.delayed(make_section)(script) for script in reversed(scripts))
+    finished = parallel(joblib.delayed(make_section)(script, Path.cwd()) for script in reversed(scripts))
     shown = tqdm(finished, "sections", len(scripts), leave=False, disable=None if progress else True)
     body = _page(sorted(shown, key=lambda section: scripts.index(section.script))).encode()
     check_writable(path, overwrite)

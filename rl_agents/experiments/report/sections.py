@@ -2,7 +2,10 @@
 
 import contextlib
 import io
+import os
 import runpy
+import sys
+import traceback
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
@@ -57,19 +60,29 @@ def run_script(script: Path) -> tuple[dict[str, Any], str]:
         return runpy.run_path(str(script), run_name="__main__"), printed.getvalue()
 
 
-def make_section(script: Path) -> Section:
-    """The docstring gives the title and the text. An `Animation` that is kept in a variable gets a slider."""
+def make_section(script: Path, folder: Path) -> Section:
+    """Run `script` as `python script` would from `folder`. Meant for a worker process.
+
+    The docstring gives the title and the text. An `Animation` that is kept in a variable gets a slider.
+    """
     import matplotlib.pyplot as plt
 
     from rl_agents.plots import Animation, markup
 
     plt.rcdefaults()  # the layouts are made for matplotlib's own fonts and sizes
-    variables, printed = run_script(script)
-    sliders = {value.figure: value for value in variables.values() if isinstance(value, Animation)}
-    figures = [
-        sliders[figure].to_html() if figure in sliders else markup.still(figure)
-        for figure in map(plt.figure, plt.get_fignums())
-    ]
+    os.chdir(folder)
+    sys.path.insert(0, str(script.parent))
+    try:
+        variables, printed = run_script(script)
+        sliders = {value.figure: value for value in variables.values() if isinstance(value, Animation)}
+        figures = [
+            sliders[figure].to_html() if figure in sliders else markup.still(figure)
+            for figure in map(plt.figure, plt.get_fignums())
+        ]
+    except (Exception, SystemExit) as error:  # a user's script can fail in any way
+        lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == str(script)]
+        place = f", line {lines[-1]}" if lines else ""
+        raise ValueError(f"{script.name}{place}: {type(error).__name__}: {error}") from error
     title, *paragraphs = (
         " ".join(text.split()) for text in (variables["__doc__"] or script.stem).strip().split("\n\n")
     )

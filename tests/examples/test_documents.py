@@ -1,0 +1,32 @@
+import runpy
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from PIL import Image
+
+from tests.plots.support import faults
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_tutorial_runs(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")  # the kernel then draws inline, as it does for a student
+    notebook = nbformat.read(DOCS / "tutorial.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert not [output.text for output in outputs if output.get("name") == "stderr"]
+    shown = [output.get("data", {}) for output in outputs]
+    html = "".join(data.get("text/html", "") for data in shown)
+    assert sum("image/png" in data for data in shown) == 6  # and none for the sliders
+    assert html.count('type="range"') == 2
+    assert "start value 6.3" in html
+    assert "<th>regret</th><td>0</td>" in html
+
+
+def test_the_readme_picture_is_legible_and_small():
+    figure = runpy.run_path(str(DOCS / "images" / "make_overview.py"))["overview"]()
+    assert not faults(figure)
+    with Image.open(DOCS / "images" / "overview.png") as picture:
+        assert picture.size == tuple(figure.bbox.size)
+    assert (DOCS / "images" / "overview.png").stat().st_size < 100_000

@@ -1,0 +1,104 @@
+"""Each example runs, draws legibly, and shows what its text claims."""
+
+from types import SimpleNamespace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+from rl_agents import grade
+from rl_agents.experiments.report.sections import example_scripts, run_script
+from tests.plots.support import faults
+
+UP, RIGHT, LEFT = 0, 1, 3
+
+
+def grid_values(run):
+    published = [0.812, 0.868, 0.918, 0, 0.762, 0, 0.660, 0, 0.705, 0.655, 0.611, 0.388]
+    assert pytest.approx(published, abs=5e-4) == run.solutions[0.04].V
+    below, beside = 10, 6  # (2, 2), where the short cut starts, and (1, 2), next to the -1 exit
+    assert (run.solutions[0.04].policy[below], run.solutions[0.1].policy[below]) == (LEFT, UP)
+    assert run.solutions[2.0].policy[beside] == RIGHT
+
+
+def sweeps(run):
+    synchronous, asynchronous, policies = run.results.values()
+    assert policies.iterations < asynchronous.iterations < synchronous.iterations
+    assert (synchronous.history[1].V > 0).sum() == 1
+    assert (asynchronous.history[1].V > 0).sum() > 5
+    for name, steps in run.histories.items():
+        assert all(
+            error <= step.error_bound + 1e-12 for error, step in zip(run.errors[name], steps, strict=True)
+        )
+    assert all(step.error_bound == pytest.approx(9 * step.change) for step in synchronous.history[1:])
+
+
+def chain(run):
+    assert list(run.episodes_needed.values()) == [10, 26, 10, 7, 3, 1]
+
+
+def football(run):
+    assert run.written[:3] == pytest.approx([0, 3, 2.7])
+    assert run.agent.q_table == pytest.approx(run.exact.Q)
+    assert run.exact.Q[3] == pytest.approx([6.3, 5.103, 5.67, 5.67])
+
+
+def exploration(run):
+    earns, regret = run.late_return, run.last_regret
+    assert min(earns["ε-greedy"], earns["softmax"], earns["optimistic"]) > 3.3 > earns["always random"]
+    assert earns["always greedy"] < 1.5
+    assert regret["always greedy"] > 1.5
+    assert max(regret["always random"], regret["optimistic"]) < 0.1
+
+
+def cliff(run):
+    online = {name: np.mean(runs, axis=0)[-100:].mean() for name, runs in run.returns.items()}
+    assert online["SARSA"] > online["Q-learning"] + 15
+    greedy = {
+        name: grade(tables[500].argmax(axis=1), run.env, gamma=1) for name, tables in run.tables.items()
+    }
+    assert greedy["Q-learning"].value == pytest.approx(-13)
+    assert greedy["SARSA"].value < -14
+
+
+def function_approximation(run):
+    table, *features = (run.errors[name, 200] for name in run.features_and_rates)
+    assert max(features) < table
+    assert len(np.unique(run.values["10 groups", 200])) == 10
+
+
+def mountain_car(run):
+    assert run.first > 190
+    assert run.last < 140
+
+
+def policy_gradients(run):
+    for samples in run.estimates.values():
+        assert np.all(
+            abs(samples.mean(axis=0) - run.exact) <= 4 * samples.std(axis=0) / len(samples) ** 0.5 + 1e-9
+        )
+    plain, baseline, q_critic, td_error = run.variance.values()
+    assert max(baseline, q_critic) < 0.8 * plain
+    assert td_error < 0.25 * plain
+
+
+def dqn(run):
+    earns = {name: returns.mean() for name, returns in run.returns.items()}
+    assert earns.pop("DQN") > 1.5 * max(earns.values())
+    assert run.values["DQN"].max() < 50
+    assert min(run.values[name][:, -1].mean() for name in ("no target network", "neither")) > 100_000
+
+
+@pytest.mark.parametrize("script", example_scripts(), ids=lambda script: script.stem)
+def test_example(script):
+    variables, printed = run_script(script)
+    globals()[script.stem.partition("_")[2]](SimpleNamespace(**variables))
+    assert printed
+    assert plt.get_fignums()
+    for number in plt.get_fignums():
+        assert not faults(plt.figure(number))
+    if slider := variables.get("slider"):
+        for index in 0, -1:
+            slider.show(index)
+            assert not faults(slider.figure)
+    plt.close("all")
