@@ -1,5 +1,6 @@
 """Users' mistakes end in a message, not a traceback."""
 
+import io
 import sys
 from typing import Any
 
@@ -16,6 +17,8 @@ class ForgivingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         import gymnasium as gym
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has arrows
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:

@@ -45,6 +45,8 @@ class EnvMaker:
         else:
             self.spec = find_spec(str(env))
             self.name = self.spec.id
+            if self.is_atari and options:
+                raise ValueError("Atari games run under SB3's wrappers, and take no options here")
             if self.spec.namespace == "RLCourse":  # its table is built once, and shared by the copies
                 self._original = self.make()
 
@@ -59,7 +61,7 @@ class EnvMaker:
     @property
     def short_name(self) -> str:
         """A name for files."""
-        return self.spec.name if self.spec else Path(self.name).stem
+        return self.spec.name.removesuffix("NoFrameskip") if self.spec else Path(self.name).stem
 
     def identity(self) -> list[Any]:
         """What decides how the environment behaves, whatever it is called and wherever it stands."""
@@ -94,7 +96,7 @@ class EnvMaker:
         if self.is_atari:
             from rl_agents.atari import wrapped_atari
 
-            return wrapped_atari(self.name, n_envs, **self.options)
+            return wrapped_atari(self.name, n_envs)
 
         def make_one() -> gym.Env:
             env = self.make(**extra)

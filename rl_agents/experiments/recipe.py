@@ -10,6 +10,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.names import UnknownNameError, find_name
+from rl_agents.experiments.notation import write_call
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
 from rl_agents.training.checks import whole_number
@@ -79,7 +80,14 @@ class Recipe:
         keywords = {name: value for name, value in self.settings.items() if name not in _EXTRAS}
         if not self.is_ours:
             keywords = {name: _for_sb3(value) for name, value in keywords.items()}
-        return self.agent(self.settings["policy"], vector, seed=seed, **keywords)
+        try:
+            return self.agent(self.settings["policy"], vector, seed=seed, **keywords)
+        except (
+            AssertionError,
+            RuntimeError,
+            TypeError,
+        ) as error:  # torch's and SB3's rarely name the setting
+            raise ValueError(f"{write_call(self.name, self.settings)} cannot be built: {error}") from error
 
 
 def _for_sb3(value: Any) -> Any:

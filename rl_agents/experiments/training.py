@@ -1,6 +1,7 @@
 """Training one agent, with checkpoints."""
 
 import os
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -105,8 +106,10 @@ class RunFiles:
         for path in self.model, *self._leftovers:
             refuse_to_replace(path, overwrite, ", resume the run")
         self.model.parent.mkdir(parents=True, exist_ok=True)
-        if not os.access(self.model.parent, os.W_OK):
-            raise PermissionError(f"The folder {self.model.parent} cannot be written to")
+        try:
+            tempfile.TemporaryFile(dir=self.model.parent).close()
+        except OSError as error:
+            raise OSError(f"The folder {self.model.parent} cannot be written to") from error
 
     def save(self, model: Any, checkpoint: bool = False) -> None:
         model.save(self.model, include=[ORIGIN])

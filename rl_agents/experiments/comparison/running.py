@@ -123,5 +123,5 @@ def _check(variant: Variant, plan: Plan) -> None:
         )
     try:
         variant.recipe.build(plan.env, None).env.close()
-    except (ValueError, TypeError, AssertionError) as error:
+    except ValueError as error:
         raise ValueError(f"{variant.label}: {error}") from error

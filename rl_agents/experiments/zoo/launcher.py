@@ -4,16 +4,19 @@ import argparse
 import importlib
 import sys
 from collections.abc import Callable, Sequence
+from typing import Any
 from unittest import mock
 
 import rl_zoo3
 import rl_zoo3.enjoy
 import rl_zoo3.train
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
+from rl_zoo3.utils import StoreDict
 
 from rl_agents.experiments.agents import OUR_AGENTS, find_agent
 from rl_agents.experiments.environments import find_spec
 from rl_agents.experiments.names import find_name
+from rl_agents.experiments.notation import read_value
 from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
 
 
@@ -34,9 +37,27 @@ def _launch(script: Callable[[], None], name: str, arguments: Sequence[str]) -> 
         mock.patch.dict(HYPERPARAMS_SAMPLER, {SB3_DQN: HYPERPARAMS_SAMPLER["dqn"]}),
         mock.patch.dict(HYPERPARAMS_CONVERTER, {SB3_DQN: HYPERPARAMS_CONVERTER["dqn"]}),
         mock.patch.object(rl_zoo3.train, "ExperimentManager", Manager),
+        mock.patch.object(sys.modules[script.__module__], "StoreDict", _StoreSettings),
         mock.patch.object(sys, "argv", [f"rlcourse zoo {name}", *_with_exact_names(arguments)]),
     ):
         script()
+
+
+class _StoreSettings(StoreDict):
+    """What the Zoo cannot evaluate, such as `epsilon:Linear(1,0)` or a bare word, is read in our notation."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        settings = {}
+        for pair in values:
+            try:
+                super().__call__(parser, namespace, [pair])
+                settings |= getattr(namespace, self.dest)
+            except (NameError, SyntaxError):
+                name, colon, text = pair.partition(":")
+                if not colon:
+                    raise ValueError(f"The Zoo takes {option_string} NAME:VALUE, not {pair}") from None
+                settings[name] = read_value(text)
+        setattr(namespace, self.dest, settings)
 
 
 def _with_exact_names(arguments: Sequence[str]) -> list[str]:

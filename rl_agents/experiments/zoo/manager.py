@@ -63,7 +63,7 @@ class Manager(ExperimentManager):
         }
         if "." in str(asked.get("policy")):
             asked["policy"] = "MlpPolicy"
-        recipe = Recipe.of(agent, EnvMaker(env_id, self.env_kwargs), asked)
+        recipe = Recipe.of(agent, EnvMaker(env_id, None if self._is_atari else self.env_kwargs), asked)
         settings = recipe.settings | {"n_timesteps": recipe.usual_steps}
         if self._is_atari:
             settings |= {
