@@ -30,7 +30,7 @@ def answers_of(model: Any, exam: Exam, deterministic: bool) -> Answers:
     evaluates = getattr(model, "evaluates_policy", False)
     takes_masks = mdp.has_illegal_actions and "action_masks" in inspect.signature(model.predict).parameters
     policies, values = [], list[Any]()
-    for states in _batches(model, exam):
+    for states in state_batches(model, exam):
         observations = exam.observations(states)
         masks = {"action_masks": mdp.legal[states]} if takes_masks else {}
         if deterministic and not evaluates:
@@ -55,7 +55,7 @@ def _check_fit(model: Any, exam: Exam) -> None:
             raise ValueError(f"The model's {kind} space is {own}, but this environment's is {space}.")
 
 
-def _batches(model: Any, exam: Exam) -> Iterator[np.ndarray]:
+def state_batches(model: Any, exam: Exam) -> Iterator[np.ndarray]:
     # A network makes each observation one-hot, and a table does not.
     encoder = getattr(getattr(model, "policy", None), "encoder", None)
     width = math.prod(encoder.shape) if encoder else gym.spaces.flatdim(exam.observation_space)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.grading.answers import answers_of
+from rl_agents.grading.answers import answers_of, state_batches
 from rl_agents.grading.exam import Exam
 from rl_agents.planning import Evaluation, Solution, Step
 from rl_agents.planning.arguments import checked_policy
@@ -71,19 +71,17 @@ def _read(exam: Exam, source: Any) -> Estimate:
 
 def _ask(exam: Exam, model: Any) -> Estimate:
     mdp, answers = exam.mdp, answers_of(model, exam, deterministic=True)
-    if not answers.evaluates and (Q := _action_values(exam, model)) is not None:
-        return _of_actions(mdp, Q)
+    if not answers.evaluates and (hasattr(model, "action_values") or hasattr(model, "q_net")):
+        batches = map(exam.observations, state_batches(model, exam))
+        return _of_actions(mdp, np.concatenate([_action_values(model, batch) for batch in batches]))
     V = np.full(mdp.n_states, np.nan) if answers.values is None else answers.values
     return Estimate(V, None, _choice(mdp, answers.policy))
 
 
-def _action_values(exam: Exam, model: Any) -> np.ndarray | None:
-    observations = exam.observations(np.arange(exam.mdp.n_states))
+def _action_values(model: Any, observations: Any) -> np.ndarray:
     if hasattr(model, "action_values"):
         return model.action_values(observations)
-    if hasattr(model, "q_net"):
-        return model.q_net(model.policy.obs_to_tensor(observations)[0]).numpy(force=True)
-    return None
+    return model.q_net(model.policy.obs_to_tensor(observations)[0]).numpy(force=True)
 
 
 def _of_actions(mdp: MDP, Q: np.ndarray) -> Estimate:

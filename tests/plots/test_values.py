@@ -10,7 +10,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.quiver import Quiver
 from stable_baselines3 import A2C, DQN
 
-from rl_agents import QLearning, plots
+from rl_agents import REINFORCE, TD, QLearning, plots
 from rl_agents.planning import policy_evaluation, solve, value_iteration
 from rl_envs import MDP
 from tests.plots.support import faults, shown_texts, strings
@@ -106,6 +106,15 @@ def test_agents_are_drawn_by_their_own_values():
         layer.weight.data[:], layer.bias.data[:] = 0, layer.bias.new_tensor(bias)
     assert cell_texts(plots.q_triangles(env, dqn), 0, 0) == {"1", "2", "3", "4"}
     assert cell_texts(plots.value_map(env, a2c), 0, 0) == {"5"}
+
+
+def test_agents_without_action_values_are_drawn_by_what_they_have():
+    env = make("GridWorld")
+    critic = TD("TabularPolicy", env, initial_value=2, target_policy=np.full(12, 3))
+    ax = plots.value_map(env, critic)
+    assert (cell_texts(ax, 0, 0), arrows(ax)[0, 0]) == ({"2"}, {LEFT})
+    ax = plots.value_map(env, REINFORCE("TabularPolicy", env, baseline=False))
+    assert (cell_texts(ax, 0, 0), len(arrows(ax))) == (set(), 9)
 
 
 def test_a_large_grid_drops_its_numbers_and_thins_its_arrows():
