@@ -62,6 +62,8 @@ class Search:
             V[:-1] = worst / max(1 - self.gamma, 0.01 / model.n_states)
             march = self._march(model, V, step, goal)
             step = self._back_up(model, V, step)
+            if model.reward.size == model.n_states:
+                march = None  # With one policy only, no more sweeps are needed, but their memory is.
         return self._solve(model, V, step, goal, march)
 
     def _back_up(self, model: Model, V: Floats, reuse: Backup) -> Backup:
