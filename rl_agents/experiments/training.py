@@ -98,11 +98,11 @@ class RunFiles:
         self.model = path if path.suffix.lower() == ".zip" or path.is_dir() else Path(f"{path}.zip")
         self.buffer = self.model.parent / f"{self.model.stem}-replay.npz"
         self.checkpoints = self.model.parent / f"{self.model.stem}-checkpoints"
-        self._leftovers: list[Path] = []
+        self._leftovers: set[Path] = set()
 
     def claim(self, overwrite: bool) -> None:
         """Make sure that a new run can write here. An older run's files stay until it does."""
-        self._leftovers = [self.buffer, *self.checkpoints.glob("step-*.zip")]
+        self._leftovers = {self.buffer, *self.checkpoints.glob("step-*.zip")}
         for path in self.model, *self._leftovers:
             refuse_to_replace(path, overwrite, ", resume the run")
         self.model.parent.mkdir(parents=True, exist_ok=True)
@@ -112,11 +112,12 @@ class RunFiles:
             raise OSError(f"The folder {self.model.parent} cannot be written to") from error
 
     def save(self, model: Any, checkpoint: bool = False) -> None:
+        if hasattr(model, "save_replay_buffer"):  # first, so that no saved run is without one
+            model.save_replay_buffer(self.buffer)
+            self._leftovers.discard(self.buffer)
         model.save(self.model, include=[ORIGIN])
         while self._leftovers:
             self._leftovers.pop().unlink(missing_ok=True)
-        if hasattr(model, "save_replay_buffer"):
-            model.save_replay_buffer(self.buffer)
         if checkpoint:
             model.save(self.checkpoints / f"step-{model.num_timesteps}.zip", include=[ORIGIN])
 

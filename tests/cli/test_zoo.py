@@ -75,6 +75,19 @@ def test_agents_accept_all_that_their_search_spaces_suggest(agent, env):
         assert {name: getattr(model, name) for name in sampled} == sampled
 
 
+def test_a_trial_whose_values_overflow_is_pruned(rlcourse, monkeypatch):
+    def learn(*args, **kwargs):
+        raise rl_agents.DivergenceError
+
+    monkeypatch.setattr(rl_agents.SARSA, "learn", learn)
+    rlcourse(
+        "zoo train --algo sarsa --env Chain --optimize --n-trials 2 --storage sqlite:///s --study-name s",
+        status=2,
+    )
+    trials = optuna.load_study(study_name="s", storage="sqlite:///s").trials
+    assert [trial.state.name for trial in trials] == ["PRUNED"] * 2
+
+
 def test_sb3s_algorithms_and_a_configuration_of_ones_own(rlcourse):
     shown = rlcourse("zoo train --algo sb3-dqn --env Chain -n 8 -params buffer_size:8")
     assert re.search(r"Loading hyperparameters from: .*dqn\.yml", shown)

@@ -106,7 +106,7 @@ class Results:
         )
         header = "label", "seed", self.x_name, self.y_name
         write_cells(Path(folder, CURVES), header, itertools.chain.from_iterable(points))
-        figure = Figure((7.2, 4.5), layout="constrained")
+        figure = Figure((9, 4.5), layout="constrained")
         ax = self.plot(figure.subplots())
         if ymin is not None:
             top = max(ax.dataLim.y1, ymin)

@@ -47,7 +47,7 @@ class _StoreSettings(StoreDict):
     """What the Zoo cannot evaluate, such as `epsilon:Linear(1,0)` or a bare word, is read in our notation."""
 
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
-        settings = {}
+        settings: dict[str, Any] = {}
         for pair in values:
             try:
                 super().__call__(parser, namespace, [pair])
