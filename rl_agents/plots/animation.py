@@ -45,6 +45,9 @@ class Animation:
     def show(self, index: int) -> None:
         """Draw frame number `index`."""
         self.index = range(len(self.frames))[index]
+        if self.widget is not None and self.widget.val != self.index:
+            self.widget.set_val(self.index)  # which calls back here
+            return
         for ax in self.axes:
             ax.clear()
         self._draw(self.frames[index])

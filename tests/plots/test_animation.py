@@ -97,6 +97,13 @@ def test_the_windows_slider_follows_the_mouse_even_if_nobody_keeps_the_animation
     assert figure.axes[0].get_title() == "frame 0"
 
 
+def test_the_windows_slider_follows_show():
+    movie = counter()
+    widget = movie.add_slider()
+    movie.show(1)
+    assert (widget.val, movie.axes[0].get_title()) == (1, "frame 1")
+
+
 def test_mistakes_are_named(tmp_path):
     env = gym.make("RLCourse/Chain-v0")
     with pytest.raises(ValueError, match="history=True"):
