@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 import joblib
 from joblib.externals.loky import BrokenProcessPool
-from joblib.parallel import ParallelBackendBase
+from joblib.parallel import AutoBatchingMixin, ParallelBackendBase
 
 from rl_agents.experiments.comparison.run import Bench, Outcome, run_remotely, versions
 
@@ -78,7 +78,7 @@ def _backend(cluster: Any) -> Iterator[Any]:
         yield _DaskBackend(client)
 
 
-class _DaskBackend(ParallelBackendBase):
+class _DaskBackend(AutoBatchingMixin, ParallelBackendBase):
     """joblib's own waits for ever when a worker dies, and stays at home when the cluster has one core."""
 
     supports_retrieve_callback = True
