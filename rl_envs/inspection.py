@@ -99,11 +99,16 @@ def inspect_env(env: Any, allow: Iterable[type] = ()) -> TableView:
     return TableView(base.mdp if isinstance(base, MDPEnv) else read_toy_text(base), base, limiters)
 
 
-def model_of(env: Any) -> MDP:
+def model_of(env: Any, allow: Iterable[type] = ()) -> MDP:
     """As `inspect_env(env).mdp`, but a class that publishes its own `P` is believed after a trial."""
     if isinstance(env, gym.Env) and hasattr(env.unwrapped, "P") and _known_base(env.unwrapped) is None:
-        return read_after_trial(_unwrap(env, ())[0])
-    return inspect_env(env).mdp
+        return read_after_trial(_unwrap(env, tuple(allow))[0])
+    return inspect_env(env, allow).mdp
+
+
+def wrappers_time_limit(env: Any, allow: Iterable[type] = ()) -> int | None:
+    """The tightest limit among the `TimeLimit` wrappers of `env`."""
+    return min((limiter._max_episode_steps for limiter in _unwrap(env, tuple(allow))[1]), default=None)
 
 
 def _unwrap(env: Any, allowed: tuple[type, ...]) -> tuple[Any, list[Any]]:
@@ -117,7 +122,7 @@ def _unwrap(env: Any, allowed: tuple[type, ...]) -> tuple[Any, list[Any]]:
                 f"The wrapper {type(env).__name__} may change rewards, moves or observations, so the table "
                 "may not be the model. Pass env.unwrapped to use the table of the bare environment."
             )
-        _refuse_patches(env, ("step", "reset"))
+        _refuse_patches(env, ("step", "reset", "action_masks"))
         if any(_full_name(cls) in _TIME_LIMITS for cls in type(env).__mro__):
             limiters.append(env)
         env = env.env
@@ -160,7 +165,8 @@ def _refuse_overrides(env: Any, known: type) -> None:
 @cache
 def _behaviour(known: type) -> frozenset[str]:
     names = (name for name in dir(known) if name not in _HARMLESS_OVERRIDES and not name.startswith("__"))
-    return frozenset(name for name in names if _is_code(inspect.getattr_static(known, name)))
+    code = {name for name in names if _is_code(inspect.getattr_static(known, name))}
+    return frozenset(code | {"action_masks"})  # adding masks changes what agents may do
 
 
 def _is_code(attribute: Any) -> bool:

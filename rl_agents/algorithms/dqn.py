@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 
@@ -23,6 +22,7 @@ from rl_agents.training.checks import number, whole_number
 from rl_agents.training.pacing import LogInterval
 from rl_agents.training.saving import MissingCode, MissingCodeError, ModelFileError
 from rl_agents.training.saving.archive import Archive
+from rl_agents.training.saving.mixin import setting_names
 from rl_agents.training.saving.settings import require_code
 from rl_agents.training.schedules import Curve, Linear, Schedule, check_schedule
 from rl_agents.training.world import View
@@ -178,15 +178,6 @@ class DQN(ReplayAgent):
         pi[np.arange(len(q)), q.argmax(axis=1)] += 1 - self.exploration_rate
         return pi
 
-    def _view_of(self, observation: Any, action_masks: Any = None) -> Any:
-        # Like SB3, take images with their channels last too.
-        space = self.observation_space
-        if isinstance(space, spaces.Dict) and isinstance(observation, dict) and self._rows.dtype == np.uint8:
-            observation = {key: maybe_transpose(np.asarray(observation[key]), space[key]) for key in space}
-        elif isinstance(observation, np.ndarray) and self._rows.dtype == np.uint8:
-            observation = maybe_transpose(observation, space)
-        return super()._view_of(observation, action_masks)
-
     # What `ReplayAgent` asks for
 
     def _build_policy(self) -> RowEncoder:
@@ -329,7 +320,7 @@ class DQN(ReplayAgent):
         if env is None:
             raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
         try:
-            settings = sb3_files.read_settings(data, cls._setting_names(), custom_objects) | kwargs
+            settings = sb3_files.read_settings(data, setting_names(cls), custom_objects) | kwargs
             require_code([settings["policy"], settings["policy_kwargs"]])
             model = cls(env=env, device=device, **settings)
             model.set_parameters(archive.parameters, device=device)

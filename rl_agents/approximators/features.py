@@ -18,7 +18,7 @@ from rl_agents.approximators.policy import MAX_WEIGHTS
 from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
-from rl_agents.training.spaces import Numbering, unstack
+from rl_agents.training.spaces import Numbering, has_box, unstack
 
 MAX_DENSE_FEATURES = 2**20
 
@@ -226,9 +226,20 @@ def _check_count(count: int, limit: int) -> None:
         )
 
 
+def _default_features(space: spaces.Space) -> Any:
+    if (
+        isinstance(space, spaces.Box)
+        and space.dtype.kind != "f"
+        and (space.low >= 0).all()
+        and (space.high <= 1).all()
+    ):
+        return np.ravel  # one-hot already
+    return TileCoding() if has_box(space) else OneHot()
+
+
 def build_features(features: Any, space: spaces.Space) -> Any:
     if features is None:
-        features = OneHot() if Numbering.if_finite(space) else TileCoding()
+        features = _default_features(space)
     if isinstance(features, OneHot | TileCoding | StateAggregation | Fourier | RadialBasis):
         return features.build(space)
     if callable(features) and not isinstance(features, type):

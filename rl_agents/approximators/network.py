@@ -82,6 +82,8 @@ class MlpPolicy(ValuePolicy):
         super().__init__(self.encoder.torch_space, action_space, optimizer_class=optimizer_class, **kwargs)
         self.max_grad_norm = float(max_grad_norm)
         self.features_extractor = self.make_features_extractor()
+        if not isinstance(net_arch, list | tuple | None):
+            raise TypeError(f"net_arch must be a list of layer widths, such as [64, 64], not {net_arch!r}")
         widths = [64, 64] if net_arch is None else list(net_arch)
         self.q_net = nn.Sequential(
             *create_mlp(self.features_extractor.features_dim, n_outputs, widths, activation_fn)

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaError
 
 import rl_envs.sampling
@@ -19,6 +20,8 @@ USER_CODE = "user code"
 
 _PACKAGE = Path(__file__).parents[1]
 _NEVER_IN_A_LOOP = {"cli", "experiments", "grading", "planning", "plots"}
+
+_entry_points: dict[Any, Callable[..., Any]] = {}
 
 
 class CompileError(Exception):
@@ -40,7 +43,23 @@ def bind(function: Callable[..., Any], *state: Any) -> Callable[[], Any]:
     """
     if numba.config.DISABLE_JIT:
         return functools.partial(function, *state)
-    return functools.partial(_compile(function, tuple(map(numba.typeof, state))), *state)
+    key = function, _layout(state)
+    if key not in _entry_points:
+        signature = tuple(map(numba.typeof, state))
+        _entry_points[key] = _compile(function, signature)
+    return functools.partial(_entry_points[key], *state)
+
+
+def _layout(value: Any) -> Any:
+    """All that decides a value's Numba type, at a tenth of the cost of asking Numba."""
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
+    if type(value) is int:
+        return int, value >= 2**63
+    return type(value) if isinstance(value, float | bool | np.number | None) else numba.typeof(value)
 
 
 @functools.cache

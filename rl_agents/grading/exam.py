@@ -1,6 +1,7 @@
 """The MDP behind an environment, and what a model would observe in each of its states."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from rl_agents.training.spaces import stack
 from rl_envs import MDP, NoTableError
-from rl_envs.inspection import TableView, inspect_env
+from rl_envs.inspection import TableView, inspect_env, model_of, wrappers_time_limit
 
 # By name, so that grading a policy array loads no torch.
 _TRANSPARENT_VEC_WRAPPERS = {"VecCheckNan", "VecMonitor", "VecNormalize"}
@@ -33,12 +34,13 @@ class Exam:
             if _only_changes_observations(layer):
                 self._wrappers.insert(0, layer)
             layer = layer.env
+        allowed = {type(wrapper) for wrapper in self._wrappers}
         try:
-            self._view = inspect_env(env, allow={type(wrapper) for wrapper in self._wrappers})
+            self._view = inspect_env(env, allowed)
             self.mdp, self.time_limit = self._view.mdp, self._view.time_limit
         except NoTableError:
-            self.mdp = MDP.from_env(env)  # accepts other people's tables after a trial, or says why not
-            self.time_limit = env.spec.max_episode_steps if env.spec else None
+            # Other people's tables are accepted after a trial; for anything else this says why not.
+            self.mdp, self.time_limit = model_of(env, allowed), wrappers_time_limit(env, allowed)
         self._check_observations_follow_states()
 
     def _single(self, env: Any) -> gym.Env:
@@ -63,23 +65,29 @@ class Exam:
         return batch if self.normalizer is None else self.normalizer.normalize_obs(batch)
 
     def _wrapped(self, states: np.ndarray) -> Any:
-        view = self._view
-        assert view is not None
+        observations = []
+        for state in self._visit(states.tolist()):
+            observation = int(self.mdp.observation[state])
+            for wrapper in self._wrappers:
+                observation = wrapper.observation(observation)
+            observations.append(copy.deepcopy(observation))  # a wrapper may reuse its array
+        return stack(self.observation_space, observations)
+
+    def _visit(self, states: list[int]) -> Iterator[int]:
+        """Put the environment in each state in turn, since a wrapper may look at it, and then back."""
+        if (view := self._view) is None:
+            yield from states
+            return
         try:
             position = view.get_position()
         except gym.error.ResetNeeded:
             position = int(self.mdp.start_states[0]), 0
-        observations = []
         try:
-            for state in states.tolist():
-                view.set_position(state, 0)  # a wrapper may look at the environment itself
-                observation = int(self.mdp.observation[state])
-                for wrapper in self._wrappers:
-                    observation = wrapper.observation(observation)
-                observations.append(copy.deepcopy(observation))  # it may also reuse its array
+            for state in states:
+                view.set_position(state, 0)
+                yield state
         finally:
             view.set_position(*position)
-        return stack(self.observation_space, observations)
 
     def _check_observations_follow_states(self) -> None:
         if not self._wrappers:

@@ -69,7 +69,7 @@ class TorchNetwork:
         for tensor, gradient in self._trainable.items():
             tensor.grad = gradient
         for group in self._optimizer.param_groups:
-            group["lr"] = learning_rate
+            group["lr"] = float(learning_rate)  # a NumPy number would make the saved state a pickle
         self._optimizer.step()
         return norm.item()
 

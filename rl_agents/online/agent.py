@@ -20,7 +20,7 @@ from rl_agents.online import predicting
 from rl_agents.online.backups import OneStep, Traced
 from rl_agents.online.behaviour import Exploration
 from rl_agents.online.loop import UNDECIDED, Learner, run_online
-from rl_agents.online.rule import INPUTS, rule_of
+from rl_agents.online.rule import rule_of
 from rl_agents.online.window import EveryVisit, Window
 from rl_agents.training.agent import Agent
 from rl_agents.training.buffers import require_below
@@ -28,6 +28,7 @@ from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import number, one_of, whole_number
 from rl_agents.training.encoding import Encoder
 from rl_agents.training.saving import MissingCode
+from rl_agents.training.saving.settings import require_code
 from rl_agents.training.schedules import Curve, Linear, PerVisit, Schedule, check_schedule
 from rl_agents.training.spaces import Numbering
 from rl_agents.training.world import View, World
@@ -54,6 +55,7 @@ class OnlineAgent(Agent):
         "TabularPolicy": TabularPolicy,
         "LinearPolicy": LinearPolicy,
         "MlpPolicy": MlpPolicy,
+        "MultiInputPolicy": MlpPolicy,
     }
     # Whether the target is the greedy policy's. n-step returns and traces then end where the agent explores.
     learns_greedy_policy: ClassVar[bool] = False
@@ -136,19 +138,22 @@ class OnlineAgent(Agent):
         return rate * max(1 - self.lam, 0.05) if isinstance(self.policy, MlpPolicy) else rate
 
     def _rule_settings(self) -> tuple[float, ...]:
-        names = rule_of(self.target).setting_names
+        names = self._rule_setting_names()
         if missing := [name for name in names if not hasattr(self, name)]:
             raise TypeError(
                 f"{type(self).__name__}.target asks for {missing[0]!r}, which is none of r, gamma, q_next, a_next "
                 "and pi_next, nor an attribute of the agent. Is it marked @staticmethod?"
             )
-        return tuple(number(name, getattr(self, name)) for name in names)
+        values = {name: getattr(self, name) for name in names}
+        return tuple(
+            value if isinstance(value, int) else number(name, value) for name, value in values.items()
+        )
 
-    def _attributes_to_save(self) -> list[str]:
-        return [name for name in inspect.signature(self.target).parameters if name not in INPUTS]
+    def _rule_setting_names(self) -> list[str]:
+        return [] if isinstance(self.target, MissingCode) else rule_of(self.target).setting_names
 
     def _live_setting_names(self) -> list[str]:
-        return [*self._attributes_to_save(), "learning_rate", "gamma", "epsilon", "beta", "lam", "n_steps"]
+        return [*self._rule_setting_names(), "learning_rate", "gamma", "epsilon", "beta", "lam", "n_steps"]
 
     # The parts of the learner
 
@@ -198,6 +203,7 @@ class OnlineAgent(Agent):
 
     def _learner(self, clock: np.ndarray) -> Learner:
         self._check_settings()
+        require_code(self.target)
         if self._memory_kind != self._kind_of_memory():
             self._memory_kind, self._memory = self._kind_of_memory(), self._new_memory()
         if self._memory is not None:
@@ -330,6 +336,19 @@ class OnlineAgent(Agent):
         return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock(), u)
 
     # Saving
+
+    def _has_users_target(self) -> bool:
+        return isinstance(self.target, MissingCode) or rule_of(self.target).is_users
+
+    def _attributes_to_save(self) -> list[str]:
+        return self._rule_setting_names() + ["target"] * self._has_users_target()
+
+    def _restore_attribute(self, name: str, value: Any) -> None:
+        if name != "target":
+            super()._restore_attribute(name, value)
+        elif not self._has_users_target() and (isinstance(value, MissingCode) or inspect.isfunction(value)):
+            # Our class has opened a subclass's file. It can predict, but must not train by another rule.
+            vars(self)["target"] = value
 
     def _get_progress(self) -> dict[str, Any]:
         return super()._get_progress() | {

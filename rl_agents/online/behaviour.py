@@ -24,14 +24,17 @@ def epsilon_greedy(q: np.ndarray, epsilon: float, u: float) -> int:
     """A random action with probability ε, else a random one of the best. One uniform `u` decides both."""
     if u < epsilon:
         return min(int(u / epsilon * len(q)), len(q) - 1)
-    best, ties = count_best(q)
-    skip = int((u - epsilon) / (1 - epsilon) * ties) if ties > 1 else 0
-    chosen = 0
-    for a in range(len(q)):
-        is_best = q[a] == best
-        chosen = a if is_best & (skip >= 0) else chosen
-        skip -= 1 if is_best else 0
-    return chosen
+    first, best, is_tied = 0, q[0], False
+    for a in range(1, len(q)):
+        is_better = q[a] > best
+        is_tied = (q[a] == best) | (is_tied & (q[a] < best))
+        first, best = a if is_better else first, q[a] if is_better else best
+    if is_tied:
+        skip = int((u - epsilon) / (1 - epsilon) * count_best(q)[1])
+        for a in range(first + 1, len(q)):
+            if skip > 0 and q[a] == best:
+                first, skip = a, skip - 1
+    return first
 
 
 @jitable_methods

@@ -144,7 +144,10 @@ class RolloutAgent(Agent):
         self._rollout.length[:], self._is_decided[:] = 0, False
 
     def _finish_step(self, listener: Cadence | None) -> None:
-        super()._finish_step(listener if not self._rollout.length.all() else None)
+        if listener is not None and not self._rollout.length.all():
+            if listener.every_step:  # such callbacks may read the logger, as they can under A2C
+                self._record_training()
+            listener.end_rollout()
 
     def _read_clock(self, runner: Any) -> None:
         super()._read_clock(runner)

@@ -6,9 +6,11 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3 import A2C
 from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -17,10 +19,13 @@ from rl_agents.training.encoding import Encoder, Interface
 from rl_agents.training.masks import LegalActions, has_masks
 from rl_agents.training.monitor import RecentMonitor
 from rl_agents.training.policy import AgentPolicy
+from rl_agents.training.saving.mixin import setting_names
 from rl_agents.training.simulation import KnownTables
 from rl_agents.training.spaces import as_batch
 from rl_agents.training.world import View
 from rl_envs import NoTableError
+
+_SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_aliases.items()}
 
 
 class Actor(BaseAlgorithm):
@@ -37,7 +42,13 @@ class Actor(BaseAlgorithm):
         seed: int | None = None,
         device: Any = "auto",
         _init_setup_model: bool = True,
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            known = ", ".join(setting_names(type(self)))
+            raise TypeError(f"{type(self).__name__} has no setting {', '.join(unknown)}. It has {known}")
+        if isinstance(policy, type) and policy not in self.policy_aliases.values():
+            policy = _SB3_POLICY_NAMES.get(policy, policy)
         if isinstance(policy, gym.Env | VecEnv) or (env is None and _init_setup_model):
             example = f'{type(self).__name__}("{next(iter(self.policy_aliases))}", env)'
             raise TypeError(f"An agent needs a policy and then an environment, as in {example}")
@@ -164,6 +175,8 @@ class Actor(BaseAlgorithm):
 
     def _view_of(self, observation: Any, action_masks: Any = None) -> tuple[View, bool]:
         """The encoded observations and their legal actions, and whether they came as a batch."""
+        if self._interface.encoder.dtype == np.uint8:
+            observation = _channels_first(observation, self.observation_space)
         batch, batched = as_batch(self.observation_space, observation)
         x = self._interface.encoder.encode_batch(batch)
         numbering = self._interface.observations
@@ -176,3 +189,10 @@ class Actor(BaseAlgorithm):
         else:
             legal = np.ones((len(x), 0), bool) if self._legal.table is None else self._legal.table[numbers]
         return View(x, numbers, legal), batched
+
+
+def _channels_first(observation: Any, space: gym.Space) -> Any:
+    """Like SB3, take images as the environment gives them, before `VecTransposeImage`."""
+    if isinstance(space, gym.spaces.Dict) and isinstance(observation, dict):
+        return {key: _channels_first(part, space[key]) for key, part in observation.items()}
+    return maybe_transpose(observation, space) if isinstance(observation, np.ndarray) else observation

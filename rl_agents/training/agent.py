@@ -171,7 +171,8 @@ class Agent(SafeSaving, Actor):
     def _run(self, runner: Runner, cadence: Cadence, log_timer: LogTimer, last_episode: int) -> None:
         stride, live_settings = Stride(), operator.attrgetter(*self._live_setting_names())
         try:
-            loop, settings = self._make_loop(runner.world), live_settings(self)
+            loop = self._make_loop(runner.world)
+            settings: Any = live_settings(self)
             self._report_path(runner, cadence)
             self._warn_if_rate_has_run_out()
             go_on = had_callbacks = True
@@ -192,10 +193,9 @@ class Agent(SafeSaving, Actor):
                 episodes = min(
                     last_episode - self._episode_num, cadence.episodes_until_due(), log_timer.episodes_left
                 )
-                stride.start()
                 finished = runner.run(loop, steps, episodes, real=due)
                 steps = self._account_for(runner, finished)
-                stride.adapt(steps)
+                stride.adapt(steps, runner.loop_seconds)
                 go_on = cadence.advance(steps, finished, runner.step_locals() if due else {})
                 if not go_on:
                     self._note_stop()

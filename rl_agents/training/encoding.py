@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from rl_agents.training.spaces import Clipping, Numbering
+from rl_agents.training.spaces import Clipping, Numbering, has_box
 from rl_agents.training.world import View
 
 
@@ -30,11 +30,11 @@ class Interface:
     def __init__(self, encoder: Encoder, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         self.encoder = encoder
         self.observation_space = observation_space
-        self.observations = (
-            encoder
-            if isinstance(encoder, Numbering) and encoder.space == observation_space
-            else Numbering.if_finite(observation_space)
-        )
+        self.observations: Numbering | None = None
+        if isinstance(encoder, Numbering):
+            self.observations = encoder
+        elif not has_box(observation_space):  # under VecNormalize, a Box of integers holds floats
+            self.observations = Numbering.if_finite(observation_space)
         self.actions: Any = action_coder(action_space)
         self.n_actions = self.actions.n if isinstance(self.actions, Numbering) else 0
 

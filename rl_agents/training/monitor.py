@@ -85,9 +85,19 @@ def add_episodes(monitor: Monitor, returns: np.ndarray, lengths: np.ndarray, sec
         monitor.results_writer.file_handler.flush()
 
 
+class _SummedRewards(list[float]):
+    """A Monitor reads only the sum and the length of its `rewards`, so many steps can share one entry."""
+
+    def __init__(self, total: float = 0.0, length: int = 0) -> None:
+        super().__init__([total] if length else [])
+        self._merged = max(length - 1, 0)
+
+    def __len__(self) -> int:
+        return super().__len__() + self._merged
+
+
 def set_running_episode(monitor: Monitor, episode_return: float, length: int) -> None:
     if isinstance(monitor, RecentMonitor):
         monitor.episode_return, monitor.episode_length = episode_return, length
     else:
-        # A Monitor reads only this list's sum and length.
-        monitor.rewards = [episode_return] + [0.0] * (length - 1) if length else []
+        monitor.rewards = _SummedRewards(episode_return, length)

@@ -1,6 +1,5 @@
 """How long a loop may run before Python gets a turn: to log, and to notice Ctrl-C."""
 
-import time
 from typing import Literal
 
 from rl_agents.training.cadence import NEVER
@@ -17,13 +16,8 @@ class Stride:
 
     def __init__(self) -> None:
         self.steps = 16
-        self._since = time.perf_counter()
 
-    def start(self) -> None:
-        self._since = time.perf_counter()
-
-    def adapt(self, steps_taken: int) -> None:
-        seconds = time.perf_counter() - self._since
+    def adapt(self, steps_taken: int, seconds: float) -> None:
         if seconds > 2 * _SECONDS_PER_STRETCH:
             self.steps = max(1, int(steps_taken * _SECONDS_PER_STRETCH / seconds))
         elif seconds < _SECONDS_PER_STRETCH / 2 and steps_taken == self.steps:

@@ -1,5 +1,6 @@
 """One `learn` call's world: it lets a loop run for a stretch, on the tables or on the real environments."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -35,6 +36,7 @@ class Runner:
         self.tables: KnownTables | None = None
         self.simulation: Simulation | None = None
         self.why_real: str | None = None
+        self.loop_seconds = 0.0
         try:
             self.tables = KnownTables(env)
             legal.read_mdp(self.tables.mdp)
@@ -91,7 +93,9 @@ class Runner:
         self.stepper.final_infos.clear()
         if simulation:
             simulation.take_over()
+        started = time.perf_counter()
         loop()
+        self.loop_seconds = time.perf_counter() - started
         count = clock.item(EPISODES) - first_episode
         finished = Episodes(*(column[:count] for column in self.world.log)) if count else self._no_episodes
         if simulation:

@@ -84,6 +84,8 @@ class Curve(NamedTuple):
     samples: np.ndarray = np.empty(0)
 
     def at(self, clock: np.ndarray) -> float:
+        if self.start == self.end and not len(self.samples):
+            return self.end
         progress = max(clock[STEPS] * self.progress_per_step, clock[EPISODES] * self.progress_per_episode)
         if progress >= 1.0:
             return self.end

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_agents.compiling import stream_of
@@ -28,6 +29,11 @@ class KnownTables:
         self.views = [inspect_env(member) for member in env.envs]
         self.monitors = [monitors_of(member) for member in env.envs]
         self.mdp = self.views[0].mdp
+        if (env.observation_space, env.action_space) != (
+            Discrete(self.mdp.n_observations),
+            Discrete(self.mdp.n_actions),
+        ):
+            raise NoTableError("The environment's spaces do not match its table.")
         if not all(_same_table(self.mdp, view.mdp) for view in self.views[1:]):
             raise NoTableError("The environments have different tables.")
 

@@ -19,6 +19,10 @@ def _assemble(space: spaces.Space, parts: dict[Any, Any]) -> Any:
     return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
 
 
+def has_box(space: spaces.Space) -> bool:
+    return isinstance(space, spaces.Box) or any(map(has_box, _parts(space).values()))
+
+
 def stack(space: spaces.Space, members: list[Any]) -> Any:
     """A batch of members, laid out as SB3's VecEnvs do it."""
     if parts := _parts(space):

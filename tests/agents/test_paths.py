@@ -11,13 +11,14 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text import TaxiEnv
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 import rl_agents
-from rl_agents import EpisodeRecorder, OnlineAgent, QLearning
+from rl_agents import EpisodeRecorder, MissingCodeError, OnlineAgent, QLearning
 from rl_agents.training.monitor import RECENT_EPISODES
 from rl_envs import MDPEnv
 from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, one_state_env
@@ -284,3 +285,53 @@ def test_a_callback_may_replace_the_environment():
     swap = At(100, lambda model: model.set_env(DoublePay(one_state_env().mdp)))
     agent = QLearning("TabularPolicy", one_state_env(), 1.0, 0.5).learn(300, swap)
     assert (agent.q_table[0, 0], agent.num_timesteps) == (pytest.approx(4), 300)
+
+
+def test_masks_that_a_subclass_adds_are_obeyed():
+    class Masked(TaxiEnv):
+        def action_masks(self):
+            return self.action_mask(self.s).astype(bool)
+
+    recorder = EpisodeRecorder()
+    QLearning("TabularPolicy", gym.wrappers.TimeLimit(Masked(), 50), seed=0).learn(2000, recorder)
+    assert recorder.returns.min() == -50, "each illegal pick-up would cost 10"
+
+
+def test_spaces_that_are_wider_than_the_table_are_not_simulated():
+    env = gym.make(FOOTBALL)
+    env.unwrapped.action_space = gym.spaces.Discrete(6)
+    with pytest.raises(ValueError, match="no action"):
+        QLearning("TabularPolicy", env, seed=0).learn(1000)
+
+
+def test_a_monitor_holds_a_long_episode_in_little_memory():
+    env = Monitor(one_state_env(time_limit=10_000_002))
+    agent = QLearning("TabularPolicy", env).learn(10_000_000)
+    assert sys.getsizeof(env.rewards) < 1000
+    agent.learn(2, Spy(), reset_num_timesteps=False)
+    assert (env.get_episode_rewards(), env.get_episode_lengths()) == ([10_000_002], [10_000_002])
+
+
+def test_another_class_s_rule_never_stands_in_for_the_user_s(tmp_path):
+    class SecondBest(QLearning):
+        rank = 2
+
+        @staticmethod
+        def target(r, gamma, q_next, rank):
+            return r + gamma * np.sort(q_next)[-rank]
+
+    agent = SecondBest("TabularPolicy", FOOTBALL, 1.0, 1)
+    agent.q_table[4] = 7, 5, 3, 6
+    agent.save(tmp_path / "model")
+    opened = QLearning.load(tmp_path / "model")
+    assert opened.predict(4, deterministic=True)[0] == 0
+    with pytest.raises(MissingCodeError, match='"target"'):
+        opened.update(3, 0, 0, 4, False)
+    supplied = QLearning.load(tmp_path / "model", custom_objects={"target": SecondBest.target})
+    for whole in supplied, SecondBest.load(tmp_path / "model"):
+        assert whole.update(3, 0, 0, 4, False) == 6
+
+
+def test_a_mistyped_setting_lists_the_real_ones():
+    with pytest.raises(TypeError, match=r"QLearning has no setting alpha\. It has learning_rate, gamma"):
+        QLearning("TabularPolicy", FOOTBALL, alpha=0.1)

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import A2C
+from stable_baselines3 import A2C, a2c
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -187,3 +187,15 @@ def test_returns_are_recorded_in_the_environment_s_units_under_vec_normalize():
 def test_senseless_settings_are_refused(policy, env, settings, message):
     with pytest.raises(ValueError, match=message):
         ActorCritic(policy, env, **settings)
+
+
+@pytest.mark.parametrize("policy", [a2c.MlpPolicy, "LinearPolicy"])
+def test_one_hot_observations_may_be_normalised(policy):
+    env = VecNormalize(
+        make_vec_env(FOOTBALL, wrapper_class=gym.wrappers.FlattenObservation), norm_reward=False
+    )
+    losses = []
+    agent = ActorCritic(policy, env, seed=0)
+    agent.learn(3000, lambda *_: losses.append(agent.logger.name_to_value.get("train/value_loss")) or True)
+    assert (losses[4], max(losses[5:]) > 0) == (None, True)
+    assert Grader(env, 0.99).grade(agent).regret == 0

@@ -158,3 +158,22 @@ def test_the_callback_serves_sb3_s_agents_through_wrappers():
     A2C("MlpPolicy", one_hot(gym.make(FOOTBALL)), gamma=0.9, seed=0).learn(60, callback)
     assert callback.timesteps == [20, 40, 60]
     assert callback.last.optimal_value == pytest.approx(6.3)
+
+
+def test_a_user_s_own_class_is_graded_under_its_wrappers():
+    class Loop(gym.Env):
+        def __init__(self):
+            self.observation_space, self.action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
+            self.P = {0: {0: [(0.9, 0, 1.0, False), (0.1, 1, 1.0, True)]}, 1: {0: [(1.0, 1, 0.0, True)]}}
+            self.initial_state_distrib = np.array([1.0, 0.0])
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            return 0, {}
+
+        def step(self, action):
+            ends = bool(self.np_random.random() < 0.1)
+            return int(ends), 1.0, ends, False, {}
+
+    env = one_hot(gym.wrappers.TimeLimit(Loop(), 2))
+    assert grade(A2C("MlpPolicy", env), env).episode_return == pytest.approx(1.9)

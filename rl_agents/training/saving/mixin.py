@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
 
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
@@ -32,6 +33,18 @@ def _system_info() -> str:
     return get_system_info(print_info=False)[1]
 
 
+def setting_names(cls: type) -> list[str]:
+    """The constructor's keywords, with those that it passes on as `**kwargs`."""
+    names: list[str] = []
+    for ancestor in cls.__mro__:
+        if "__init__" in vars(ancestor):
+            parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
+            names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+            if not any(p.kind is p.VAR_KEYWORD and p.name != "unknown" for p in parameters):
+                break
+    return [name for name in dict.fromkeys(names) if name not in _NOT_SETTINGS]
+
+
 class SafeSaving(BaseAlgorithm):
     @abstractmethod
     def _get_progress(self) -> dict[str, Any]: ...
@@ -39,20 +52,13 @@ class SafeSaving(BaseAlgorithm):
     @abstractmethod
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None: ...
 
-    @classmethod
-    def _setting_names(cls) -> list[str]:
-        """The constructor's keywords, with those that it passes on as `**kwargs`."""
-        names: list[str] = []
-        for ancestor in cls.__mro__:
-            if "__init__" in vars(ancestor):
-                parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
-                names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-                if not any(p.kind is p.VAR_KEYWORD for p in parameters):
-                    break
-        return [name for name in dict.fromkeys(names) if name not in _NOT_SETTINGS]
-
     def _attributes_to_save(self) -> list[str]:
         return []
+
+    def _restore_attribute(self, name: str, value: Any) -> None:
+        # A file may add attributes, but may not replace the model's own.
+        if name in self._attributes_to_save() or not hasattr(self, name):
+            setattr(self, name, value)
 
     def _saved_setting(self, name: str) -> Any:
         return getattr(self, name)
@@ -61,13 +67,15 @@ class SafeSaving(BaseAlgorithm):
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
     ) -> None:
         """Write the model. `exclude` names settings to leave out, and `include` attributes to add."""
-        names = [name for name in self._setting_names() if hasattr(self, name)]
+        names = [name for name in setting_names(type(self)) if hasattr(self, name)]
         excluded, included = set(exclude or ()), [*self._attributes_to_save(), *(include or ())]
-        aliases = {policy: alias for alias, policy in self.policy_aliases.items()}
+        aliases = [alias for alias, policy in self.policy_aliases.items() if policy is self.policy_class]
+        # One class may have two names, and SB3 allows only the later one on a Dict space.
+        alias = aliases[-isinstance(self.observation_space, spaces.Dict)] if aliases else self.policy_class
         data = {
             "format_version": FORMAT_VERSION,
             "algorithm": [cls.__name__ for cls in type(self).__mro__[: type(self).__mro__.index(SafeSaving)]],
-            "policy_class": aliases.get(self.policy_class, self.policy_class),
+            "policy_class": alias,
             "observation_space": self.observation_space,
             "action_space": self.action_space,
             "n_envs": self.n_envs,
@@ -105,7 +113,7 @@ class SafeSaving(BaseAlgorithm):
         if "format_version" not in archive.data:
             return cls._load_foreign(name_of(path), archive, env, device, custom_objects or {}, kwargs)
         cls._check_header(name_of(path), archive.data)
-        if unknown := set(kwargs) - set(cls._setting_names()):
+        if unknown := set(kwargs) - set(setting_names(cls)):
             raise TypeError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
         try:
             model = cls._rebuild(archive, env, device, custom_objects or {}, force_reset, kwargs)
@@ -156,7 +164,7 @@ class SafeSaving(BaseAlgorithm):
         def read(key: str, custom_objects: dict[str, Any] = custom_objects) -> Any:
             return decode(archive.data[key], key, archive.arrays, custom_objects)
 
-        policy, names = read("policy_class"), cls._setting_names()
+        policy, names = read("policy_class"), setting_names(cls)
         stored = read("settings") | custom_objects
         settings = {name: stored[name] for name in names if name in stored} | overrides
         require_code([policy, settings.get("policy_kwargs")])
@@ -174,7 +182,5 @@ class SafeSaving(BaseAlgorithm):
             progress, not force_reset and "position" in progress and model.n_envs == read("n_envs")
         )
         for name, value in read("attributes").items():
-            # A file may add attributes, but may not replace the model's own.
-            if name in model._attributes_to_save() or not hasattr(model, name):
-                setattr(model, name, value)
+            model._restore_attribute(name, value)
         return model
