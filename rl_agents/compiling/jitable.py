@@ -9,7 +9,7 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
-from rl_agents.compiling.views import MayReturnViews
+from rl_agents.compiling.inlining import InlinedPipeline
 
 T = TypeVar("T")
 
@@ -17,7 +17,7 @@ INLINED = {
     "forceinline": True,
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "pipeline_class": MayReturnViews,
+    "pipeline_class": InlinedPipeline,
 }
 
 _METHOD_TEMPLATES: dict[tuple[type, str], type] = {}

@@ -28,7 +28,7 @@ class Kernel:
         self._signature: Any = None
         typing = {"key": self, "generic": lambda _template, _arguments, _keywords: self._signature}
         infer_global(self, types.Function(type(function.__name__, (AbstractTemplate,), typing)))
-        lower_builtin(self, types.VarArg(types.Any))(self._call_by_symbol)
+        lower_builtin(self, numba.types.VarArg(types.Any))(self._call_by_symbol)
 
     def prepare(self, *example_arguments: Any) -> None:
         """Compile for the types of these arguments, or load that from disk."""

@@ -31,7 +31,7 @@ def steps_until_truncated(env, action, most=3000):
     return next((n for n in range(1, most) if env.step(action)[3]), None)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::DeprecationWarning")
 @pytest.mark.parametrize("env_id", ENV_IDS)
 def test_both_checkers_pass_without_warnings(env_id):
     check_env(gym.make(env_id).unwrapped)

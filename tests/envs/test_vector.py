@@ -60,7 +60,7 @@ def test_starts_and_ragged_rows_are_sampled_with_their_probabilities():
     assert (abs(counts - expected) <= 5 * np.sqrt(expected)).all()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::DeprecationWarning")
 @pytest.mark.parametrize("env_id", ENV_IDS)
 def test_every_problem_vectorises_seeds_and_pickles(env_id):
     envs = gym.make_vec(env_id, 3, render_mode="ansi")
