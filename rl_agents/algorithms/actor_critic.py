@@ -11,7 +11,7 @@ from rl_agents.algorithms.td import TD
 from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.rollout.steps import Trajectory
-from rl_agents.training.checks import number, one_of, whole_number
+from rl_agents.training.checks import flags, number, one_of, whole_number
 from rl_agents.training.schedules import Schedule
 from rl_agents.training.spaces import Numbering
 
@@ -81,6 +81,8 @@ class ActorCritic(RolloutAgent):
     def _check_settings(self) -> None:
         super()._check_settings()
         one_of("critic", self.critic, ("v", "q"))
+        flags(self, "use_rms_prop")
+        number("rms_prop_eps", self.rms_prop_eps, 0)
         number("gae_lambda", self.gae_lambda, 0, 1)
         if self.critic == "q" and Numbering.if_finite(self.action_space) is None:
             raise ValueError(

@@ -8,7 +8,7 @@ from stable_baselines3.common.policies import BasePolicy
 from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.online.agent import OnlineAgent
-from rl_agents.online.loop import Choice, Learner
+from rl_agents.online.loop import Learner, Step
 from rl_agents.training.spaces import Numbering
 
 
@@ -31,21 +31,11 @@ class CoinToss(NamedTuple):
 
     stateless: None = None
 
-    def learn(
-        self,
-        learner: Learner,
-        env: int,
-        origin: Choice,
-        r: float,
-        gamma: float,
-        successor: Choice,
-        done: bool,
-    ) -> float:
+    def learn(self, learner: Learner, step: Step) -> float:
         first, second = learner.approximator.tables
         q, other = (first, second) if uniform(learner.stream) < 0.5 else (second, first)
-        return q.move_toward(
-            origin.x, origin.action, learner.target(q, other, r, gamma, successor), learner.rate()
-        )
+        target = learner.target(q, other, step.r, step.gamma, step.successor)
+        return q.move_toward(step.origin.x, step.origin.action, target, learner.rate())
 
 
 class DoubleTabularPolicy(TabularPolicy):

@@ -18,7 +18,7 @@ from rl_agents.replay.learner import LOSS, N_UPDATES, DeepQ
 from rl_agents.replay.memory import Batch, Reading
 from rl_agents.replay.q_networks import QNetworks
 from rl_agents.training.cadence import NEVER
-from rl_agents.training.checks import number, whole_number
+from rl_agents.training.checks import flags, number, of_type, whole_number
 from rl_agents.training.pacing import LogInterval
 from rl_agents.training.saving import MissingCode, MissingCodeError, ModelFileError
 from rl_agents.training.saving.archive import Archive
@@ -198,6 +198,19 @@ class DQN(ReplayAgent):
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
         number("tau", self.tau, 0, 1)
+        number("prioritized_replay_alpha", self.prioritized_replay_alpha, 0, 1)
+        number("prioritized_replay_eps", self.prioritized_replay_eps, 0)
+        flags(
+            self,
+            "double_q",
+            "dueling",
+            "prioritized_replay",
+            "replay",
+            "target_network",
+            "optimize_memory_usage",
+        )
+        of_type("replay_buffer_class", self.replay_buffer_class, type | None, "a class")
+        of_type("replay_buffer_kwargs", self.replay_buffer_kwargs, dict, "a dictionary")
         if self.max_grad_norm != math.inf:
             number("max_grad_norm", self.max_grad_norm, 0)
         check_schedule("learning_rate", self.learning_rate)

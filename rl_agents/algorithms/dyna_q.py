@@ -9,7 +9,7 @@ from rl_agents.approximators.table import TabularPolicy
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.online.backups import OneStep
 from rl_agents.online.learned_model import LearnedModel
-from rl_agents.online.loop import UNDECIDED, Choice, Learner
+from rl_agents.online.loop import UNDECIDED, Choice, Learner, Step
 from rl_agents.training.checks import whole_number
 
 MAX_PLANNING_STEPS = 1_000_000
@@ -21,22 +21,14 @@ class Planning(NamedTuple):
     planning_steps: int
     one_step: OneStep
 
-    def learn(
-        self,
-        learner: Learner,
-        env: int,
-        origin: Choice,
-        r: float,
-        gamma: float,
-        successor: Choice,
-        done: bool,
-    ) -> float:
-        delta = self.one_step.learn(learner, env, origin, r, gamma, successor, done)
+    def learn(self, learner: Learner, step: Step) -> float:
+        delta = self.one_step.learn(learner, step)
+        env, origin, r, gamma, successor, _ = step
         self.model.record(origin.x, origin.action, r, successor.x, successor.legal, gamma == 0)
         for _ in range(self.planning_steps):
             s, a, r, s_next, legal, ends = self.model.sample(uniform(learner.stream), len(origin.legal))
             imagined, then = Choice(s, origin.legal, a), Choice(s_next, legal, UNDECIDED)
-            self.one_step.learn(learner, env, imagined, r, 0.0 if ends else learner.gamma, then, done)
+            self.one_step.learn(learner, Step(env, imagined, r, 0.0 if ends else learner.gamma, then, False))
         return delta
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from rl_agents.online.evaluating import EvaluatingAgent
 from rl_agents.online.window import EveryVisit, FirstVisit, Window
 from rl_agents.training.cadence import NEVER
+from rl_agents.training.checks import flags
 from rl_agents.training.schedules import PerVisit
 
 
@@ -31,6 +32,7 @@ class MonteCarlo(EvaluatingAgent):
 
     def _check_settings(self) -> None:
         super()._check_settings()
+        flags(self, "first_visit")
         self._refuse("its returns run to the episode's end; see TD and SARSA", n_steps=1, lam=0)
 
     def _default_learning_rate(self) -> Any:

@@ -8,6 +8,7 @@ from rl_agents.compiling import jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.rollout.steps import Trajectory
 from rl_agents.training.cadence import NEVER
+from rl_agents.training.checks import flags
 from rl_agents.training.schedules import Schedule
 
 
@@ -66,6 +67,10 @@ class REINFORCE(RolloutAgent):
         self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
         super().__init__(policy, env, learning_rate, **kwargs)
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        flags(self, "reward_to_go", "baseline")
+
     def _rule(self) -> Returns:
         return Returns(bool(self.reward_to_go), bool(self.baseline))
 
@@ -74,4 +79,4 @@ class REINFORCE(RolloutAgent):
 
     @property
     def has_values(self) -> bool:
-        return bool(self.baseline)
+        return bool(self.baseline) and super().has_values

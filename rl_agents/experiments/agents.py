@@ -1,6 +1,5 @@
 """Agents by name, and the settings that they take."""
 
-import inspect
 import pkgutil
 from typing import Any
 
@@ -11,6 +10,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 import rl_agents
 from rl_agents.experiments.names import find_name
+from rl_agents.training.saving.mixin import constructor_defaults
 from rl_agents.training.spaces import Numbering
 
 OUR_AGENTS = (
@@ -19,7 +19,6 @@ OUR_AGENTS = (
 )
 SB3_AGENTS = ("A2C", "PPO", "SB3-DQN", "SAC", "TD3", "DDPG")
 
-_NOT_SETTINGS = {"self", "policy", "env", "seed", "_init_setup_model"}
 # Tiles multiply with each axis.
 _MOST_TILED_AXES = 4
 
@@ -45,17 +44,7 @@ def name_of_agent(cls: type) -> str:
 
 
 def default_settings(cls: type) -> dict[str, Any]:
-    """The constructor's keywords and their defaults, with those that it passes on as `**kwargs`."""
-    defaults: dict[str, Any] = {}
-    for ancestor in cls.__mro__:
-        if "__init__" in vars(ancestor):
-            parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
-            for parameter in parameters:
-                if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-                    defaults.setdefault(parameter.name, parameter.default)
-            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-                break
-    return {name: default for name, default in defaults.items() if name not in _NOT_SETTINGS}
+    return {name: default for name, default in constructor_defaults(cls).items() if name != "seed"}
 
 
 def default_policy(cls: Any, space: spaces.Space) -> str:

@@ -18,8 +18,15 @@ ORIGIN = "origin"
 def load_model(path: ModelPath, env: Any = None, **options: Any) -> Any:
     """The model in a file that any of our agents, or SB3's DQN, wrote. `options` go to that agent's `load`.
 
-    A model of a user's own class acts as its nearest ancestor among ours would, and cannot learn.
+    A model of a user's own class acts as its nearest ancestor among ours would, and cannot learn. One of ours
+    that was trained under `VecNormalize` takes raw observations, unless `env` has that wrapper.
     """
+    model = _load(path, env, **options)
+    model.take_raw_observations()
+    return model
+
+
+def _load(path: ModelPath, env: Any, **options: Any) -> Any:
     data = read_archive(path).data
     if "format_version" not in data:
         if "exploration_fraction" not in data:

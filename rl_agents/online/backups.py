@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from rl_agents.compiling import jitable_methods
-from rl_agents.online.loop import Choice, Learner
+from rl_agents.online.loop import Learner, Step
 
 
 @jitable_methods
@@ -12,20 +12,10 @@ class OneStep(NamedTuple):
 
     stateless: None = None
 
-    def learn(
-        self,
-        learner: Learner,
-        env: int,
-        origin: Choice,
-        r: float,
-        gamma: float,
-        successor: Choice,
-        done: bool,
-    ) -> float:
+    def learn(self, learner: Learner, step: Step) -> float:
         q = learner.approximator
-        return q.move_toward(
-            origin.x, origin.action, learner.target(q, q, r, gamma, successor), learner.rate()
-        )
+        target = learner.target(q, q, step.r, step.gamma, step.successor)
+        return q.move_toward(step.origin.x, step.origin.action, target, learner.rate())
 
 
 @jitable_methods
@@ -35,16 +25,8 @@ class Traced(NamedTuple):
     traces: Any
     lam: float
 
-    def learn(
-        self,
-        learner: Learner,
-        env: int,
-        origin: Choice,
-        r: float,
-        gamma: float,
-        successor: Choice,
-        done: bool,
-    ) -> float:
+    def learn(self, learner: Learner, step: Step) -> float:
+        env, origin, r, gamma, successor, done = step
         if learner.leaves_target_policy(origin):  # Watkins's cut
             self.traces.clear(env)
         q = learner.approximator

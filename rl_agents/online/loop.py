@@ -22,6 +22,17 @@ class Choice(NamedTuple):
     action: int
 
 
+class Step(NamedTuple):
+    """One transition of one environment. `gamma` is 0 if it terminated the episode."""
+
+    env: int
+    origin: Choice
+    r: float
+    gamma: float
+    successor: Choice
+    done: bool
+
+
 @jitable_methods
 class Learner(NamedTuple):
     """A rule, what it updates, how it acts, and how it passes credit back."""
@@ -65,7 +76,9 @@ class Learner(NamedTuple):
         origin = Choice(before.x[env], before.legal[env], self.behaviour.output(action))
         successor = Choice(after.x[env], after.legal[env], a_next)
         # Termination ends the return. A time limit only ends the episode, so the return still bootstraps.
-        return self.backup.learn(self, env, origin, r, 0.0 if terminated else self.gamma, successor, done)
+        return self.backup.learn(
+            self, Step(env, origin, r, 0.0 if terminated else self.gamma, successor, done)
+        )
 
     def leaves_target_policy(self, choice: Choice) -> bool:
         """Whether this action says nothing about the greedy policy, so that earlier steps must not hear of it."""

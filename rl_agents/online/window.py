@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rl_agents.compiling import copy_into, jitable_methods
-from rl_agents.online.loop import Choice, Learner
+from rl_agents.online.loop import Choice, Learner, Step
 from rl_agents.training import buffers
 from rl_agents.training.cadence import NEVER
 from rl_agents.training.encoding import Encoder
@@ -53,16 +53,8 @@ class Window(NamedTuple):
         oldest, count = np.zeros((2, n_envs), np.int64)
         return cls(*lists, oldest, count, n_steps, visits, getattr(encoder, "n", 0), n_outputs)
 
-    def learn(
-        self,
-        learner: Learner,
-        env: int,
-        origin: Choice,
-        r: float,
-        gamma: float,
-        successor: Choice,
-        done: bool,
-    ) -> float:
+    def learn(self, learner: Learner, step: Step) -> float:
+        env, origin, r, gamma, successor, done = step
         if self.length[env] and learner.leaves_target_policy(origin):
             self.flush(learner, env, learner.gamma, origin)
         newest = self.slot(env, self.length[env])

@@ -19,7 +19,7 @@ from rl_agents.rollout.steps import Rollout
 from rl_agents.training.agent import Agent
 from rl_agents.training.buffers import require_below
 from rl_agents.training.cadence import Cadence
-from rl_agents.training.checks import number
+from rl_agents.training.checks import flags, number
 from rl_agents.training.encoding import Encoder, action_coder
 from rl_agents.training.schedules import Curve, check_schedule
 from rl_agents.training.spaces import Numbering
@@ -66,6 +66,7 @@ class RolloutAgent(Agent):
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
+        flags(self, "discount_gradient", "normalize_advantage")
         number("ent_coef", self.ent_coef)
         number("vf_coef", self.vf_coef, 0)
         if self.learning_rate is not None:

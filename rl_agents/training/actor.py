@@ -1,7 +1,9 @@
 """What an agent is before it learns: a policy, its spaces, its random numbers, and `predict`."""
 
 import contextlib
+import os
 from abc import abstractmethod
+from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
@@ -14,10 +16,11 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.training.checks import whole_number
+from rl_agents.training.checks import of_type, whole_number
 from rl_agents.training.encoding import Encoder, Interface
 from rl_agents.training.masks import LegalActions, has_masks
 from rl_agents.training.monitor import RecentMonitor
+from rl_agents.training.normalization import normalized
 from rl_agents.training.policy import AgentPolicy
 from rl_agents.training.saving.mixin import setting_names
 from rl_agents.training.simulation import KnownTables
@@ -29,6 +32,9 @@ _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_alia
 
 
 class Actor(BaseAlgorithm):
+    _normalization: dict[str, Any] | None = None  # from a file
+    _takes_raw_observations = False
+
     def __init__(
         self,
         policy: Any,
@@ -52,6 +58,9 @@ class Actor(BaseAlgorithm):
         if isinstance(policy, gym.Env | VecEnv) or (env is None and _init_setup_model):
             example = f'{type(self).__name__}("{next(iter(self.policy_aliases))}", env)'
             raise TypeError(f"An agent needs a policy and then an environment, as in {example}")
+        of_type("policy_kwargs", policy_kwargs, dict | None, "a dictionary")
+        of_type("tensorboard_log", tensorboard_log, str | os.PathLike | None, "a folder's path")
+        of_type("verbose", verbose, Integral, "0, 1 or 2")
         self.stats_window_size = whole_number("stats_window_size", stats_window_size)
         super().__init__(
             policy,
@@ -87,7 +96,10 @@ class Actor(BaseAlgorithm):
 
     @property
     def has_values(self) -> bool:
-        return True
+        """Whether `state_values` are in the units of the rewards that the model's user sees."""
+        return not (
+            self._takes_raw_observations and self._normalization and self._normalization["scales_rewards"]
+        )
 
     # Setting up
 
@@ -169,12 +181,18 @@ class Actor(BaseAlgorithm):
     def state_values(self, observation: Any, action_masks: Any = None) -> np.ndarray:
         """V for one observation or a batch."""
         if not self.has_values:
-            raise ValueError(f"This {type(self).__name__} learns no values")
+            raise ValueError(f"This {type(self).__name__} has no values in the units of the rewards")
         view, batched = self._view_of(observation, action_masks)
         return self._state_values(view)[slice(None) if batched else 0]
 
+    def take_raw_observations(self) -> None:
+        """Let a loaded model that was trained under `VecNormalize` act without it. It can then no longer learn."""
+        self._takes_raw_observations = self._normalization is not None and self._vec_normalize_env is None
+
     def _view_of(self, observation: Any, action_masks: Any = None) -> tuple[View, bool]:
         """The encoded observations and their legal actions, and whether they came as a batch."""
+        if self._takes_raw_observations and self._normalization:
+            observation = normalized(observation, self._normalization)
         if self._interface.encoder.dtype == np.uint8:
             observation = _channels_first(observation, self.observation_space)
         batch, batched = as_batch(self.observation_space, observation)

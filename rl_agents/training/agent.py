@@ -17,6 +17,7 @@ from rl_agents.training.actor import Actor
 from rl_agents.training.bookmark import Bookmark
 from rl_agents.training.cadence import NEVER, Cadence
 from rl_agents.training.checks import whole_number
+from rl_agents.training.normalization import statistics_of
 from rl_agents.training.pacing import LogInterval, LogTimer, Stride
 from rl_agents.training.runner import Runner
 from rl_agents.training.saving import SafeSaving
@@ -106,6 +107,10 @@ class Agent(SafeSaving, Actor):
         """Train for `total_timesteps` more steps or `max_episodes` more episodes, whichever ends first."""
         if self.env is None:
             raise ValueError("Learning needs an environment: pass `env=` to `load`, or call `set_env`")
+        if self._takes_raw_observations:
+            raise ValueError(
+                "This model was trained under VecNormalize: to go on learning, load it with that wrapper"
+            )
         steps = whole_number("total_timesteps", total_timesteps, low=0)
         episodes = NEVER if max_episodes is None else whole_number("max_episodes", max_episodes)
         log_timer = LogTimer(log_interval, -(-steps // self.n_envs), episodes)
@@ -287,6 +292,7 @@ class Agent(SafeSaving, Actor):
 
     def _get_progress(self) -> dict[str, Any]:
         """Numbers, strings and arrays, in lists and dictionaries. Subclasses add theirs."""
+        normalizer = self._vec_normalize_env
         return {
             "num_timesteps": self.num_timesteps,
             "episodes": self._episode_num,
@@ -295,6 +301,7 @@ class Agent(SafeSaving, Actor):
             "generators": [generator.bit_generator.state for generator in self._generators()],
             "recent_episodes": [[float(info["r"]), int(info["l"])] for info in self.ep_info_buffer or ()],
             "legal": self._legal.table,
+            "normalization": statistics_of(normalizer) if normalizer else self._normalization,
         } | self._bookmark.saved(self.env, self._runner)
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
@@ -308,6 +315,7 @@ class Agent(SafeSaving, Actor):
         recent = [{"r": float(total), "l": int(length)} for total, length in progress["recent_episodes"]]
         self.ep_info_buffer = deque(recent, self.stats_window_size)
         self.ep_success_buffer = deque(maxlen=self.stats_window_size)
+        self._normalization = progress["normalization"]
         if progress["legal"] is not None and self._legal.table is None:
             self._legal.restore(progress["legal"])
         if resume:

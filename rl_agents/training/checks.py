@@ -1,9 +1,11 @@
-"""Checks of the numbers that users give as settings."""
+"""Checks of what users give as settings."""
 
 import math
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
@@ -27,3 +29,14 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def of_type(name: str, value: Any, expected: Any, description: str) -> None:
+    if not isinstance(value, expected):
+        raise TypeError(f"{name} must be {description}, not {value!r}")
+
+
+def flags(owner: Any, *names: str) -> None:
+    """Check attributes that switch something on: the text "False" would."""
+    for name in names:
+        of_type(name, getattr(owner, name), int | np.bool_, "True or False")

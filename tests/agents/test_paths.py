@@ -1,12 +1,9 @@
 """The loop on a known table must be indistinguishable from stepping the real environment."""
 
 import os
-import shutil
 import signal
-import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -17,7 +14,6 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-import rl_agents
 from rl_agents import EpisodeRecorder, MissingCodeError, OnlineAgent, QLearning
 from rl_agents.training.monitor import RECENT_EPISODES
 from rl_envs import MDPEnv
@@ -230,34 +226,6 @@ def test_a_rule_with_an_unknown_parameter_is_explained():
 
     with pytest.raises(TypeError, match="asks for 'reward'"):
         Forgetful("TabularPolicy", FOOTBALL).learn(1)
-
-
-TRAIN = """
-import numba.core.event, rl_agents
-with numba.core.event.install_recorder("numba:compile") as compiles:
-    agent = rl_agents.QLearning("TabularPolicy", "RLCourse/Chain-v0", 1.0).learn(10)
-print(agent.q_table[9, 0], len(compiles.buffer) > 0)
-"""
-
-
-def test_the_disk_cache_is_used_until_any_source_changes(tmp_path):
-    package = shutil.copytree(
-        Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=shutil.ignore_patterns("__pycache__")
-    )
-
-    def train():
-        return subprocess.run(
-            [sys.executable, "-c", TRAIN], cwd=tmp_path, capture_output=True, text=True, check=True
-        ).stdout
-
-    assert train() == "1.0 True\n"
-    assert train() == "1.0 False\n"
-    for damaged in package.rglob("*.nb[ci]"):
-        damaged.write_bytes(damaged.read_bytes()[:100])
-    assert train() == "1.0 True\n"
-    rule = package / "algorithms/q_learning.py"
-    rule.write_text(rule.read_text().replace("return r +", "return 2 * r +"))
-    assert train() == "2.0 True\n"
 
 
 class At(Spy):

@@ -14,10 +14,13 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import A2C
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
+from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents import (
+    DQN,
     SARSA,
     TD,
     ActorCritic,
@@ -28,6 +31,7 @@ from rl_agents import (
     PerVisit,
     QLearning,
     grade,
+    load_model,
 )
 from tests.agents.support import FOOTBALL, FOOTBALL_Q, GRID, weights
 
@@ -285,3 +289,19 @@ def test_load_takes_settings_and_checks_the_spaces(path):
         QLearning.load(path, gym.make(GRID))
     with pytest.raises(ValueError, match="needs an environment"):
         QLearning.load(path).learn(10)
+
+
+@pytest.mark.parametrize("cls", [ActorCritic, DQN])
+def test_a_model_from_under_vec_normalize_can_act_on_raw_observations(cls, tmp_path):
+    env = VecNormalize(make_vec_env("CartPole-v1"), clip_obs=2, norm_reward=False)
+    agent = cls("MlpPolicy", env, seed=0).learn(500)
+    agent.save(tmp_path / "model")
+    raw, opened = (
+        np.random.default_rng(0).normal(size=(50, 4)) / 5,
+        load_model(tmp_path / "model", "CartPole-v1"),
+    )
+    expected = agent.state_values(env.normalize_obs(raw))
+    np.testing.assert_allclose(opened.state_values(raw), expected, atol=1e-6)
+    assert not np.allclose(agent.state_values(raw), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="under VecNormalize"):
+        opened.learn(1)

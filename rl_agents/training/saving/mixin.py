@@ -25,7 +25,7 @@ from rl_agents.training.saving.settings import MissingCodeError, decode, encode,
 FORMAT_VERSION = 1
 MAX_ENVS = 2**16
 
-_NOT_SETTINGS = {"self", "policy", "env", "device", "_init_setup_model"}
+_NOT_SETTINGS = {"self", "policy", "env", "_init_setup_model"}
 
 
 @functools.cache
@@ -33,16 +33,24 @@ def _system_info() -> str:
     return get_system_info(print_info=False)[1]
 
 
-def setting_names(cls: type) -> list[str]:
-    """The constructor's keywords, with those that it passes on as `**kwargs`."""
-    names: list[str] = []
+def constructor_defaults(cls: type) -> dict[str, Any]:
+    """The constructor's keywords and their defaults, with those that it passes on as `**kwargs`."""
+    defaults: dict[str, Any] = {}
     for ancestor in cls.__mro__:
         if "__init__" in vars(ancestor):
             parameters = inspect.signature(vars(ancestor)["__init__"]).parameters.values()
-            names += [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+            for parameter in parameters:
+                if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                    defaults.setdefault(parameter.name, parameter.default)
+            # `Actor` takes `**unknown` only to refuse it.
             if not any(p.kind is p.VAR_KEYWORD and p.name != "unknown" for p in parameters):
                 break
-    return [name for name in dict.fromkeys(names) if name not in _NOT_SETTINGS]
+    return {name: default for name, default in defaults.items() if name not in _NOT_SETTINGS}
+
+
+def setting_names(cls: type) -> list[str]:
+    """The keywords that a file stores."""
+    return [name for name in constructor_defaults(cls) if name != "device"]
 
 
 class SafeSaving(BaseAlgorithm):
