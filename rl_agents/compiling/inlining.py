@@ -19,13 +19,18 @@ class _InferenceWithViews(NopythonTypeInference):
 
     def run_pass(self, state: Any) -> bool:
         context = state.targetctx
-        if state.library is None and state.func_id.modname.startswith(("rl_agents.", "rl_envs.")):
+        if state.library is None and _is_glue(state.func_id.modname):
             state.library = _NeverRunAlone(context.codegen(), state.func_id.func_qualname)
         state.targetctx = context.subtarget(enable_nrt=True)
         try:
             return super().run_pass(state)
         finally:
             state.targetctx = context
+
+
+def _is_glue(module: str) -> bool:
+    """The networks' arithmetic is not: optimised only once, RMSprop's loop ran 200 times slower."""
+    return module.startswith(("rl_agents.", "rl_envs.")) and not module.startswith("rl_agents.networks.")
 
 
 class _NeverRunAlone(JITCodeLibrary):
