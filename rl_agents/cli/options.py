@@ -9,17 +9,14 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
+from rl_agents.experiments.counts import read_count
+
 ENV_HELP = "An id, a short name such as Cliff, a grid map or a CSV table."
 
 
 def _count(text: str | int) -> int:
-    """1000000, 1e6, 1_000_000, 1,000,000, 1000k or 1M."""
-    digits = str(text).replace(",", "") if re.fullmatch(r"\d{1,3}(,\d{3})+", str(text)) else str(text)
-    with contextlib.suppress(ValueError):
-        value = float(re.sub("[mM]$", "e6", re.sub("[kK]$", "e3", digits)))
-        # "1.000" is a thousand to some people.
-        if value.is_integer() and value >= 1 and not re.fullmatch(r"\d+\.\d+", digits):
-            return int(value)
+    if (count := read_count(str(text))) is not None:
+        return count
     raise typer.BadParameter(f"{text} is not a count such as 500, 50k or 2e6.")
 
 

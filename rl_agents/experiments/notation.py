@@ -7,10 +7,12 @@ import ast
 import dataclasses
 import math
 import os
+import re
 from typing import Any
 
 import numpy as np
 
+from rl_agents.experiments.counts import read_count
 from rl_agents.experiments.names import UnknownNameError
 
 _WORDS = {"none": None, "null": None, "true": True, "yes": True, "false": False, "no": False, "inf": math.inf}
@@ -18,6 +20,8 @@ _WORDS = {"none": None, "null": None, "true": True, "yes": True, "false": False,
 
 def read_value(text: str) -> Any:
     """The value that `text` spells. Without brackets, whatever spells no value is a string, such as a path."""
+    if (count := read_count(text)) is not None:
+        return count
     try:
         return _evaluate(ast.parse(text.strip(), mode="eval").body, nested=False)
     except (SyntaxError, ZeroDivisionError) as error:
@@ -29,6 +33,10 @@ def read_value(text: str) -> Any:
 def read_values(text: str) -> list[Any]:
     """Values with commas between them."""
     if not _has_brackets(text):
+        if re.search(r"\d,0\d\d\b", text):
+            raise ValueError(
+                f"Commas separate the values here, so {text!r} is unclear: write 1000 or 1k, not 1,000"
+            )
         return [read_value(part.strip()) for part in text.split(",")]
     return read_value(f"[{text}]")
 

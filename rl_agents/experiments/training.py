@@ -1,5 +1,6 @@
 """Training one agent, with checkpoints."""
 
+import contextlib
 import os
 import tempfile
 import time
@@ -9,6 +10,7 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from tqdm.auto import tqdm
 
+from rl_agents.experiments.comparison.fingerprint import fingerprint
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.models import ORIGIN
 from rl_agents.experiments.notation import read_value, write_value
@@ -71,6 +73,7 @@ def train(
         model = recipe.build(maker, seed or 0)
         written = {name: write_value(value) for name, value in recipe.settings.items()}
         setattr(model, ORIGIN, {"env": maker.name, "env_options": maker.options, "settings": written})
+        getattr(model, ORIGIN)["table"] = _table_digest(maker)
     budget = Budget.of(steps, episodes, recipe.usual_steps)
     getattr(model, ORIGIN).update(steps=budget.steps, episodes=budget.episodes)
 
@@ -140,12 +143,25 @@ def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any
     for name, (then, now) in pairs.items():
         if then != write_value(now) and not (isinstance(now, int | float) and read_value(then) == now):
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
+    if origin["table"] != _table_digest(env):
+        raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
 
     vector = env.make_vector(saved.n_envs)
     model = recipe.agent.load(files.model, vector, custom_objects=code, force_reset=False)
     if hasattr(model, "load_replay_buffer"):
         model.load_replay_buffer(files.buffer)
     return model
+
+
+def _table_digest(env: EnvMaker) -> str | None:
+    """For a map, a CSV table or an MDP: a digest of its outcomes, which its name does not pin down."""
+    if env.spec is not None:
+        return None
+    with contextlib.closing(env.make()) as single:
+        mdp = getattr(single.unwrapped, "mdp", None)
+        return mdp and fingerprint(
+            [mdp.offsets, mdp.probability, mdp.next_state, mdp.reward, mdp.terminated, mdp.initial]
+        )
 
 
 def _in_force(model: Any, name: str) -> str:

@@ -12,6 +12,7 @@ from rl_agents.grading.exam import Exam
 from rl_agents.planning import Evaluation, Solution, policy_evaluation, reachable_states, solve
 
 _SHOWN_STATES = 10
+_PLAIN_REWARDS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,8 +68,10 @@ class Grade:
 class Grader:
     """Solves an environment once, to grade many models on it."""
 
-    def __init__(self, env: Any, gamma: float, *, tol: float = 1e-6) -> None:
+    def __init__(self, env: Any, gamma: float, *, tol: float | None = None) -> None:
         self._exam = Exam(env)
+        if tol is None:  # floats cannot prove a millionth of a unit on rewards in the millions
+            tol = 1e-6 * max(1.0, float(abs(self._exam.mdp.R).max()) / _PLAIN_REWARDS)
         self.solution = solve(self._exam.mdp, gamma, tol=tol)
         self._reachable = reachable_states(self._exam.mdp) & ~self._exam.mdp.terminal
 
@@ -107,7 +110,7 @@ class Grader:
 
 
 def grade(
-    model: Any, env: Any, gamma: float | None = None, *, deterministic: bool = True, tol: float = 1e-6
+    model: Any, env: Any, gamma: float | None = None, *, deterministic: bool = True, tol: float | None = None
 ) -> Grade:
     """Grade anything with SB3's `predict`, or an array of actions or probabilities, on `env`, an id or an MDP.
 

@@ -201,3 +201,28 @@ def test_mistakes_are_refused_before_anything_runs(options, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         compare(**{"agents": ["QLearning"], "env": "Football", "out": tmp_path / "out"} | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_fingerprint_sees_a_method_s_object_and_nested_code():
+    class Constant:
+        def __init__(self, value):
+            self.value = value
+
+        def at(self, remaining):
+            return self.value
+
+    assert fingerprint(Constant(0.1).at) == fingerprint(Constant(0.1).at) != fingerprint(Constant(0.9).at)
+    low, high = (eval("lambda: sum(LEVEL for _ in 'x')", {"LEVEL": n, "__name__": __name__}) for n in (1, 2))
+    assert fingerprint(low) != fingerprint(high)
+
+
+def test_fewer_seeds_do_not_cut_a_folder_s_tables(tmp_path):
+    compare(["SARSA"], "Football", steps=100, seeds=3, n_jobs=1, out=tmp_path)
+    with pytest.raises(FileExistsError, match="more seeds"):
+        compare(["SARSA"], "Football", steps=100, seeds=2, n_jobs=1, out=tmp_path)
+    assert len(read_csv(tmp_path / "runs.csv")) == 3
+
+
+def test_a_sweep_that_no_agent_would_follow_is_refused():
+    with pytest.raises(ValueError, match="epsilon would have no effect"):
+        compare(["QLearning(epsilon=0.2)"], "Football", steps=100, vary={"epsilon": [0.1, 0.5]})

@@ -59,3 +59,10 @@ def test_nothing_else_is_run(text, message, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=message):
         read_value(text)
     assert not list(tmp_path.iterdir())
+
+
+def test_settings_take_counts_as_people_type_them():
+    assert [read_value(text) for text in ("50k", "50,000", "2M", "1.000")] == [50_000, 50_000, 2_000_000, 1]
+    assert read_values("64,128,1k") == [64, 128, 1000]
+    with pytest.raises(ValueError, match="write 1000 or 1k"):
+        read_values("1,000")

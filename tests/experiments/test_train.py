@@ -142,3 +142,13 @@ def test_copies_of_an_environment_are_independent_and_keep_its_limit():
     first.reset(), second.reset()
     assert [first.step(0)[3], first.step(0)[3], second.step(0)[0]] == [False, True, 1]
     assert make_env("Chain", length=3).observation_space.n == 4
+
+
+def test_a_run_is_not_resumed_on_an_edited_map(tmp_path):
+    (grid := tmp_path / "grid.txt").write_text("- S +")
+    run = {"agent": "QLearning", "env": grid, "out": tmp_path / "run.zip", "resume": True}
+    train(steps=100, **run)
+    assert train(steps=200, **run).num_timesteps == 200
+    grid.write_text("+ S -")
+    with pytest.raises(ValueError, match="has been edited"):
+        train(steps=300, **run)

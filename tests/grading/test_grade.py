@@ -177,3 +177,8 @@ def test_a_user_s_own_class_is_graded_under_its_wrappers():
 
     env = one_hot(gym.wrappers.TimeLimit(Loop(), 2))
     assert grade(A2C("MlpPolicy", env), env).episode_return == pytest.approx(1.9)
+
+
+def test_rewards_in_the_millions():
+    mdp = MDP.from_arrays(np.ones((1, 2, 1)), [[3e9, 4e9]])
+    assert grade([0], mdp, 0.99).regret == pytest.approx(1e11)

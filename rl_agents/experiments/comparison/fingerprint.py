@@ -54,7 +54,9 @@ def _children(value: Any) -> list[Any]:
             return [value.numpy(force=True)]
         case CodeType():
             return [value.co_code, value.co_consts, value.co_names]
-        case staticmethod() | classmethod() | MethodType():
+        case MethodType():
+            return [value.__func__, value.__self__]
+        case staticmethod() | classmethod():
             return [value.__func__]
         case property():
             return [value.fget]
@@ -94,9 +96,16 @@ def _is_state(name: str) -> bool:
     return name not in ("_cached_spec", "_np_random", "_np_random_seed", "_views", "_window")
 
 
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
 def _outside_values(function: FunctionType) -> list[Any]:
     """What the function reads from its closure and its module."""
-    names = [name for name in function.__code__.co_names if name in function.__globals__]
+    names = [name for name in _names_in(function.__code__) if name in function.__globals__]
     return [
         *(cell.cell_contents for cell in function.__closure__ or ()),
         *map(function.__globals__.get, names),

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 from rl_agents.experiments.comparison.results import FILES
@@ -13,7 +14,7 @@ _NAME = "journal.jsonl"
 class Journal:
     """`keys` tell the variants apart. More seeds and more variants may join those that are in the folder."""
 
-    def __init__(self, folder: Path, keys: list[str], overwrite: bool) -> None:
+    def __init__(self, folder: Path, keys: list[str], seeds: Iterable[int], overwrite: bool) -> None:
         self._keys, path = keys, folder / _NAME
         self._finished: dict[tuple[str, int], dict] = {}
         if folder.exists() and not folder.is_dir():
@@ -28,6 +29,11 @@ class Journal:
             raise FileExistsError(
                 f"{folder} holds results for other agents, settings, code or lengths. "
                 "Choose another folder, or ask to overwrite them."
+            )
+        if {seed for _, seed in self._finished} - set(seeds):
+            raise FileExistsError(
+                f"{folder} holds results for more seeds, which its tables would lose. "
+                "Include them, choose another folder, or ask to overwrite them."
             )
         folder.mkdir(parents=True, exist_ok=True)
         self._file = path.open("a", encoding="ascii")

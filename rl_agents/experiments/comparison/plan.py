@@ -67,6 +67,9 @@ def make_variants(
     known = [name for _, cls, _ in entries for name in settings_of(cls)]
     for name in sorted({*common, *axes} - {*known}):
         raise UnknownNameError("setting of these agents called", name, known)
+    for name in sorted({*common, *axes}):
+        if all(name in own or name not in settings_of(cls) for _, cls, own in entries):
+            raise ValueError(f"{name} would have no effect: each agent that takes it has its own")
 
     variants = []
     for label, cls, own in entries:

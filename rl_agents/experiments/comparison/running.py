@@ -83,7 +83,7 @@ def compare(
     # Seed by seed, so that quick and slow runs are spread evenly and a stopped experiment has some of each.
     tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
     with contextlib.ExitStack() as stack:
-        journal = None if out is None else Journal(Path(out), plan.keys(), overwrite)
+        journal = None if out is None else Journal(Path(out), plan.keys(), chosen, overwrite)
         outcomes = {}
         if journal:
             stack.callback(journal.close)
