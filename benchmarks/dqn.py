@@ -77,7 +77,7 @@ def prioritized():
         )
 
 
-def playing_pong(algorithm, env, steps=200, device="cpu", **changes):
+def playing_pong(algorithm, env, steps=100, device="cpu", **changes):
     """Steps in mid-run: the network picks 99% of the actions, and learns after every fourth step."""
     settings = (
         preset("zoo-atari", buffer_size=20_000, learning_starts=0, exploration_initial_eps=0.01) | changes

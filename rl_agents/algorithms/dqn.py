@@ -18,7 +18,7 @@ from rl_agents.replay.learner import LOSS, N_UPDATES, DeepQ
 from rl_agents.replay.memory import Batch, Reading
 from rl_agents.replay.q_networks import QNetworks
 from rl_agents.training.cadence import NEVER
-from rl_agents.training.checks import flags, number, of_type, whole_number
+from rl_agents.training.checks import flags, number, of_type
 from rl_agents.training.pacing import LogInterval
 from rl_agents.training.saving import MissingCode, MissingCodeError, ModelFileError
 from rl_agents.training.saving.archive import Archive
@@ -146,7 +146,9 @@ class DQN(ReplayAgent):
         progress_bar: bool = False,
         max_episodes: int | None = None,
     ) -> Self:
-        if log_interval == 4 and not (self.verbose or self.tensorboard_log or self._custom_logger):
+        if log_interval == 4 and not (
+            callback or self.verbose or self.tensorboard_log or self._custom_logger
+        ):
             log_interval = None  # nobody would read the logs
         options = log_interval, tb_log_name, reset_num_timesteps, progress_bar, max_episodes
         return super().learn(total_timesteps, callback, *options)
@@ -232,8 +234,8 @@ class DQN(ReplayAgent):
         return float(self._curve("learning_rate", self.learning_rate).at(self._clock()))
 
     def _steps_between_syncs(self) -> int:
-        interval = whole_number("target_update_interval", self.target_update_interval, low=0)
-        return max(interval // self.n_envs, 1) if self.target_network else NEVER
+        interval = min(number("target_update_interval", self.target_update_interval, 0), NEVER)
+        return max(int(interval // self.n_envs), 1) if self.target_network else NEVER
 
     def _priority_settings(self) -> dict[str, float]:
         alpha = number("prioritized_replay_alpha", self.prioritized_replay_alpha, 0, 1)
@@ -298,7 +300,7 @@ class DQN(ReplayAgent):
     def _record_training(self) -> None:
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
         if not math.isnan(self._report[LOSS]):
-            self.logger.record("train/learning_rate", self.lr_schedule(self._current_progress_remaining))
+            self._update_learning_rate(self.policy.optimizer)
             self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
             self.logger.record("train/loss", self._report.item(LOSS))
 
@@ -334,7 +336,10 @@ class DQN(ReplayAgent):
             raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
         try:
             settings = sb3_files.read_settings(data, setting_names(cls), custom_objects) | kwargs
-            require_code([settings["policy"], settings["policy_kwargs"]])
+            # Predicting needs neither of these.
+            require_code(
+                [settings[key] for key in settings if key not in ("learning_rate", "replay_buffer_class")]
+            )
             model = cls(env=env, device=device, **settings)
             model.set_parameters(archive.parameters, device=device)
             model._set_progress(model._get_progress() | sb3_files.read_progress(data), resume=False)

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rl_agents.cli.options import AsJson, count_option, setting_texts
+from rl_agents.cli.options import ENV_HELP, AsJson, count_option, setting_texts
 from rl_agents.cli.output import note, print_json, print_table, say
 
 
 def crosscheck(
     ctx: typer.Context,
-    env: Annotated[str, Argument(help="An Atari game such as Pong, or a Gymnasium id.")],
+    env: Annotated[str, Argument(help=f"An Atari game such as Pong. Or: {ENV_HELP}")],
     steps: Annotated[int, count_option("Steps of each head-to-head run.")] = 20_000,
     seeds: Annotated[int, Option(min=1, help="Runs of each side.")] = 3,
     episodes: Annotated[int, Option(min=1, help="Episodes behind each final score.")] = 10,
@@ -40,7 +40,7 @@ def crosscheck(
     if not as_json:
         _print_lockstep(check)
     if not (lockstep_only or check.mismatches):
-        out = out or Path("crosscheck", "".join(char if char.isalnum() else "-" for char in env))
+        out = out or Path("crosscheck", problem.maker.short_name)
         note(f"Training {2 * seeds} runs of {steps:,} steps. The learning curves go to {out / 'curves.png'}.")
         result = head_to_head(problem, steps, out, seeds=seeds, episodes=episodes, on_run=_note_run)
         figure = Figure(figsize=(7, 4), layout="constrained")

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ from rl_agents.replay.loop import (
 from rl_agents.replay.memory import Batch, Step
 from rl_agents.training.agent import Agent
 from rl_agents.training.cadence import NEVER, Cadence
-from rl_agents.training.checks import one_of, whole_number
+from rl_agents.training.checks import number, one_of, whole_number
 from rl_agents.training.masks import has_masks
 from rl_agents.training.saving.archive import File
 from rl_agents.training.saving.settings import MissingCode, require_code, storable_class
@@ -115,7 +115,7 @@ class ReplayAgent(Agent):
             rollout_steps=frequency if by_steps else NEVER,
             rollout_episodes=NEVER if by_steps else frequency,
             gradient_steps=whole_number("gradient_steps", self.gradient_steps, low=-1),
-            learning_starts=whole_number("learning_starts", self.learning_starts, low=0),
+            learning_starts=number("learning_starts", self.learning_starts, 0),
             steps_between_syncs=self._steps_between_syncs(),
             counts=self._counts,
         )
@@ -199,6 +199,7 @@ class ReplayAgent(Agent):
         self._stopping = False
         try:
             super()._run(*args)
+            self._read_learner(record=True)
         finally:
             self._running = None
 
@@ -245,6 +246,14 @@ class ReplayAgent(Agent):
         return getattr(self.train, "__func__", None) is not ReplayAgent.train
 
     # Saving
+
+    def save(
+        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
+    ) -> None:
+        included = list(include or ())
+        if "replay_buffer" in included:
+            raise ValueError("A model's file cannot hold the replay buffer: use save_replay_buffer")
+        super().save(path, exclude, included)
 
     def save_replay_buffer(self, path: File) -> None:
         """Write the buffer as plain arrays. A failure leaves an older file whole."""

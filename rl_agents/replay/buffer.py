@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from rl_agents.compiling import stream_of
 from rl_agents.networks import Rows
 from rl_agents.replay import memory
-from rl_agents.replay.frames import N_TOUCHED, new_frames
+from rl_agents.replay.frames import BLANK, N_TOUCHED, new_frames
 from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Reading, Step
 from rl_agents.replay.priorities import new_tree
 from rl_agents.training.checks import number, whole_number
@@ -59,6 +59,7 @@ class ReplayBuffer:
         # As in SB3, this counts the steps of each environment.
         self.buffer_size = max(whole_number("buffer_size", buffer_size, high=MAX_TRANSITIONS) // n_envs, 1)
         self.rows, self.action_space, self.device = Rows(observation_space), action_space, device
+        self.observation_space = observation_space
         self.n_stack, self.n_steps = whole_number("n_stack", n_stack), whole_number("n_steps", n_steps)
         self.gamma, self.handle_timeout_termination = number("gamma", gamma, 0, 1), handle_timeout_termination
         self.alpha, self.least_error, self.in_order = alpha, least_error, in_order
@@ -93,7 +94,8 @@ class ReplayBuffer:
         """Forget all transitions."""
         if self._memory:
             self._memory.frames.users[: self._memory.frames.counts[N_TOUCHED]] = 0
-            self._memory.counts[:], self._memory.frames.counts[:] = 0, (1, 0)
+            self._memory.ids[:] = BLANK
+            self._memory.counts[:], self._memory.frames.counts[:] = 0, (BLANK + 1, 0)
             self._memory.priorities.sums[:], self._memory.highest_priority[:] = 0, 1
 
     def require_room(self, n_more: int) -> None:

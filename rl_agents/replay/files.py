@@ -56,7 +56,9 @@ def load(buffer: ReplayBuffer, source: File) -> None:
         raise ModelFileError(
             f"{name_of(source)} is damaged, or is a pickle such as SB3 writes, which could run code: {error}"
         ) from error
-    except (ValueError, KeyError, EOFError) as error:
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:  # zipfile and NumPy each have their own ways to fail
         raise ModelFileError(
             f"{name_of(source)} does not hold a replay buffer for this model: {error}"
         ) from error

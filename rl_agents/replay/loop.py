@@ -19,7 +19,7 @@ class Rhythm(NamedTuple):
     rollout_steps: int
     rollout_episodes: int
     gradient_steps: int
-    learning_starts: int
+    learning_starts: float
     steps_between_syncs: int
     counts: np.ndarray
 

@@ -21,18 +21,17 @@ class MissesASync(DQN):
 
 
 @pytest.mark.parametrize(
-    ("problem", "n_updates"),
+    ("env", "changes", "native", "n_updates"),
     [
-        (Problem("CartPole-v1"), 100),
-        (Problem("CartPole-v1", {"n_steps": 3, "tau": 0.5, "max_grad_norm": 0.1}), 100),
-        (Problem("RLCourse/GridWorld-v0"), 50),
-        (Problem("Pong"), 21),
-        (Problem("Breakout", {"batch_size": 8}, native=True), 11),
+        ("CartPole-v1", {}, False, 100),
+        ("cartpole", {"n_steps": 3, "tau": 0.5, "max_grad_norm": 0.1}, False, 100),
+        ("GridWorld", {}, False, 50),
+        ("Pong", {}, False, 21),
+        ("Breakout", {"batch_size": 8}, True, 11),
     ],
-    ids=str,
 )
-def test_updates_equal_sb3s(problem, n_updates):
-    result = lockstep(problem, n_updates)
+def test_updates_equal_sb3s(env, changes, native, n_updates):
+    result = lockstep(Problem(env, changes, native), n_updates)
     assert (result.n_updates, result.n_syncs, len(result.differences)) == (n_updates, n_updates // 10, 6)
     assert not result.mismatches
 
@@ -111,7 +110,7 @@ def test_the_command_fails_on_a_mismatch(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["Pongg"], "registered"),
+        (["Pongg"], "Pongg"),
         (["Pendulum-v1"], "Discrete"),
         (["CartPole-v1", "--native"], "Atari"),
         (["CartPole-v1", "--dueling"], "dueling"),

@@ -57,6 +57,7 @@ def test_sb3s_keywords_come_first_with_its_defaults():
     [
         (1, None, {}),
         (1, 40, {}),
+        (1, None, {"learning_starts": 15.5, "target_update_interval": 9.5}),
         (3, None, {"train_freq": 5, "gradient_steps": -1}),
         (1, None, {"train_freq": (2, "episode"), "gradient_steps": 3}),
     ],
@@ -103,6 +104,23 @@ def test_resuming_from_files_is_exact_and_schedules_go_on(tmp_path):
     resumed.load_replay_buffer(tmp_path / "buffer")
     assert resumed.exploration_rate == 0.75
     assert weights(resumed.learn(500, reset_num_timesteps=False)) == weights(whole)
+
+
+def test_a_model_file_does_not_pretend_to_hold_the_buffer(tmp_path):
+    with pytest.raises(ValueError, match="save_replay_buffer"):
+        DQN("MlpPolicy", "CartPole-v1").save(tmp_path / "model", include=["replay_buffer"])
+
+
+def test_a_silent_run_leaves_its_figures_behind():
+    model = DQN("MlpPolicy", "CartPole-v1", Linear(1e-3, 0, steps=400)).learn(200)
+    assert model.logger.name_to_value["train/n_updates"] == 25
+    assert model.policy.optimizer.param_groups[0]["lr"] == 5e-4
+
+
+def test_a_pickled_number_in_an_sb3_file_is_named(tmp_path):
+    sb3.DQN("MlpPolicy", "CartPole-v1", batch_size=np.int64(16)).save(tmp_path / "theirs")
+    with pytest.raises(MissingCodeError, match=r"custom_objects.*batch_size"):
+        DQN.load(tmp_path / "theirs", "CartPole-v1")
 
 
 def test_epsilon_does_not_jump_back_up():

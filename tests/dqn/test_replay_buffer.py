@@ -137,10 +137,14 @@ def test_bad_transitions_and_empty_buffers_are_refused():
         buffer.add([[0]], [[0]], [5], [0], [False], [{}])
     with pytest.raises(ValueError, match="one transition for each"):
         buffer.add([[0], [1]], [[0]], [0], [0], [False], [{}])
-    add_numbers(buffer, range(7))
+
+
+def test_a_reset_buffer_shares_no_frame_with_its_past():
+    buffer = ReplayBuffer(5, NUMBERS, ACTIONS, in_order=True)
+    add_numbers(buffer, range(1, 6))
     buffer.reset()
-    add_numbers(buffer, [3])
-    assert buffer.sample(2).observations.tolist() == [[3], [3]]
+    add_numbers(buffer, [6, 10, 20, 30, 40])
+    assert buffer.sample(5).observations.ravel().tolist() == [6, 10, 20, 30, 40]
 
 
 @pytest.mark.parametrize("n_added", [0, 7, 45])

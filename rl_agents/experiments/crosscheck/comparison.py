@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
@@ -86,7 +87,8 @@ def head_to_head(
         whole_number("episodes", episodes),
         60 * number("checkpoint_minutes", checkpoint_minutes, 0),
     )
-    plan = {"env": problem.name, "native": problem.native, "steps": steps, "episodes": episodes}
+    plan = {"steps": steps, "episodes": episodes, "native": problem.native}
+    plan["environment"] = joblib.hash(problem.maker.identity())
     _claim(folder, encode(plan | problem.settings(steps), "", {}))
     runs = []
     for seed in range(seeds):

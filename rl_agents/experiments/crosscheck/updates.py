@@ -80,7 +80,7 @@ def lockstep(
         theirs.set_logger(Logger(None, []))
         shadow = _Shadow(theirs)
         ours.set_parameters(theirs.get_parameters())
-        ours.learn(steps, shadow)
+        ours.learn(steps, shadow, log_interval=None)
     differences = []
     for name, pairs in shadow.differences.items():
         gaps, shares = np.array(pairs).T
