@@ -21,9 +21,9 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
     },
     ("ActorCritic", "CartPole-v1"): {
         "policy": "MlpPolicy",
-        "n_timesteps": 300_000,
-        "n_envs": 8,
-        "learning_rate": Linear(7e-4, 0),
+        "n_timesteps": 500_000,
+        "n_envs": 16,
+        "learning_rate": Linear(1e-3, 0),
     },
     ("ActorCritic", "Pendulum-v1"): {
         "policy": "LinearPolicy",
