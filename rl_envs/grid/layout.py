@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_envs.grid.model import MAX_CELLS, Grid
+from rl_envs.grid.spacing import WRITE_A_DOT, refuse_blank_cells
 from rl_envs.options import whole_number
+from rl_envs.readers.csv_rows import is_table
 from rl_envs.readers.text import parse_number, read_text
 
 Layout = str | PathLike[str] | Sequence[str]
@@ -42,7 +44,6 @@ _BUILT_IN = {
     "G": _Cell("exit", 1),
     "+": _Cell("exit", 1),
     "-": _Cell("exit", -1),
-    "−": _Cell("exit", -1),
 }
 _SETTINGS = ("slip", "step_reward", "bump_reward")
 _DEFINITION = re.compile(r"([^:=]+?)\s*[:=]\s*(.*)")
@@ -81,20 +82,36 @@ def _names_a_file(text: str) -> bool:
 
 
 def _parse(lines: Sequence[str]) -> Grid:
+    try:
+        return _parse_map([line.partition("//")[0].replace("−", "-") for line in lines])
+    except ValueError:
+        if is_table("\n".join(lines)):
+            raise ValueError(
+                "This is a table of outcomes, not a map. Read it with MDP.from_csv, or on the command line "
+                "give it a name that ends in .csv."
+            ) from None
+        raise
+
+
+def _parse_map(lines: Sequence[str]) -> Grid:
     rows: dict[int, str] = {}
+    unstripped: dict[int, str] = {}
     legend: dict[str, _Cell] = {}
     settings: dict[str, Any] = {}
     for number, line in enumerate(lines, start=1):
-        line = line.partition("//")[0].strip()
-        if definition := _DEFINITION.fullmatch(line):
+        if definition := _DEFINITION.fullmatch(line.strip()):
             try:
                 _define(definition[1], definition[2], legend, settings)
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
-        elif line:
-            rows[number] = line
+        else:
+            unstripped[number] = line
+            if line.strip():
+                rows[number] = line.strip()
     if not rows:
         raise ValueError("The map has no rows.")
+    top, bottom = min(rows), max(rows)
+    refuse_blank_cells({number: line for number, line in unstripped.items() if top <= number <= bottom})
 
     spaced = any(len(row.split(maxsplit=1)) > 1 for row in rows.values())
     cells: dict[str, _Cell] = {}
@@ -113,7 +130,7 @@ def _parse(lines: Sequence[str]) -> Grid:
         if len(symbols) != kinds[0].size:
             raise ValueError(
                 f"line {number} has {len(symbols)} cells, but line {next(iter(rows))} has {kinds[0].size}. "
-                "Write an open cell as '.', not as a space."
+                + WRITE_A_DOT
             )
     for name in legend:
         if name not in cells and (len(name) > 1 or name.upper() in cells.keys() - legend.keys()):
@@ -148,10 +165,27 @@ def _read_meaning(name: str, text: str) -> _Cell:
             f"cannot read '{name}: {text}'. Set {', '.join(_SETTINGS)} or wind, or define a symbol as "
             f"{', '.join(_KINDS)} or 'jump to X', and/or 'reward N'. Comments start with //."
         )
-    cell = replace(_KINDS[(found["kind"] or "open").lower()], jump=found["jump"])
+    reward = parse_number(found["reward"]) if found["reward"] else None
+    if found["kind"] or found["jump"]:
+        cell = replace(_KINDS[(found["kind"] or "open").lower()], jump=found["jump"])
+    else:
+        cell = _usual_cell(name, reward or 0)
     if cell.jump and cell.kind not in ("open", "start"):
         raise ValueError(f"{name!r} cannot be both a jump and of kind {cell.kind}.")
-    return replace(cell, reward=parse_number(found["reward"])) if found["reward"] else cell
+    if cell.kind == "wall" and reward:
+        raise ValueError(f"{name!r} is a wall, which is never entered. Write 'bump_reward: {reward:g}'.")
+    return cell if reward is None else replace(cell, reward=reward)
+
+
+def _usual_cell(name: str, reward: float) -> _Cell:
+    """What a symbol that is given only a reward stays, unless it may as well be a coin, gold or a swamp."""
+    is_number = re.fullmatch(r"[-+]?\.?\d[\d.]*", name)
+    cell = _KINDS["exit"] if is_number else _BUILT_IN.get(name.upper(), _Cell())
+    if cell.kind != "open" and (name not in _BUILT_IN or (cell.kind == "cliff" and reward > 0)):
+        raise ValueError(
+            f"say what {name!r} is: '{name}: {cell.kind}, reward {reward:g}' or '{name}: open, reward {reward:g}'."
+        )
+    return cell
 
 
 def _look_up(symbol: str, legend: dict[str, _Cell], spaced: bool, place: str) -> _Cell:
@@ -166,6 +200,13 @@ def _look_up(symbol: str, legend: dict[str, _Cell], spaced: bool, place: str) ->
     try:
         reward = parse_number(symbol)
     except ValueError:
+        if len(symbol) > 1 and set(symbol) <= _BUILT_IN.keys() | legend.keys():
+            raise ValueError(
+                f"{place}: {symbol!r} is read as one cell, because the map has spaces in it. {WRITE_A_DOT} "
+                "Put spaces between all cells or none."
+            ) from None
+        if re.search("[,;|]", symbol):
+            raise ValueError(f"{place}: separate cells with spaces or tabs, not as in {symbol!r}.") from None
         raise ValueError(
             f"{place}: unknown symbol {symbol!r}. Use . (open), # (wall), S (start), + or - (exit), "
             f"C (cliff) or a number (exit), or define it on a line such as '{symbol}: reward 5'. "

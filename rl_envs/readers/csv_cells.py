@@ -47,6 +47,10 @@ def read_probability(cell: str) -> float:
     return p
 
 
+def is_flag(cell: str) -> bool:
+    return cell.lower() in _FLAGS
+
+
 def read_flag(cell: str) -> bool:
     try:
         return _FLAGS[cell.lower()]

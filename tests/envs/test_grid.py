@@ -94,6 +94,17 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
         ({"layout": "S..\n.?+"}, r"line 2, cell 2: unknown symbol '\?'"),
         ({"layout": "My maze\nS . +"}, "line 1, cell 1.*Titles"),
         ({"layout": "####\n#S +"}, "line 1"),
+        ({"layout": "#####\n#S G#\n#####"}, "line 1.*open cell as '.'"),
+        ({"layout": "S\t\t.\t+\n.\t#\t\t-"}, "line 1, cell 2 is empty"),
+        ({"layout": "S\t.\t\n\t.\t+"}, "line 2, cell 1 is empty"),
+        ({"layout": "S\t.\n\t\n.\t+"}, "line 2, cell 1 is empty"),
+        ({"layout": "S   . +\n. #   -"}, "line 2 are not below"),
+        ({"layout": "S,.,+"}, "line 1, cell 2: separate cells with spaces"),
+        ({"layout": "state\taction\tnext_state\tprobability\treward\na\tgo\tb\t1\t1"}, "MDP.from_csv"),
+        ({"layout": "Sc+\nc: reward -5"}, "line 2.*'c: cliff, reward -5' or 'c: open"),
+        ({"layout": "SC+\nC: reward 5"}, "line 2.*'C: cliff, reward 5' or 'C: open"),
+        ({"layout": "S 1\n1: reward 5"}, "line 2.*'1: exit, reward 5' or"),
+        ({"layout": "S#+\n#: reward -1"}, "line 2.*'bump_reward: -1'"),
         ({"layout": "S.10"}, "put spaces"),
         ({"layout": "..+"}, "no start"),
         ({"layout": ""}, "no rows"),
@@ -116,6 +127,22 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
 def test_a_bad_map_names_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         GridWorldEnv(**options)
+
+
+@pytest.mark.parametrize(
+    ("layout", "outcome"),
+    [
+        ("S G\nG: reward 10", (1, 1, 9, True)),
+        ("S G\nG = 10", (1, 1, 9, True)),
+        ("S +\n+: 10", (1, 1, 9, True)),
+        ("S −\n-: -10", (1, 1, -11, True)),
+        ("S H\nH: reward -1", (1, 1, -2, True)),
+        ("S C\nC: reward -50", (1, 0, -50, False)),
+        ("S G\nG: open, reward 10", (1, 1, 9, False)),
+    ],
+)
+def test_a_built_in_symbol_keeps_its_kind_when_given_a_reward(layout, outcome):
+    assert grid(layout).mdp.outcomes(0, RIGHT) == [outcome]
 
 
 def test_a_missing_file_is_not_read_as_a_map():

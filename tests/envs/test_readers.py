@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from rl_envs import MDP
 
 HEADER = "state,action,next_state,probability,reward\n"
+NOTED = HEADER.replace("reward", "reward,note")
 ROBOT = (
     HEADER
     + "high,search,high,0.75,2.5\nhigh,search,low,0.25,2.5\nlow,search,flat,1,-3000\nlow,charge,high,1,0\n"
@@ -42,6 +43,9 @@ def read(tmp_path_factory):
         ROBOT.replace("0.75", "3/4").replace("0.25", "25%").replace("-3000", '"($3,000.00)"'),
         ROBOT.replace("-3000", '"−3,000"'),
         ROBOT.replace("low,charge,high", "Low,charge,HIGH"),
+        ROBOT.replace(HEADER, HEADER + "#low,run,flat,1,100\n//high,run,low,1,5\n"),
+        ROBOT.replace("reward", "reward,note").replace("3000", '3000,"slow, hot,\nand 5"" wide" '),
+        '"Robot" model\n' + ROBOT.replace("reward", "reward,notes").replace("3000", "3000,x"),
         "reward,p,s,a,s',done\n2.5,.75,high,search,high,\n2.5,.25,high,search,low,FALSE\n"
         "-3e3,1,low,search,flat,TRUE\n0,1,low,charge,high,0",
     ],
@@ -77,6 +81,16 @@ def test_a_table_as_people_save_it(read, text):
         (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
         (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
         (HEADER.replace("reward", "reward,terminated") + "a,go,a,1,0,maybe", "line 2: terminated must be"),
+        (NOTED + 'a,go,b,1,1,"big\nb,go,c,1,10,\nc,go,end,1,5,', 'line 2.*stray "'),
+        (NOTED + 'a,go,b,1,1,\nb,go,c,1,10,"\nc,go,end,1,5,"', 'line 3.*stray "'),
+        ("note," + HEADER + '",a,go,b,1,1\n",b,go,c,1,10', 'line 2.*stray "'),
+        (HEADER + "#x,run,b,1,100\na,go,b,1,1", "line 2 starts with '#x'"),
+        (HEADER + "Aa,self,AA,1/4,1\nAa,self,Aa,1/2,0\nAa,self,aa,1/4,0", "'AA' and line 2 has 'Aa'"),
+        (HEADER + "Ab,go,aB,1,0", "'aB' and line 2 has 'Ab'"),
+        (HEADER + "x,go,CO,0.5,0\nx,go,Co,0.5,0", "line 3 has 'Co' and line 2 has 'CO'"),
+        (HEADER + "CO,go,x,1,0\nCo,go,x,1,0", "sum to 2.*'Co' is read as 'CO'"),
+        (HEADER + "s1,go,s_2,1,0\ns2,go,end,1,0", "line 2.*typo for 's2'"),
+        (HEADER + "x,go,0.50,1,0\n0.5,go,end,1,0", "line 2.*typo for '0.5'"),
         (HEADER + "A,go,a,1,0", "'a' and line 2 has 'A'"),
     ],
 )
@@ -87,7 +101,16 @@ def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message)
 
 @pytest.mark.parametrize(
     ("state", "end"),
-    [("room 1", "room 11"), ("HHT", "HHTH"), ("one", "done"), ("cell 1", "cell -1"), ("A", "A+")],
+    [
+        ("room 1", "room 11"),
+        ("HHT", "HHTH"),
+        ("one", "done"),
+        ("cell 1", "cell -1"),
+        ("A", "A+"),
+        ("1 11", "11 1"),
+        ("A BC", "AB C"),
+        ("10", "1.0x"),
+    ],
 )
 def test_similar_names_that_are_no_typos(read, state, end):
     assert read(f"{HEADER}{state},go,{end},1,0").terminal.tolist() == [False, True]
@@ -106,7 +129,29 @@ def test_a_flag_ends_the_episode_even_where_the_next_state_goes_on(read):
     assert (mdp.terminated.tolist(), mdp.terminal.tolist()) == ([True, False], [False])
 
 
+@pytest.mark.parametrize("heading", ["Done?", "Ends?", "is_terminal", "Terminal state"])
+def test_other_names_for_terminated(read, heading):
+    mdp = read(NOTED.replace("note", heading) + "a,stop,a,1,1,yes\na,go,a,1,0,no")
+    assert mdp.terminated.tolist() == [True, False]
+
+
+@pytest.mark.parametrize("heading", ["Ends episode", "absorbing", "teminated", "non-terminal", ""])
+@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("1", "0"), ("TRUE", "")])
+def test_a_column_of_flags_is_never_dropped(read, heading, yes, no):
+    with pytest.raises(ValueError, match=f"line 1: column 6, '{heading}'.*Name it terminated"):
+        read(NOTED.replace("note", heading) + f"a,stop,a,1,1,{yes}\na,go,a,1,0,{no}")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [('"(0, 1)"', '"(0,1)"'), ("s2", "S 2"), ("1.0", "1"), ("Up", "up"), ("#2", "#2")]
+)
+def test_two_spellings_of_one_state(read, one, other):
+    mdp = read(f"{HEADER}start,go,{one},1,1\n{other},go,end,1,10")
+    assert (mdp.terminal.tolist(), mdp.R.ravel().tolist()) == ([False, False, True], [1, 10, 0])
+
+
 def test_start_states(read):
+    assert read(ROBOT.replace("low", "Low"), "low").initial.tolist() == [0, 1, 0]
     assert read(ROBOT, ["high", "low"]).initial.tolist() == [0.5, 0.5, 0]
     assert read(ROBOT, {"low": 0.75, "high": 0.25}).initial.tolist() == [0.25, 0.75, 0]
     with pytest.raises(ValueError, match="'medium' is not in the table"):
