@@ -84,10 +84,10 @@ def _one_or_two(name: str, line: int, other: str, other_line: int) -> ValueError
 
 
 def _skeleton(name: str) -> str:
-    """A name without accents, punctuation and invisible characters, which stray in."""
+    """A name without accents, punctuation, word gaps and invisible characters, which stray in."""
     parts = re.findall(r"-?\d+|[^\W\d_]+", "".join(c for c in normalize("NFKD", name) if not combining(c)))
     if any(len(part) > 2 and part.isalpha() for part in parts):
-        return " ".join(parts)
+        return re.sub(r"(?<=[a-z]) (?=[a-z])", "", " ".join(parts))
     # In a short code such as A+ punctuation counts, but s_2 is near s2, (0,1) near 0,1 and 0.50 near 0.5.
     visible = "".join(filter(str.isprintable, name_key(name))).strip("()[]'\"")
     return re.sub(r"(?<=[^\W\d_])_(?=\d)|(\.\d*[1-9])0+$", r"\1", visible)

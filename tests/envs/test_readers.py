@@ -79,6 +79,7 @@ def test_a_table_as_people_save_it(read, text):
         (ROBOT.replace("charge,high", "charge,hiigh"), "typo for 'high'"),
         (ROBOT.replace("charge,high", "charge,*hígh.\u200b"), "typo for 'high'"),
         (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
+        (HEADER + "x,go,lowbattery,1,0\nlow battery,go,end,1,0", "typo for 'low battery'"),
         (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
         (HEADER.replace("reward", "reward,terminated") + "a,go,a,1,0,maybe", "line 2: terminated must be"),
         (NOTED + 'a,go,b,1,1,"big\nb,go,c,1,10,\nc,go,end,1,5,', 'line 2.*stray "'),
