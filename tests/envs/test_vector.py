@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers.common import TimeLimit
 
 from rl_envs import ENV_IDS, MDP, MDPVectorEnv
 
@@ -28,7 +29,9 @@ def plain(value):
         ("RLCourse/MaximizationBias-v0", {"max_episode_steps": 1}, None),
     ],
 )
-def test_it_does_what_sync_vector_env_does(mode, env_id, options, reset_options):
+def test_it_does_what_sync_vector_env_does(mode, env_id, options, reset_options, monkeypatch):
+    # Another test may have imported the Zoo, whose TimeLimit never truncates a step that terminates.
+    monkeypatch.setattr(gym.wrappers, "TimeLimit", TimeLimit)
     ours = gym.make_vec(env_id, 5, autoreset_mode=mode, **options)
     theirs = gym.make_vec(env_id, 5, "sync", {"autoreset_mode": mode}, **options)
     assert isinstance(ours, MDPVectorEnv)
