@@ -4,7 +4,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers.common import TimeLimit
 
 from rl_envs import ENV_IDS, MDP, MDPVectorEnv
 
@@ -31,7 +30,8 @@ def plain(value):
 )
 def test_it_does_what_sync_vector_env_does(mode, env_id, options, reset_options, monkeypatch):
     # Another test may have imported the Zoo, whose TimeLimit never truncates a step that terminates.
-    monkeypatch.setattr(gym.wrappers, "TimeLimit", TimeLimit)
+    stock = next(cls for cls in gym.wrappers.TimeLimit.__mro__ if cls.__name__ == "TimeLimit")
+    monkeypatch.setattr(gym.wrappers, "TimeLimit", stock)
     ours = gym.make_vec(env_id, 5, autoreset_mode=mode, **options)
     theirs = gym.make_vec(env_id, 5, "sync", {"autoreset_mode": mode}, **options)
     assert isinstance(ours, MDPVectorEnv)
