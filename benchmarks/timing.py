@@ -1,38 +1,94 @@
-"""Timing that is fair on a noisy machine: the sides take turns, and the median counts."""
+"""Timing that is fair on a noisy machine: the sides take turns, and the median counts.
+
+A section is a module with a docstring (its method, printed above its rows), a `TITLE`, and `GROUPS`, which maps
+names to functions that yield `Row`s. Each group runs in a new process with an empty compile cache.
+"""
 
 import statistics
-import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+# A side does the given number of units of work: steps, calls or whole jobs.
+Side = Callable[[int], object]
 
 
-def seconds(work: Callable[[], object]) -> float:
+class Took(NamedTuple):
+    """What a side returns if it kept its own time, to leave out set-up or because it was stopped unfinished."""
+
+    seconds: float
+    stopped: bool = False
+
+
+class Race(NamedTuple):
+    """The same work done by us and by a peer. Each is asked for a multiple of `least` units."""
+
+    ours: Side
+    peer: Side
+    least: int = 1
+
+
+class Row(NamedTuple):
+    """One line of the table. `work` and `call` identify it, and `call` names the unit unless that is the call."""
+
+    work: str
+    call: str
+    beside: str
+    race: Callable[[Any], Race]
+    sizes: Sequence[Any]  # what `race` is given for small, usual and ten times usual; None leaves a gap
+    floor: bool = False  # the other side is a part of our own work, so it cannot be beaten
+    rounds: int = 3  # 0 for slow jobs: one timed run at each size, warmed up at the first size only
+
+
+class Cell(NamedTuple):
+    """Seconds for one unit of work."""
+
+    ours: float
+    peer: float
+    peer_stopped: bool
+
+
+def repeated(job: Callable[[], object]) -> Side:
+    """The side whose unit is one call of `job`, which may return `Took`."""
+
+    def side(count: int) -> Took | None:
+        first = job()
+        if isinstance(first, Took):
+            return Took(first.seconds + sum(job().seconds for _ in range(count - 1)), first.stopped)
+        for _ in range(count - 1):
+            job()
+        return None
+
+    return side
+
+
+def timed(side: Side, count: int = 1) -> Took:
     start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+    result = side(count)
+    return result if isinstance(result, Took) else Took(time.perf_counter() - start)
 
 
-def take_turns(sides: Mapping[str, Callable[[], float]], rounds: int = 5) -> dict[str, float]:
-    """The median of what each side reports, after one discarded turn that pays for compilation."""
-    turns = [{name: side() for name, side in sides.items()} for _ in range(rounds + 1)]
-    return {name: statistics.median(turn[name] for turn in turns[1:]) for name in sides}
+def first_calls(race: Race) -> Cell:
+    """Seconds for the least work, compilation included."""
+    return _cell([timed(race.ours, race.least)], [timed(race.peer, race.least)])
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print Markdown, each row as soon as it is measured."""
-    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+def steady_calls(race: Race, rounds: int, turn_seconds: float) -> Cell:
+    if rounds == 0:
+        counts = [race.least, race.least]
+    else:
+        counts = [_count_that_lasts(side, race.least, turn_seconds) for side in race[:2]]
+    turns = [list(map(timed, race[:2], counts)) for _ in range(max(rounds, 1))]
+    cell = _cell(*zip(*turns, strict=True))
+    return cell._replace(ours=cell.ours / counts[0], peer=cell.peer / counts[1])
 
 
-def rate(count: float, work: Callable[[], object]) -> float:
-    return count / seconds(work)
+def _count_that_lasts(side: Side, count: int, turn_seconds: float) -> int:
+    while (seconds := timed(side, count).seconds) < turn_seconds / 2:
+        count *= min(round(turn_seconds / seconds), 100)
+    return count
 
 
-def run_sections(*sections: Callable[[], None]) -> None:
-    """Run the sections named on the command line, or all of them."""
-    by_name = {section.__name__: section for section in sections}
-    if unknown := set(sys.argv[1:]) - set(by_name):
-        sys.exit(f"No section {', '.join(unknown)}; choose from {', '.join(by_name)}")
-    for name in sys.argv[1:] or by_name:
-        by_name[name]()
+def _cell(ours: Sequence[Took], peer: Sequence[Took]) -> Cell:
+    medians = (statistics.median(turn.seconds for turn in turns) for turns in (ours, peer))
+    return Cell(*medians, any(turn.stopped for turn in peer))

@@ -1,0 +1,1 @@
+"""Every timing of rlcourse: `python -m benchmarks` writes the table of docs/performance.md."""
