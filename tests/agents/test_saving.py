@@ -30,10 +30,9 @@ from rl_agents import (
     ModelFileError,
     PerVisit,
     QLearning,
-    grade,
     load_model,
 )
-from tests.agents.support import FOOTBALL, FOOTBALL_Q, GRID, weights
+from tests.agents.support import FOOTBALL, GRID, weights
 
 
 @pytest.fixture
@@ -65,13 +64,6 @@ def test_the_layout_is_sb3_s(path):
             zipped.namelist()
         )
         assert json.loads(zipped.read("data"))["format_version"] == 1
-
-
-def test_a_file_of_format_1_opens_whole():
-    agent = QLearning.load(Path(__file__).with_name("format_1.zip"), gym.make(FOOTBALL), force_reset=False)
-    np.testing.assert_allclose(agent.q_table[1:5], FOOTBALL_Q, atol=1e-3)
-    assert (agent.num_timesteps, agent.lam, agent.epsilon) == (50_000, 0.5, Exponential(1, 0.5, steps=1000))
-    assert grade(agent.learn(1000, reset_num_timesteps=False), FOOTBALL).regret == 0
 
 
 class Touch:

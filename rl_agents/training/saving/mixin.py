@@ -189,6 +189,6 @@ class SafeSaving(BaseAlgorithm):
         model._set_progress(
             progress, not force_reset and "position" in progress and model.n_envs == read("n_envs")
         )
-        for name, value in read("attributes").items():
-            model._restore_attribute(name, value)
+        for name, value in read("attributes", {}).items():
+            model._restore_attribute(name, custom_objects.get(name, value))
         return model
