@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 from operator import index
 from typing import TYPE_CHECKING, Any
@@ -13,8 +12,8 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from rl_envs.mdp import MDP
-from rl_envs.readers.table import Table
 from rl_envs.sampling import pick
+from rl_envs.table import Table
 from rl_envs.time_limit import checked_time_limit, make_sets_the_limit
 
 if TYPE_CHECKING:
@@ -31,13 +30,14 @@ class MDPEnv(gym.Env[int, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    _table: Table | None = None
 
     def __init__(
         self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None
     ) -> None:
         if not isinstance(mdp, MDP):
             raise TypeError(f"MDPEnv needs an MDP, such as MDP.from_arrays(T, R), not {type(mdp).__name__}.")
-        if render_mode not in (None, *self.metadata["render_modes"]):
+        if render_mode is not None and str(render_mode) not in self.metadata["render_modes"]:
             raise ValueError(
                 f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}."
             )
@@ -76,7 +76,9 @@ class MDPEnv(gym.Env[int, int]):
     @property
     def P(self) -> Table:
         """`P[s][a] = [(probability, next_state, reward, terminated), ...]`, as in toy-text."""
-        return Table(self._mdp)
+        if self._table is None:
+            self._table = Table(self._mdp)
+        return self._table
 
     @property
     def initial_state_distrib(self) -> NDArray[np.float64]:
@@ -89,7 +91,7 @@ class MDPEnv(gym.Env[int, int]):
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        if make_sets_the_limit(sys._getframe(1)):
+        if make_sets_the_limit():
             self.time_limit = None
         if spec is not None and spec.max_episode_steps is None:
             spec = replace(spec, max_episode_steps=self.time_limit)
@@ -181,7 +183,7 @@ class MDPEnv(gym.Env[int, int]):
             self._window = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_views": None, "_window": None}
+        return vars(self) | {"_views": None, "_window": None, "_table": None}
 
     def _current_state(self) -> int:
         if self.state is None:

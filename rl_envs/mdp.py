@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -10,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from rl_envs.names import Directory, checked_names
+from rl_envs.options import flags, integers, reals, whole_number
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 SUM_TOLERANCE = 1e-5
 MAX_DENSE_ENTRIES = 50_000_000
 _ROUNDING = 1e-12
+_MOST_INDICES = 2**31 - 1
 _BLOCK_OUTCOMES = 1 << 18
 
 
@@ -31,6 +34,14 @@ def read_only(values: ArrayLike, dtype: type, copy: bool = False) -> NDArray[Any
     array: NDArray[Any] = np.array(values, dtype=dtype, order="C", copy=copy or None)
     array.flags.writeable = False
     return array
+
+
+def restore_read_only(owner: Any, state: dict[str, Any]) -> None:
+    """A `__setstate__`: pickling makes arrays writeable again."""
+    for value in state.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+    vars(owner).update(state)
 
 
 class MDP:
@@ -58,16 +69,15 @@ class MDP:
         action_names: Sequence[str] | None = None,
         copy: bool = True,
     ) -> None:
-        if n_states < 1 or n_actions < 1:
-            raise ValueError(f"An MDP needs a state and an action; got {n_states} and {n_actions}.")
-        self.n_states, self.n_actions = int(n_states), int(n_actions)
-        self.state_names = _checked_names(state_names, n_states, "state")
-        self.action_names = _checked_names(action_names, n_actions, "action")
-        self.offsets: NDArray[np.int64] = read_only(offsets, np.int64, copy)
-        self.probability: NDArray[np.float64] = read_only(probability, np.float64, copy)
-        self.reward: NDArray[np.float64] = read_only(reward, np.float64, copy)
-        self.terminated: NDArray[np.bool_] = read_only(terminated, np.bool_, copy)
-        next_state = np.asarray(next_state)
+        self.n_states = whole_number("n_states", n_states, 1, _MOST_INDICES)
+        self.n_actions = whole_number("n_actions", n_actions, 1, _MOST_INDICES)
+        self.state_names = checked_names(state_names, n_states, "state")
+        self.action_names = checked_names(action_names, n_actions, "action")
+        self.offsets: NDArray[np.int64] = read_only(integers("offsets", offsets), np.int64, copy)
+        self.probability: NDArray[np.float64] = read_only(reals("probability", probability), np.float64, copy)
+        self.reward: NDArray[np.float64] = read_only(reals("reward", reward), np.float64, copy)
+        self.terminated: NDArray[np.bool_] = read_only(flags("terminated", terminated), np.bool_, copy)
+        next_state = integers("next_state", next_state)
         self._check_outcomes(next_state)
         self.next_state: NDArray[np.int32] = read_only(next_state, np.int32, copy)
         self.probability = self._normalised_probability()
@@ -139,15 +149,18 @@ class MDP:
         return read_function(successors, start, actions, terminal, max_states)
 
     @staticmethod
-    def from_csv(path: str | PathLike[str], initial: Any = None, *, encoding: str = "utf-8-sig") -> MDP:
+    def from_csv(
+        path: str | PathLike[str], initial: Any = None, *, terminal: Any = None, encoding: str = "utf-8-sig"
+    ) -> MDP:
         """From a table with columns state, action, next_state, probability, reward and maybe terminated.
 
         `initial` is a state, a list of equally likely states or a `{state: probability}` dict;
-        by default, the state of the first row. A state without rows of its own is terminal.
+        by default, the state of the first row. `terminal` lists the states that end an episode. Without
+        it, those are the states without rows, but one that may be a misspelling is refused.
         """
         from rl_envs.readers.spreadsheet import read_csv
 
-        return read_csv(path, initial, encoding)
+        return read_csv(path, initial, terminal, encoding)
 
     @cached_property
     def cumulative(self) -> NDArray[np.float64]:
@@ -201,25 +214,28 @@ class MDP:
     def outcomes(self, state: int | str, action: int | str) -> list[tuple[float, int, float, bool]]:
         """`(probability, next_state, reward, terminated)` for each outcome of `action` in `state`."""
         row = self.state_index(state) * self.n_actions + self.action_index(action)
-        span = slice(self.offsets[row], self.offsets[row + 1])
+        return self.outcomes_between(self.offsets[row], self.offsets[row + 1])
+
+    def outcomes_between(self, start: int, stop: int) -> list[tuple[float, int, float, bool]]:
+        """As `outcomes`, for the stretch between two `offsets`."""
         columns = (self.probability, self.next_state, self.reward, self.terminated)
-        return list(zip(*(column[span].tolist() for column in columns), strict=True))
+        return list(zip(*[column[start:stop].tolist() for column in columns], strict=True))
 
     def state_index(self, state: Any) -> int:
         """The index of a state given by index or by name."""
-        return _index_of(state, self.state_names, self.n_states, "state")
+        return self._states.index(state)
 
     def action_index(self, action: Any) -> int:
         """The index of an action given by index or by name."""
-        return _index_of(action, self.action_names, self.n_actions, "action")
+        return self._actions.index(action)
 
     def describe_state(self, state: int) -> str:
         """For messages: `state 3`, or `state 3 ('rich')`."""
-        return _describe(state, self.state_names, "state")
+        return self._states.describe(state)
 
     def describe_action(self, action: int) -> str:
         """For messages: `action 0`, or `action 0 ('right')`."""
-        return _describe(action, self.action_names, "action")
+        return self._actions.describe(action)
 
     def __repr__(self) -> str:
         return f"<MDP: {self.n_states} states, {self.n_actions} actions, {self.reward.size} outcomes>"
@@ -233,13 +249,18 @@ class MDP:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
+        """All but the cached properties."""
         return {name: value for name, value in vars(self).items() if not hasattr(MDP, name)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for value in state.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-        vars(self).update(state)
+    __setstate__ = restore_read_only
+
+    @cached_property
+    def _states(self) -> Directory:
+        return Directory("state", self.n_states, self.state_names)
+
+    @cached_property
+    def _actions(self) -> Directory:
+        return Directory("action", self.n_actions, self.action_names)
 
     def _blocks(self) -> Iterator[tuple[slice, slice]]:
         """Runs of whole rows with their outcomes, small enough that temporaries stay in the cache."""
@@ -270,12 +291,12 @@ class MDP:
             )
         if (empty := offsets[1:] <= offsets[:-1]).any():
             raise ValueError(f"{self._describe_row(empty.argmax())} has no outcome: probabilities sum to 0.")
-        if any(
-            c.shape != (offsets[-1],) for c in (self.probability, next_state, self.reward, self.terminated)
-        ):
-            raise ValueError(f"Each outcome array must have offsets[-1] = {offsets[-1]} items.")
-        if next_state.dtype.kind not in "iu":
-            raise ValueError(f"Next states must be integers, not {next_state.dtype}.")
+        columns = {"probability": self.probability, "reward": self.reward, "terminated": self.terminated}
+        for name, column in (columns | {"next_state": next_state}).items():
+            if column.shape != (offsets[-1],):
+                raise ValueError(
+                    f"{name} must have offsets[-1] = {offsets[-1]} items, not shape {column.shape}."
+                )
 
         def require(ok: NDArray[np.bool_], values: NDArray[Any], fault: str) -> None:
             if not ok.all():
@@ -310,7 +331,9 @@ class MDP:
 
     def _checked_legal(self, legal: ArrayLike | None) -> NDArray[np.bool_]:
         shape = (self.n_states, self.n_actions)
-        mask = read_only(np.ones(shape, bool) if legal is None else legal, np.bool_, copy=True)
+        mask = read_only(
+            np.ones(shape, bool) if legal is None else flags("legal", legal), np.bool_, copy=True
+        )
         if mask.shape != shape:
             raise ValueError(f"legal must have shape [S, A] = {shape}, not {mask.shape}.")
         if legal is not None and not (free := mask.any(axis=1)).all():
@@ -321,9 +344,12 @@ class MDP:
         if initial is None:
             weights = np.ones(self.n_states) if self.terminal.all() else ~self.terminal
             return read_only(weights / weights.sum(), np.float64)
-        if np.ndim(initial) == 0:
-            return read_only(np.arange(self.n_states) == self.state_index(initial), np.float64)
-        weights = np.array(initial, dtype=np.float64)
+        if not isinstance(initial, list | tuple) and np.ndim(initial) == 0:
+            try:
+                return read_only(np.arange(self.n_states) == self.state_index(initial), np.float64)
+            except ValueError as error:
+                raise ValueError(f"initial: {error}") from None
+        weights = reals("initial", initial).copy()
         if weights.shape != (self.n_states,):
             raise ValueError(
                 f"initial must be one state or {self.n_states} probabilities, not of shape {weights.shape}."
@@ -339,44 +365,7 @@ class MDP:
         return read_only(weights if abs(total - 1) <= _ROUNDING else weights / total, np.float64)
 
     def _checked_observation(self, observation: ArrayLike | None) -> NDArray[np.int32]:
-        seen = np.arange(self.n_states) if observation is None else np.array(observation)
-        fits = seen.shape == (self.n_states,) and seen.dtype.kind in "iu"
-        if not fits or seen.min() < 0 or seen.max() >= self.n_states:
+        seen = np.arange(self.n_states) if observation is None else integers("observation", observation)
+        if seen.shape != (self.n_states,) or seen.min() < 0 or seen.max() >= self.n_states:
             raise ValueError(f"observation must give each state an integer from 0 to {self.n_states - 1}.")
-        return read_only(seen, np.int32)
-
-
-class ComputedNames(Sequence[str]):
-    """Distinct names that are worked out on demand, for MDPs too large to store them."""
-
-
-def _checked_names(names: Sequence[str] | None, count: int, kind: str) -> Sequence[str] | None:
-    if names is None or isinstance(names, ComputedNames):
-        return names
-    names = tuple(map(str, names))
-    if len(names) != count:
-        raise ValueError(f"There are {count} {kind}s but {len(names)} {kind} names.")
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            raise ValueError(f"Two {kind}s are named {name!r}.")
-        seen.add(name)
-    return names
-
-
-def _index_of(key: Any, names: Sequence[str] | None, count: int, kind: str) -> int:
-    if isinstance(key, np.ndarray | np.generic) and key.size == 1:
-        key = key.item()
-    if isinstance(key, numbers.Integral):
-        if 0 <= int(key) < count:
-            return int(key)
-    elif names is not None and str(key) in names:
-        return names.index(str(key))
-    examples = "" if names is None else f", or a name such as {names[0]!r}"
-    raise ValueError(f"There is no {kind} {key!r}: give an integer from 0 to {count - 1}{examples}.")
-
-
-def _describe(index: int, names: Sequence[str] | None, kind: str) -> str:
-    if names is None or names[index] == str(index):
-        return f"{kind} {index}"
-    return f"{kind} {index} ({names[index]!r})"
+        return read_only(seen, np.int32, copy=True)

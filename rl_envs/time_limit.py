@@ -1,29 +1,33 @@
-"""Time limits that grow with the problem, yet give way to `gym.make(id, max_episode_steps=...)`."""
+"""Time limits that grow with the problem, yet give way to `gym.make(id, max_episode_steps=...)`.
+
+A registered limit cannot depend on options such as a grid's size, so `MDPEnv` keeps its own. `gym.make` tells an
+environment nothing about `max_episode_steps`, and its `TimeLimit` can only shorten episodes. To let a longer limit
+win, or none, the environment has to read the arguments of `gym.make` from the stack. That happens here alone.
+"""
 
 import numbers
-from types import FrameType
-
-from gymnasium.envs import registration
+import sys
 
 
 def checked_time_limit(max_episode_steps: int | None, default: int | None) -> int | None:
     """Read `max_episode_steps` as `gym.make` does: None asks for the default, and -1 for no limit."""
     if max_episode_steps is None:
         return default
-    if max_episode_steps == -1:
-        return None
-    if not isinstance(max_episode_steps, numbers.Integral) or max_episode_steps < 1:
-        raise ValueError(f"max_episode_steps must be a positive integer or -1, not {max_episode_steps!r}.")
-    return int(max_episode_steps)
+    if isinstance(max_episode_steps, numbers.Integral) and not isinstance(max_episode_steps, bool):
+        if max_episode_steps == -1:
+            return None
+        if 1 <= max_episode_steps <= sys.maxsize:
+            return int(max_episode_steps)
+    raise ValueError(f"max_episode_steps must be a positive integer or -1, not {max_episode_steps!r}.")
 
 
-def make_sets_the_limit(frame: FrameType) -> bool:
-    """Whether `frame` is a `gym.make` call with a limit of its own, from its caller or the registry.
-
-    A registered limit cannot depend on options such as a grid's size, and `gym.make` tells the
-    environment nothing about `max_episode_steps`. Its frame is the only place to find out.
-    """
-    if frame.f_code is not registration.make.__code__:
+def make_sets_the_limit() -> bool:
+    """For the setter of `spec`: whether `gym.make` called it, with a limit from its caller or the registry."""
+    frame = sys._getframe(2)
+    while frame.f_back and frame.f_code.co_name in ("spec", "__setattr__"):  # of subclasses
+        frame = frame.f_back
+    # By name, since tracing and recording tools replace the function with a wrapper of their own.
+    if (frame.f_globals.get("__name__"), frame.f_code.co_name) != ("gymnasium.envs.registration", "make"):
         return False
     arguments = frame.f_locals
     return arguments["max_episode_steps"] is not None or arguments["env_spec"].max_episode_steps is not None

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from rl_envs.env import MDPEnv
 from rl_envs.inspection import inspect_env
 from rl_envs.mdp import MDP
-from rl_envs.options import whole_number
+from rl_envs.options import flags, whole_number
+
+_MOST_COPIES = 10_000_000
+_NEVER = 2**62
+_MOST_SCANS = 3
+_DISABLED, _SAME_STEP = AutoresetMode.DISABLED, AutoresetMode.SAME_STEP
+_MODES = [mode.value for mode in AutoresetMode]
 
 
 class MDPVectorEnv(VectorEnv):
@@ -27,13 +33,17 @@ class MDPVectorEnv(VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
+        if not isinstance(model, MDP | gym.Env):
+            raise TypeError(f"model must be an MDP or an environment, not {type(model).__name__}.")
+        if not isinstance(autoreset_mode, AutoresetMode) and str(autoreset_mode) not in _MODES:
+            raise ValueError(f"autoreset_mode must be one of {_MODES}, not {autoreset_mode!r}.")
         view = inspect_env(MDPEnv(model) if isinstance(model, MDP) else model)
         self.mdp, self.time_limit, self._single = view.mdp, view.time_limit, view.base
         if not isinstance(self._single, MDPEnv):
             self._single = MDPEnv(self.mdp, self._single.render_mode)
         if self._single.render_mode == "human":
             raise ValueError("A vector environment renders 'ansi' or 'rgb_array', not 'human'.")
-        self.num_envs = whole_number("num_envs", num_envs, 1, 100_000_000)
+        self.num_envs = whole_number("num_envs", num_envs, 1, _MOST_COPIES)
         self.render_mode = self._single.render_mode
         self._mode = AutoresetMode(autoreset_mode)
         self.metadata = {
@@ -43,12 +53,15 @@ class MDPVectorEnv(VectorEnv):
         }
         self.single_observation_space = self._single.observation_space
         self.single_action_space = self._single.action_space
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-        self._halvings = int(np.diff(self.mdp.offsets).max() - 1).bit_length()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._picker = _RowPicker(self.mdp)
+        self._sees_states = np.array_equal(self.mdp.observation, np.arange(self.mdp.n_states))
         self._states: NDArray[np.int64] | None = None
-        self._elapsed = np.zeros(num_envs, np.int64)
         self._ended = np.empty(0, np.int64)
+        # One clock for all, so that a step need not count for each copy. No deadline is before `_next_check`.
+        self._clock = self._next_check = 0
+        self._deadlines = np.zeros(self.num_envs, np.int64)
 
     @property
     def states(self) -> NDArray[np.int64]:
@@ -62,56 +75,42 @@ class MDPVectorEnv(VectorEnv):
         else:
             self.np_random = np.random.default_rng(seed)
         options = options or {}
-        chosen = np.arange(self.num_envs)
-        states = self._draw_starts(self.num_envs)
-        if "state" in options:
-            wanted = options["state"]
-            one = isinstance(wanted, tuple) or np.ndim(wanted) == 0
-            states[:] = [self.mdp.state_index(state) for state in ([wanted] if one else wanted)]
         if "reset_mask" in options:
-            chosen = chosen[np.asarray(options["reset_mask"], dtype=bool)]
-            states = np.where(options["reset_mask"], states, self.states)
-        self._states = states
-        self._elapsed[chosen] = 0
-        self._ended = np.setdiff1d(self._ended, chosen)
+            chosen = self._one_each("reset_mask", flags("reset_mask", options["reset_mask"])).nonzero()[0]
+            states = self.states.copy()
+        else:
+            chosen, states = np.arange(self.num_envs), np.empty(self.num_envs, np.int64)
+        wanted = self._state_indices(options["state"]) if "state" in options else None
+        self._restart(states, chosen)
+        if wanted is not None:
+            states[chosen] = wanted[chosen]
+        self._states, self._next_check = states, 0
+        self._ended = np.setdiff1d(self._ended, chosen) if chosen.size < self.num_envs else chosen[:0]
         return self._observe(states), self._mask_info(states)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         mdp, ended = self.mdp, self._ended
-        if ended.size and self._mode is AutoresetMode.DISABLED:
+        if ended.size and self._mode is _DISABLED:
             raise gym.error.ResetNeeded(f"Environment {ended[0]} has ended; reset it with a reset_mask.")
-        rows = self.states * mdp.n_actions + self._checked(actions)
-        outcomes = self._sample(rows)
-        states = mdp.next_state.take(outcomes).astype(np.int64)
+        rows = self._rows(actions)
+        outcomes = self._picker.pick(rows, self.np_random)
+        self._states = states = mdp.next_state.take(outcomes).astype(np.int64)
         rewards, terminated = mdp.reward.take(outcomes), mdp.terminated.take(outcomes)
-        self._elapsed += 1
+        self._clock += 1
         if ended.size:
             self._restart(states, ended)
-            rewards[ended], terminated[ended] = 0, False
-        truncated = self._elapsed >= (self.time_limit or np.inf)
-        done = terminated | truncated
+            rewards[ended], terminated[ended] = 0.0, False
+        if self._clock < self._next_check:
+            truncated, done = np.zeros(self.num_envs, bool), terminated
+        else:
+            truncated = self._deadlines <= self._clock
+            done, self._next_check = terminated | truncated, int(self._deadlines.min())
 
-        info = self._mask_info(states)
-        if mdp.has_illegal_actions:
-            stepped = self._elapsed > 0
-            info |= {"illegal_action": stepped & ~mdp.legal.take(rows), "_illegal_action": stepped}
-        if self._mode is not AutoresetMode.SAME_STEP:
+        info = self._step_info(states, rows, ended) if mdp.has_illegal_actions else {}
+        if self._mode is not _SAME_STEP:
             self._ended = done.nonzero()[0]
-        elif done.any():
-            final = np.full(self.num_envs, None)
-            final[done] = self._observe(states[done])
-            last_info = {key: done.copy() if key.startswith("_") else value for key, value in info.items()}
-            self._restart(states, done.nonzero()[0])
-            info |= self._mask_info(states)
-            if mdp.has_illegal_actions:
-                info["_illegal_action"] = ~done
-            info |= {
-                "final_obs": final,
-                "_final_obs": done,
-                "final_info": last_info,
-                "_final_info": done.copy(),
-            }
-        self._states = states
+        elif (finished := done.nonzero()[0]).size:
+            info = self._restart_now(states, finished, done, info)
         return self._observe(states), rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -125,43 +124,106 @@ class MDPVectorEnv(VectorEnv):
             return tuple(self._single.draw_text(state) for state in self.states.tolist())
         return tuple(np.array(self._single.draw_image(state)) for state in self.states.tolist())
 
-    def _checked(self, actions: Any) -> NDArray[np.int64]:
+    def _rows(self, actions: Any) -> NDArray[np.int64]:
         given = np.asarray(actions)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise ValueError(
                 f"step needs {self.num_envs} integer actions, not {given.dtype}{list(given.shape)}."
             )
-        actions = given.astype(np.int64, copy=False)
-        # Seen as unsigned, a negative number is huge, so one pass checks both ends.
-        if actions.view(np.uint64).max() >= self.mdp.n_actions:
-            for action in actions:
+        try:
+            return np.ravel_multi_index((self.states, given), self.mdp.legal.shape)  # checks the bounds too
+        except ValueError:
+            for action in given:
                 self.mdp.action_index(action)
-        return actions
+            raise
 
-    def _sample(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        """What `sampling.pick` would choose in each row, by a binary search of all rows at once."""
-        if not self._halvings:
-            return rows
-        first, last = self.mdp.offsets.take(rows), self.mdp.offsets[1:].take(rows) - 1
-        u = self.np_random.random(self.num_envs)
-        for power in reversed(range(self._halvings)):
-            probe = np.minimum(first + ((1 << power) - 1), last)
-            first += (self.mdp.cumulative.take(probe) <= u) * (1 << power)
-        return np.minimum(first, last)
+    def _one_each(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        if values.shape != (self.num_envs,):
+            raise ValueError(
+                f"{name} needs an item for each of {self.num_envs} copies, not shape {values.shape}."
+            )
+        return values
 
-    def _draw_starts(self, count: int) -> NDArray[np.int64]:
-        drawn = self.mdp.start_cumulative[:-1].searchsorted(self.np_random.random(count), side="right")
-        return self.mdp.start_states.take(drawn).astype(np.int64)
+    def _state_indices(self, wanted: Any) -> NDArray[np.int64]:
+        if not isinstance(wanted, list | range) and (isinstance(wanted, tuple) or np.ndim(wanted) == 0):
+            return np.full(self.num_envs, self.mdp.state_index(wanted))
+        return self._one_each("state", np.array([self.mdp.state_index(state) for state in wanted]))
 
     def _restart(self, states: NDArray[np.int64], which: NDArray[np.int64]) -> None:
-        states[which] = self._draw_starts(which.size)
-        self._elapsed[which] = 0
+        starts = self.mdp.start_states
+        if starts.size > 1:
+            u = self.np_random.random(which.size)
+            states[which] = starts.take(self.mdp.start_cumulative[:-1].searchsorted(u, side="right"))
+        else:
+            states[which] = starts.item()
+        self._deadlines[which] = self._clock + min(self.time_limit or _NEVER, _NEVER)
+
+    def _restart_now(
+        self,
+        states: NDArray[np.int64],
+        finished: NDArray[np.int64],
+        done: NDArray[np.bool_],
+        info: dict[str, Any],
+    ) -> dict[str, Any]:
+        """Restart the `finished` copies, and move what they last saw into the info, as Gymnasium does."""
+        final = np.full(self.num_envs, None)
+        final[finished] = self._observe(states[finished])
+        last_info = {key: done.copy() if key.startswith("_") else value for key, value in info.items()}
+        self._restart(states, finished)
+        if self.mdp.has_illegal_actions:
+            info = info | self._mask_info(states) | {"_illegal_action": ~done}
+        return info | {
+            "final_obs": final,
+            "_final_obs": done.copy(),
+            "final_info": last_info,
+            "_final_info": done.copy(),
+        }
 
     def _observe(self, states: NDArray[np.int64]) -> NDArray[np.int64]:
-        return self.mdp.observation.take(states).astype(np.int64)
+        return states.copy() if self._sees_states else self.mdp.observation.take(states).astype(np.int64)
+
+    def _step_info(
+        self, states: NDArray[np.int64], rows: NDArray[np.int64], restarted: NDArray[np.int64]
+    ) -> dict[str, Any]:
+        info = self._mask_info(states)
+        stepped = info["_action_mask"].copy()
+        stepped[restarted] = False
+        info["illegal_action"], info["_illegal_action"] = stepped > self.mdp.legal.take(rows), stepped
+        return info
 
     def _mask_info(self, states: NDArray[np.int64]) -> dict[str, Any]:
         if not self.mdp.has_illegal_actions:
             return {}
         masks = self.mdp.legal.take(states, axis=0).view(np.int8)
         return {"action_mask": masks, "_action_mask": np.ones(self.num_envs, bool)}
+
+
+class _RowPicker:
+    """Draws an outcome in each of many rows at once, by the rule of `sampling.pick`, in few calls of NumPy."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp = mdp
+        # The answer lies up to `reach` beyond a row's first outcome. Each stride halves that; scans do the rest.
+        reach, self._strides = int(np.diff(mdp.offsets).max()) - 1, []
+        while reach > _MOST_SCANS:
+            reach = (reach + 1) // 2
+            self._strides.append(np.array(reach))
+        self._scans = reach
+        # Rounding may leave a row's sum just short of 1. Below the least sum, no search runs past its row.
+        self._top = min(1.0, mdp.cumulative[mdp.offsets[1:] - 1].min()) if self._scans else 1.0
+
+    def pick(self, rows: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+        if not self._scans:
+            return rows
+        offsets, cumulative = self._mdp.offsets, self._mdp.cumulative
+        outcomes, u = offsets.take(rows), rng.random(rows.size)
+        if self._top < 1:
+            u *= self._top
+        if self._strides:
+            last = offsets[1:].take(rows) - 1
+            for stride in self._strides:
+                probe = np.minimum(outcomes + stride, last)
+                np.putmask(outcomes, cumulative.take(probe) <= u, probe)
+        for _ in range(self._scans):
+            outcomes += cumulative.take(outcomes) <= u
+        return outcomes

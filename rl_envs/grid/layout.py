@@ -1,8 +1,10 @@
 """The text format of grid maps."""
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rl_envs.grid.misreadings import WRITE_A_DOT, refuse_blank_cells, refuse_labels, refuse_rules
 from rl_envs.grid.model import MAX_CELLS, Grid
-from rl_envs.grid.spacing import WRITE_A_DOT, refuse_blank_cells
 from rl_envs.options import whole_number
 from rl_envs.readers.csv_rows import is_table
 from rl_envs.readers.text import parse_number, read_text
@@ -46,7 +48,7 @@ _BUILT_IN = {
     "-": _Cell("exit", -1),
 }
 _SETTINGS = ("slip", "step_reward", "bump_reward")
-_DEFINITION = re.compile(r"([^:=]+?)\s*[:=]\s*(.*)")
+_DEFINITION = re.compile(r"([^:=]+)[:=]\s*(.*)")
 _FILE_NAME = re.compile(r"[^\n]*\w\.[a-z]{2,}|\S*\w[/\\]\w\S*")
 
 
@@ -59,26 +61,30 @@ def read_grid(layout: Layout) -> Grid:
             raise ValueError(f"{Path(layout).name}: {error}") from None
     if isinstance(layout, str):
         return _parse(layout.splitlines())
-    if isinstance(layout, Iterable) and all(isinstance(row, str) for row in layout):
+    if _is_ordered(layout) and all(isinstance(row, str) for row in layout):
         return _parse(list(layout))
     raise ValueError(
         f"layout must be a map's text, a list of its rows or a path, not {type(layout).__name__}."
     )
 
 
-def open_grid(size: int | Sequence[int]) -> Grid:
+def open_grid(size: Any) -> Grid:
     """A grid without walls that starts at the bottom left and has a +1 exit at the top right."""
-    sides = tuple(size) if isinstance(size, Iterable) else (size, size)
+    sides = tuple(size) if _is_ordered(size) else (size, size)
     if len(sides) != 2:
         raise ValueError(f"size must be one integer or (height, width), not {size!r}.")
     height, width = (whole_number("size", side, 1, MAX_CELLS) for side in sides)
-    kinds = np.zeros(whole_number("The number of cells", height * width, 2, MAX_CELLS), np.int32)
+    kinds = np.zeros(whole_number("size: the number of cells", height * width, 2, MAX_CELLS), np.int32)
     kinds[[-width, width - 1]] = 1, 2
     return _build(kinds.reshape(height, width), {symbol: _BUILT_IN[symbol] for symbol in ".S+"}, {})
 
 
+def _is_ordered(items: Any) -> bool:
+    return isinstance(items, Sequence) or (isinstance(items, np.ndarray) and items.ndim > 0)
+
+
 def _names_a_file(text: str) -> bool:
-    return "\n" not in text and len(text) < 250 and (bool(_FILE_NAME.fullmatch(text)) or Path(text).is_file())
+    return "\n" not in text and len(text) < 250 and (bool(_FILE_NAME.fullmatch(text)) or os.path.isfile(text))
 
 
 def _parse(lines: Sequence[str]) -> Grid:
@@ -101,7 +107,7 @@ def _parse_map(lines: Sequence[str]) -> Grid:
     for number, line in enumerate(lines, start=1):
         if definition := _DEFINITION.fullmatch(line.strip()):
             try:
-                _define(definition[1], definition[2], legend, settings)
+                _define(definition[1].rstrip(), definition[2], legend, settings)
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
         else:
@@ -110,32 +116,43 @@ def _parse_map(lines: Sequence[str]) -> Grid:
                 rows[number] = line.strip()
     if not rows:
         raise ValueError("The map has no rows.")
+    if "-" not in legend:
+        refuse_rules(rows)
     top, bottom = min(rows), max(rows)
     refuse_blank_cells({number: line for number, line in unstripped.items() if top <= number <= bottom})
-
-    spaced = any(len(row.split(maxsplit=1)) > 1 for row in rows.values())
-    cells: dict[str, _Cell] = {}
-    codes: dict[str, int] = {}
-    kinds: list[NDArray[np.int32]] = []
-    for number, row in rows.items():
-        symbols = row.split() if spaced else row
-        whole_number("The number of cells", len(rows) * len(symbols), 1, MAX_CELLS)
-        for symbol in dict.fromkeys(symbols):
-            if symbol not in cells:
-                cells[symbol] = _look_up(
-                    symbol, legend, spaced, f"line {number}, cell {symbols.index(symbol) + 1}"
-                )
-                codes[symbol] = len(codes)
-        kinds.append(np.fromiter(map(codes.__getitem__, symbols), np.int32, len(symbols)))
-        if len(symbols) != kinds[0].size:
-            raise ValueError(
-                f"line {number} has {len(symbols)} cells, but line {next(iter(rows))} has {kinds[0].size}. "
-                + WRITE_A_DOT
-            )
+    kinds, cells = _read_cells(rows, legend)
     for name in legend:
-        if name not in cells and (len(name) > 1 or name.upper() in cells.keys() - legend.keys()):
+        if name not in cells and (len(name) > 1 or (name.upper() in cells and name.upper() not in legend)):
             raise ValueError(f"{name!r} is neither on the map nor one of {', '.join(_SETTINGS)} and wind.")
-    return _build(np.stack(kinds), cells, settings)
+    return _build(kinds, cells, settings)
+
+
+def _read_cells(
+    lines: dict[int, str], legend: dict[str, _Cell]
+) -> tuple[NDArray[np.int32], dict[str, _Cell]]:
+    """What each symbol means, and for each cell which of them it has."""
+    spaced = any(len(line.split(maxsplit=1)) > 1 for line in lines.values())
+    rows = {number: line.split() if spaced else line for number, line in lines.items()}
+    top = next(iter(rows))
+    width = len(rows[top])
+    whole_number("The number of cells", sum(map(len, rows.values())), 1, MAX_CELLS)
+    symbols = dict.fromkeys(chain.from_iterable(rows.values()))
+    targets = {cell.jump for cell in legend.values()}
+    cells = {}
+    for symbol in symbols:
+        try:
+            cells[symbol] = _look_up(symbol, legend, spaced, symbol in targets)
+        except ValueError as error:
+            number = next(number for number, row in rows.items() if symbol in row)
+            raise ValueError(f"line {number}, cell {rows[number].index(symbol) + 1}: {error}") from None
+    for number, row in rows.items():
+        if len(row) != width:
+            raise ValueError(f"line {number} has {len(row)} cells, but line {top} has {width}. {WRITE_A_DOT}")
+    if spaced:
+        refuse_labels(rows, legend)
+    codes = {symbol: code for code, symbol in enumerate(symbols)}
+    kinds = np.fromiter(map(codes.__getitem__, chain.from_iterable(rows.values())), np.int32)
+    return kinds.reshape(-1, width), cells
 
 
 def _define(name: str, text: str, legend: dict[str, _Cell], settings: dict[str, Any]) -> None:
@@ -188,27 +205,27 @@ def _usual_cell(name: str, reward: float) -> _Cell:
     return cell
 
 
-def _look_up(symbol: str, legend: dict[str, _Cell], spaced: bool, place: str) -> _Cell:
+def _look_up(symbol: str, legend: dict[str, _Cell], spaced: bool, is_target: bool) -> _Cell:
     if cell := legend.get(symbol):
         return cell
-    if any(cell.jump == symbol for cell in legend.values()):
+    if is_target:
         return _BUILT_IN.get(symbol, _Cell())
     if cell := _BUILT_IN.get(symbol.upper()):
         return legend.get(symbol.upper(), cell)
     if not spaced and symbol.isdigit():
-        raise ValueError(f"{place}: to write an exit as a number, put spaces between the cells.")
+        raise ValueError("to write an exit as a number, put spaces between the cells.")
     try:
         reward = parse_number(symbol)
     except ValueError:
         if len(symbol) > 1 and set(symbol) <= _BUILT_IN.keys() | legend.keys():
             raise ValueError(
-                f"{place}: {symbol!r} is read as one cell, because the map has spaces in it. {WRITE_A_DOT} "
+                f"{symbol!r} is read as one cell, because the map has spaces in it. {WRITE_A_DOT} "
                 "Put spaces between all cells or none."
             ) from None
         if re.search("[,;|]", symbol):
-            raise ValueError(f"{place}: separate cells with spaces or tabs, not as in {symbol!r}.") from None
+            raise ValueError(f"separate cells with spaces or tabs, not as in {symbol!r}.") from None
         raise ValueError(
-            f"{place}: unknown symbol {symbol!r}. Use . (open), # (wall), S (start), + or - (exit), "
+            f"unknown symbol {symbol!r}. Use . (open), # (wall), S (start), + or - (exit), "
             f"C (cliff) or a number (exit), or define it on a line such as '{symbol}: reward 5'. "
             "Titles and comments start with //."
         ) from None
@@ -226,20 +243,29 @@ def _build(kinds: NDArray[np.int32], cells: dict[str, _Cell], settings: dict[str
     wind = settings.pop("wind", np.zeros(width))
     if len(wind) != width:
         raise ValueError(f"wind has {len(wind)} numbers, but the map has {width} columns.")
-    targets = [-1 if cell.jump is None else _jump_target(cell.jump, kinds, cells) for cell in cells.values()]
     return Grid(
         *(tuple(cells), kinds, walls, starts, exits, cliffs),
         rewards=np.array([cell.reward for cell in cells.values()], np.float64)[kinds],
-        jumps=np.array(targets, np.int32)[kinds],
+        jumps=_jump_targets(kinds, cells)[kinds],
         wind=np.clip(wind, -height - 1, height + 1).astype(np.int64),
         **settings,
     )
 
 
-def _jump_target(symbol: str, kinds: NDArray[np.int32], cells: dict[str, _Cell]) -> int:
-    states = np.flatnonzero(kinds == list(cells).index(symbol)) if symbol in cells else np.empty(0)
-    if states.size != 1:
-        raise ValueError(f"A jump leads to {symbol!r}, which must mark one cell but marks {states.size}.")
-    if cells[symbol].kind in ("wall", "cliff"):
-        raise ValueError(f"A jump leads to {symbol!r}, which is a {cells[symbol].kind}.")
-    return int(states[0])
+def _jump_targets(kinds: NDArray[np.int32], cells: dict[str, _Cell]) -> NDArray[np.int32]:
+    """For each symbol, the state to which it jumps, or -1."""
+    states = np.full(len(cells), -1, np.int32)
+    jumps = {code: cell.jump for code, cell in enumerate(cells.values()) if cell.jump}
+    if not jumps:
+        return states
+    counts = dict(zip(cells, np.bincount(kinds.ravel()).tolist(), strict=True))
+    last_state = np.empty(len(cells), np.int32)
+    last_state[kinds.ravel()] = np.arange(kinds.size)
+    state_of = dict(zip(cells, last_state, strict=True))
+    for code, symbol in jumps.items():
+        if (count := counts.get(symbol, 0)) != 1:
+            raise ValueError(f"A jump leads to {symbol!r}, which must mark one cell but marks {count}.")
+        if cells[symbol].kind in ("wall", "cliff"):
+            raise ValueError(f"A jump leads to {symbol!r}, which is a {cells[symbol].kind}.")
+        states[code] = state_of[symbol]
+    return states

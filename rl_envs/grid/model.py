@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_envs.mdp import MDP, ComputedNames
+from rl_envs.mdp import MDP, restore_read_only
+from rl_envs.names import ComputedNames
 from rl_envs.options import chance, finite
 from rl_envs.readers.assembly import check_size
 
@@ -33,16 +34,11 @@ class Grid:
     bump_reward: float = 0.0
 
     def __post_init__(self) -> None:
-        chance("slip", self.slip)
-        finite("step_reward", self.step_reward)
-        finite("bump_reward", self.bump_reward)
-        self.__setstate__(vars(self))
+        checks = {"slip": chance, "step_reward": finite, "bump_reward": finite}
+        settings = {name: check(name, getattr(self, name)) for name, check in checks.items()}
+        restore_read_only(self, vars(self) | settings)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for value in state.values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
-        vars(self).update(state)
+    __setstate__ = restore_read_only
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -119,15 +115,15 @@ class CellNames(ComputedNames):
         return [self[s] for s in states] if isinstance(states, range) else str(divmod(states, self._width))
 
     def __contains__(self, name: object) -> bool:
-        return self._find(name) is not None
+        return self.find(name) is not None
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
-        state = self._find(value)
+        state = self.find(value)
         if state is None or state not in range(len(self))[start:stop]:
             raise ValueError(f"{value!r} is not a cell.")
         return state
 
-    def _find(self, name: object) -> int | None:
+    def find(self, name: object) -> int | None:
         row, _, column = (part.strip("() ") for part in str(name).partition(","))
         if row.isdecimal() and column.isdecimal() and int(row) < self._height and int(column) < self._width:
             return int(row) * self._width + int(column)

@@ -1,22 +1,23 @@
 """Numbers and flags as spreadsheets write them."""
 
 import re
+from collections.abc import Iterable
 
 from rl_envs.mdp import SUM_TOLERANCE
 from rl_envs.readers.text import parse_number
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "x", "1", "1.0"), True)
 _FLAGS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0", ""), False)
+_WORD = re.compile(r"[^\s\d]{1,10}|-1|[01](?:[.,]0+)?")
 _DATE = re.compile(r"\d+[-./ ]+[^\W\d]{3,}.*|[^\W\d]{3,}[-./ ]+\d+|\d+[-./]\d+[-./]\d+.*")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
+_PLAIN = re.compile(r"-?\d{1,18}(?:\.\d*)?")
 
 
 def find_decimal_mark(cells: set[str], delimiter: str) -> str | None:
     """The mark that the file's unambiguous numbers use, if they agree."""
     marks = {
-        max(".,", key=cell.rfind)
-        for cell in cells
-        if re.search("[.,]", cell) and not _GROUPED.fullmatch(cell)
+        _last_mark(cell) for cell in cells if ("." in cell or "," in cell) and not _GROUPED.fullmatch(cell)
     }
     if not marks and delimiter == ",":
         return "."
@@ -24,10 +25,13 @@ def find_decimal_mark(cells: set[str], delimiter: str) -> str | None:
 
 
 def read_number(cell: str, decimal_mark: str | None) -> float:
+    grouped = _GROUPED.fullmatch(cell)
+    if not grouped and _PLAIN.fullmatch(cell):
+        return float(cell)
     if _DATE.fullmatch(cell):
         raise ValueError(f"{cell!r} looks like a fraction that a spreadsheet made a date. Type =1/4 or 0.25.")
-    if not _GROUPED.fullmatch(cell):
-        decimal_mark = max(".,", key=cell.rfind)
+    if not grouped:
+        decimal_mark = _last_mark(cell)
     elif decimal_mark is None:
         raise ValueError(f"{cell!r} may have a decimal mark or a thousands separator. Add or drop a decimal.")
     plain = re.sub(r"^\((.*)\)$", r"-\1", re.sub(r"^['=]|[$€£¥]", "", cell).strip())
@@ -40,6 +44,10 @@ def read_number(cell: str, decimal_mark: str | None) -> float:
         return parse_number(cell)
 
 
+def _last_mark(cell: str) -> str:
+    return "," if cell.rfind(",") > cell.rfind(".") else "."
+
+
 def read_probability(cell: str) -> float:
     p = read_number(cell, "," if "," in cell else ".")
     if not 0 <= p <= 1 + SUM_TOLERANCE:
@@ -47,8 +55,13 @@ def read_probability(cell: str) -> float:
     return p
 
 
-def is_flag(cell: str) -> bool:
-    return cell.lower() in _FLAGS
+def may_be_flags(column: Iterable[str]) -> bool:
+    """Whether the cells are yes and no: in words that we know, or in any one or two words without digits."""
+    values = {cell.lower() for cell in set(column)}
+    words = values - {""}
+    if values <= _FLAGS.keys():
+        return bool(words)
+    return len(values) > 1 and len(words) <= 2 and all(map(_WORD.fullmatch, words))
 
 
 def read_flag(cell: str) -> bool:

@@ -1,13 +1,20 @@
 """Which spellings in a CSV file stand for one state or action."""
 
 import re
-from collections.abc import Iterable, Iterator
-from unicodedata import combining, normalize
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+from unicodedata import normalize
 
-from rl_envs.readers.csv_rows import Row
-from rl_envs.readers.named import Numbering
+import numpy as np
+from numpy.typing import NDArray
+
+from rl_envs.readers.assembly import Outcomes
+from rl_envs.readers.csv_rows import Rows
 
 _WHOLE = re.compile(r"[-+]?\d{1,18}(?:[.,]0*)?")
+_PADDED = re.compile(r"0\d")
 # Other spaces may carry meaning: "1 11" is not "11 1", nor "A BC" "AB C".
 _IDLE_SPACE = re.compile(r" (?=[,;()\[\]])|(?<=[,;()\[\]]) |(?<=[^\W\d]) (?=\d)|(?<=\d) (?=[^\W\d])")
 _IDLE_ZEROS = re.compile(r"(?<=\d)\.0+(?![\d.])|(?<=\d)\.$")
@@ -19,52 +26,69 @@ def name_key(spelling: str) -> str:
     return _tidy(spelling).casefold()
 
 
-def index_names(mentions: Iterable[tuple[str, int]], numbering: Numbering) -> dict[str, int]:
-    """The index for each spelling: whole numbers in numerical order, other names as they first appear."""
-    first_line: dict[str, int] = {}
-    for spelling, line in mentions:
-        first_line.setdefault(spelling, line)
-    if all(_WHOLE.fullmatch(spelling) for spelling in first_line):
-        values = {spelling: int(re.split("[.,]", spelling)[0]) for spelling in first_line}
+class Names:
+    """Indexes the names in some columns: whole numbers in numerical order, others as they first appear."""
+
+    def __init__(self, lines: Sequence[int], *columns: Sequence[str]) -> None:
+        self._lines, self._columns = lines, columns
+        spellings = list(dict.fromkeys(chain.from_iterable(zip(*columns, strict=True))))
         # Names such as 01 and 001 are strings of digits, not two spellings of one number.
-        if not any(re.match(r"0\d", spelling) for spelling in values):
-            return {s: numbering[str(values[s])] for s in sorted(values, key=values.__getitem__)}
-    usual: dict[str, str] = {}
-    indices = {}
-    for spelling, line in first_line.items():
-        name = usual.setdefault(name_key(spelling), spelling)
-        if name != spelling and _case_may_matter(_tidy(name), _tidy(spelling)):
-            raise _one_or_two(spelling, line, name, first_line[name])
-        indices[spelling] = numbering[name]
-    return indices
+        if all(map(_WHOLE.fullmatch, spellings)) and not any(map(_PADDED.match, spellings)):
+            numbers = [int(spelling.replace(",", ".").partition(".")[0]) for spelling in spellings]
+            names = list(map(str, numbers))
+            self.in_order = list(map(str, sorted(set(numbers))))
+        else:
+            names = list(self._first_spellings(spellings))
+            self.in_order = list(dict.fromkeys(names))
+        self._index_of = {name: index for index, name in enumerate(self.in_order)}
+        self._variants = {one: name for one, name in zip(spellings, names, strict=True) if one != name}
+        self._index_of |= {spelling: self._index_of[name] for spelling, name in self._variants.items()}
+        self.has_variants = len(spellings) > len(self.in_order)
+
+    def indices(self, column: Sequence[str]) -> NDArray[np.int32]:
+        return np.fromiter(map(self._index_of.__getitem__, column), np.int32, len(column))
+
+    def find(self, name: Any, role: str) -> int:
+        index = self._index_of.get(str(name))
+        if index is None and (index := self._index_of_key.get(name_key(str(name)))) is None:
+            raise ValueError(f"the {role} state {name!r} is not in the table.")
+        return index
+
+    def explain_merges(self, message: str) -> Iterator[str]:
+        """Which other spellings went into the names that `message` mentions."""
+        return (
+            f"{one!r} is read as {name!r}." for one, name in self._variants.items() if repr(name) in message
+        )
+
+    @cached_property
+    def _index_of_key(self) -> dict[str, int]:
+        return {name_key(spelling): index for spelling, index in self._index_of.items()}
+
+    def _first_spellings(self, spellings: list[str]) -> Iterator[str]:
+        first: dict[str, str] = {}
+        for spelling in spellings:
+            name = first.setdefault(name_key(spelling), spelling)
+            if name != spelling and _case_may_matter(_tidy(name), _tidy(spelling)):
+                raise _one_or_two(spelling, self._first_line(spelling), name, self._first_line(name))
+            yield name
+
+    def _first_line(self, spelling: str) -> int:
+        return self._lines[min(column.index(spelling) for column in self._columns if spelling in column)]
 
 
-def refuse_twins(rows: list[Row], state_of: dict[str, int], action_of: dict[str, int]) -> None:
+def refuse_twins(rows: Rows, outcomes: Outcomes) -> None:
     """Two spellings among the outcomes of one action are likely meant as two states."""
-    first: dict[tuple[int, int, int], Row] = {}
-    for row in rows:
-        twin = first.setdefault((state_of[row.state], action_of[row.action], state_of[row.next_state]), row)
-        if twin.next_state != row.next_state and not _WHOLE.fullmatch(row.next_state):
-            raise _one_or_two(row.next_state, row.line, twin.next_state, twin.line)
-
-
-def refuse_typos(ends: set[str], rows: list[Row]) -> None:
-    """A misspelt next state has no rows, so it would end episodes unnoticed."""
-    sources = {_skeleton(name): name for name in {row.state for row in rows}} if ends else {}
-    near = {slip: name for skeleton, name in sources.items() for slip in _slips(skeleton)} | sources
-    for end in sorted(ends):
-        skeleton = _skeleton(end)
-        meant = near.get(skeleton) or next((sources[s] for s in _slips(skeleton) if s in sources), None)
-        if meant:
-            line = next(row.line for row in rows if row.next_state == end)
-            raise ValueError(
-                f"line {line}: {end!r} has no rows of its own. "
-                f"Is it a typo for {meant!r}? If it ends the episode, say so in a column named terminated."
-            )
+    first: dict[tuple[int, int, int], tuple[str, int]] = {}
+    moves = zip(outcomes.state.tolist(), outcomes.action.tolist(), outcomes.next_state.tolist(), strict=True)
+    for move, spelling, line in zip(moves, rows.next_state, rows.lines, strict=True):
+        twin, twin_line = first.setdefault(move, (spelling, line))
+        if twin != spelling and not _WHOLE.fullmatch(spelling):
+            raise _one_or_two(spelling, line, twin, twin_line)
 
 
 def _tidy(spelling: str) -> str:
-    name = _IDLE_SPACE.sub("", " ".join(normalize("NFC", spelling).split()))
+    name = " ".join(normalize("NFC", spelling).split())
+    name = _IDLE_SPACE.sub("", name) if " " in name else name
     return _IDLE_ZEROS.sub("", name) if "." in name else name
 
 
@@ -81,22 +105,3 @@ def _one_or_two(name: str, line: int, other: str, other_line: int) -> ValueError
         f"line {line} has {name!r} and line {other_line} has {other!r}. Spell them alike if they are one; "
         "if they are two, make them differ in more than case and spacing."
     )
-
-
-def _skeleton(name: str) -> str:
-    """A name without accents, punctuation, word gaps and invisible characters, which stray in."""
-    parts = re.findall(r"-?\d+|[^\W\d_]+", "".join(c for c in normalize("NFKD", name) if not combining(c)))
-    if any(len(part) > 2 and part.isalpha() for part in parts):
-        return re.sub(r"(?<=[a-z]) (?=[a-z])", "", " ".join(parts))
-    # In a short code such as A+ punctuation counts, but s_2 is near s2, (0,1) near 0,1 and 0.50 near 0.5.
-    visible = "".join(filter(str.isprintable, name_key(name))).strip("()[]'\"")
-    return re.sub(r"(?<=[^\W\d_])_(?=\d)|(\.\d*[1-9])0+$", r"\1", visible)
-
-
-def _slips(name: str) -> Iterator[str]:
-    """`name` with a lower-case letter, other than its first, left out or swapped with the next."""
-    for i in range(1, len(name) if 4 <= len(name) <= 40 else 0):
-        if name[i].islower():
-            yield name[:i] + name[i + 1 :]
-            if name[i + 1 : i + 2].islower():
-                yield name[:i] + name[i + 1] + name[i] + name[i + 2 :]

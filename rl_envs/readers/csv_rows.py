@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import compress, islice
 from operator import itemgetter
 from typing import NamedTuple
 
-from rl_envs.readers.csv_cells import is_flag
+from rl_envs.readers.csv_cells import may_be_flags
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 _REQUIRED = COLUMNS[:5]
@@ -22,7 +22,7 @@ _HEADINGS = {
 }
 _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
 _TERMINATED = re.compile(r"(?:is|episode)?termina(?:l|te[ds]?|tion)(?:state|flag|episode)?")
-_NOTES = ("note", "notes", "comment", "comments")
+_NOTES = re.compile(r"(?:note|comment|remark|description)s?\d*")
 _HEADER_SEARCH_ROWS, _HEADER_SEARCH_SIZE = 100, 50_000
 _NUMBER = re.compile(r"[^\w]*\d[\W\deE]*")
 _COMMENT_MARKS = ("#", "//")
@@ -30,29 +30,38 @@ _COMMENT_MARKS = ("#", "//")
 _Record = tuple[int, list[str]]
 
 
-class Row(NamedTuple):
-    line: int
-    state: str
-    action: str
-    next_state: str
-    probability: str
-    reward: str
-    terminated: str | None
+class Rows(NamedTuple):
+    """The rows of outcomes, column by column, as text."""
+
+    delimiter: str
+    lines: Sequence[int]
+    state: Sequence[str]
+    action: Sequence[str]
+    next_state: Sequence[str]
+    probability: Sequence[str]
+    reward: Sequence[str]
+    terminated: Sequence[str] | None = None
 
 
-def read_rows(text: str) -> tuple[list[Row], str]:
-    """The rows of outcomes, and the separator."""
+def read_rows(text: str) -> Rows:
     delimiter, header_line = _find_header(text)
-    (_, header), *records = _split_strictly(text, delimiter, header_line)
+    records = _split_strictly(text, delimiter, header_line)
+    _, header = next(records)
     columns = _columns(header)
-    records = _without_comments(list(_complete(records, header, delimiter)), columns)
-    required = itemgetter(*map(columns.index, _REQUIRED))
-    flag = columns.index("terminated") if "terminated" in columns else None
-    if flag is None:
-        _refuse_unread_flags(records, header, header_line)
-    return [
-        Row._make((n, *required(cells), None if flag is None else cells[flag])) for n, cells in records
-    ], delimiter
+    lines, cells = [], []
+    # One flat list, since the garbage collector would walk a list for each row again and again.
+    for line, row in _complete(records, header, delimiter):
+        lines.append(line)
+        cells += row
+    table = [cells[i :: len(header)] for i in range(len(header))]
+    if comments := _commented_out(table, columns, lines):
+        kept = [line not in comments for line in lines]
+        lines, table = list(compress(lines, kept)), [list(compress(column, kept)) for column in table]
+    if not lines:
+        raise ValueError("there are no rows below the header.")
+    if "terminated" not in columns:
+        _refuse_unread_flags(table, header, header_line)
+    return Rows(delimiter, lines, *(table[columns.index(name)] for name in COLUMNS if name in columns))
 
 
 def is_table(text: str) -> bool:
@@ -77,12 +86,13 @@ def _split(text: str, delimiter: str, line: int = 1, strict: bool = False) -> It
 
 
 def _split_strictly(text: str, delimiter: str, header_line: int) -> Iterator[_Record]:
-    if delimiter != " ":  # Padding after a closing quote is harmless.
+    has_quotes = '"' in text
+    if has_quotes and delimiter != " ":  # Padding after a closing quote is harmless.
         text = re.sub(rf'" +(?=[{delimiter}\n]|\Z)', '"', text)
     for line, cells in _split(text, delimiter, header_line, strict=True):
-        if "\n" in "".join(cells) and any(_holds_a_row(cell, delimiter) for cell in cells):
+        if has_quotes and "\n" in "".join(cells) and any(_holds_a_row(cell, delimiter) for cell in cells):
             raise _stray_quote(line, "a cell runs on into the next row")
-        yield line, [cell.strip() for cell in cells]
+        yield line, list(map(str.strip, cells))
 
 
 def _holds_a_row(cell: str, delimiter: str) -> bool:
@@ -122,8 +132,8 @@ def _find_header(text: str) -> tuple[str, int]:
     raise ValueError(f"no header row names the columns {', '.join(_REQUIRED)}.{nearest}")
 
 
-def _complete(records: list[_Record], header: list[str], delimiter: str) -> Iterator[_Record]:
-    """The records that have every required cell, each at least as long as the header."""
+def _complete(records: Iterator[_Record], header: list[str], delimiter: str) -> Iterator[_Record]:
+    """The records that have every required cell, each as long as the header."""
     required = itemgetter(*map(_columns(header).index, _REQUIRED))
     for line, cells in records:
         if cells == header or not any(cells) or cells[0].startswith(("# ", "// ")):
@@ -134,7 +144,7 @@ def _complete(records: list[_Record], header: list[str], delimiter: str) -> Iter
                     f"line {line} has {len(cells)} cells, but the header has {len(header)}. "
                     f"Put quotes around a cell that contains {delimiter!r}."
                 )
-            cells += [""] * (len(header) - len(cells))
+            cells = cells[: len(header)] + [""] * (len(header) - len(cells))
         values = required(cells)
         if "" not in values:
             yield line, cells
@@ -144,17 +154,17 @@ def _complete(records: list[_Record], header: list[str], delimiter: str) -> Iter
             )
 
 
-def _without_comments(records: list[_Record], columns: list[str | None]) -> list[_Record]:
+def _commented_out(table: list[list[str]], columns: list[str | None], lines: list[int]) -> set[int]:
     """Tells a row that is commented out, `#a,go,...`, from one whose first cell is a name such as `#1`."""
-    marked = [(line, cells[0]) for line, cells in records if cells[0].startswith(_COMMENT_MARKS)]
-    if not marked or (len(marked) == len(records) and columns[0] != "state"):
-        return records
-    known = {cells[0] for _, cells in records}
-    entered = {cells[columns.index("next_state")] for _, cells in records} if columns[0] == "state" else set()
+    known = set(table[0])
+    marked = {first for first in known if first.startswith(_COMMENT_MARKS)}
+    if not marked or (marked == known and columns[0] != "state"):
+        return set()
+    entered = set(table[columns.index("next_state")]) if columns[0] == "state" else set()
     names_have_marks = any(name.startswith(_COMMENT_MARKS) for name in entered)
     comments = set()
-    for line, first in marked:
-        if first in entered:
+    for line, first in zip(lines, table[0], strict=True):
+        if first not in marked or first in entered:
             continue
         if (bare := first.lstrip("#/")) in known or bare in entered or not bare:
             comments.add(line)
@@ -163,17 +173,16 @@ def _without_comments(records: list[_Record], columns: list[str | None]) -> list
                 f"line {line} starts with {first!r}. Start it with '# ' if it is a comment, "
                 "and drop the mark if it is not."
             )
-    return [record for record in records if record[0] not in comments]
+    return comments
 
 
-def _refuse_unread_flags(records: list[_Record], header: list[str], header_line: int) -> None:
+def _refuse_unread_flags(table: list[list[str]], header: list[str], header_line: int) -> None:
     """An ignored column of yes and no may be what ends the episodes, or its opposite."""
-    for i, (title, column) in enumerate(zip(header, _columns(header), strict=True)):
-        if column or _heading(title) in _NOTES:
+    for i, (title, column, values) in enumerate(zip(header, _columns(header), table, strict=True)):
+        if column or _NOTES.fullmatch(_heading(title)):
             continue
-        values = [cells[i] for _, cells in records]
         counts_rows = i == 0 and not title and values == ["0", "1"][: len(values)]
-        if any(values) and not counts_rows and ("termina" in title.lower() or all(map(is_flag, values))):
+        if any(values) and not counts_rows and ("termina" in title.lower() or may_be_flags(values)):
             raise ValueError(
                 f"line {header_line}: column {i + 1}, {title!r}, may say which rows end the episode. Name it "
                 "terminated, with true in the rows that do, or name it notes to have it skipped."

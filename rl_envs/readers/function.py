@@ -1,84 +1,153 @@
 """`MDP.from_function`."""
 
-from collections.abc import Callable, Iterable
+from array import array
+from collections.abc import Callable, Hashable
+from itertools import islice
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from rl_envs.mdp import MDP
-from rl_envs.readers.assembly import check_size
-from rl_envs.readers.named import NamedOutcomes, in_fixed_order, start_chances
+from rl_envs.readers.assembly import Outcomes, check_size
+from rl_envs.readers.named import assemble_named, in_fixed_order, start_chances
+
+# A generator of actions or outcomes may never end.
+_MOST_LISTED = 1_000_000
 
 
 def read_function(
     successors: Callable[..., Any], start: Any, actions: Any, terminal: Any, max_states: int
 ) -> MDP:
-    table = NamedOutcomes()
+    if not callable(successors):
+        raise TypeError(f"successors must be a function of a state and an action, not {successors!r}.")
+    if not isinstance(max_states, Real) or not max_states >= 1:
+        raise ValueError(f"max_states must be a number of at least 1, not {max_states!r}.")
+    search = _Search(max_states)
+    ends = set() if callable(terminal) else _as_set(terminal)
+    is_terminal = terminal if callable(terminal) else ends.__contains__
+    everywhere = None if callable(actions) else search.number_actions(actions)
+    initial = {search.states[state]: p for state, p in start_chances(start)}
+    search.queue += initial
+    search.queued.update(initial)
 
-    def numbered(some_actions: Any) -> dict[Any, int]:
-        return {action: table.actions[action] for action in in_fixed_order(some_actions)}
-
-    is_terminal = terminal if callable(terminal) else _as_set(terminal).__contains__
-    everywhere = None if callable(actions) else numbered(actions)
-    initial = {table.states[state]: p for state, p in start_chances(start)}
-
-    # Only states in which an episode goes on are searched. The list grows as they are found.
-    queue, queued = list(initial), set(initial)
-    for s in queue:
-        state = table.states.in_order[s]
-        check_size(len(table), "The states found so far")
+    for s in search.queue:
+        state = search.states.in_order[s]
+        check_size(len(search.values) // len(Outcomes._fields), "The states found so far")
         if is_terminal(state):
             continue
-        for action, a in (numbered(actions(state)) if everywhere is None else everywhere).items():
+        for action, a in (
+            search.number_actions(actions(state)) if everywhere is None else everywhere
+        ).items():
             try:
-                found = _record(table, s, a, successors(state, action) or (), max_states)
+                search.record(s, a, successors(state, action))
             except _Refusal as error:
                 raise ValueError(f"state {state!r}, action {action!r}: {error}") from None
             except Exception as error:
                 error.add_note(f"It was raised for state {state!r}, action {action!r}.")
                 raise
-            for next_s in found:
-                if next_s not in queued:
-                    queued.add(next_s)
-                    queue.append(next_s)
-    if not table.actions:
+    if not search.actions:
         raise ValueError("There is no action in any start state.")
-    return table.to_mdp(initial)
+    if ends and search.states.keys().isdisjoint(ends):
+        raise ValueError(
+            f"None of the terminal states {terminal!r} is reached; states look like {search.states.in_order[-1]!r}. "
+            "If that is as meant, give terminal as a predicate."
+        )
+    outcomes = Outcomes.of(*np.frombuffer(search.values).reshape(-1, len(Outcomes._fields)).T)
+    return assemble_named(outcomes, search.states.names(), search.actions.names(), initial)
 
 
-def _as_set(states: Any) -> set[Any]:
-    if isinstance(states, str) or not isinstance(states, Iterable):
-        return {states}
-    # A tuple may be one state, such as a cell, or several.
-    return {states, *states} if isinstance(states, tuple) and states else set(states)
+class _Numbering(dict[Any, int]):
+    """Gives each new key the next index."""
+
+    def __init__(self) -> None:
+        self.in_order: list[Any] = []
+
+    def __missing__(self, key: Hashable) -> int:
+        self[key] = index = len(self)
+        self.in_order.append(key)
+        return index
+
+    def names(self) -> list[str]:
+        names = [str(key) for key in self]
+        if len(set(names)) == len(names):
+            return names
+        return [f"{key!r} #{index}" for key, index in self.items()]
 
 
 class _Refusal(Exception):
     """Our complaint about an outcome, as opposed to an error in the user's function."""
 
 
-def _record(table: NamedOutcomes, s: int, a: int, outcomes: Iterable[Any], max_states: int) -> list[int]:
-    """Add the outcomes to the table, and return the states in which the episode goes on."""
-    found = []
-    listed = possible = False
-    for outcome in outcomes:
-        listed = True
+class _Search:
+    """What has been found. Only states in which an episode goes on join the `queue`."""
+
+    def __init__(self, max_states: float) -> None:
+        self.states, self.actions = _Numbering(), _Numbering()
+        self.queue: list[int] = []
+        self.queued: set[int] = set()
+        self.values = array("d")
+        self._max_states = max_states
+        self._most_listed = int(min(max(max_states, _MOST_LISTED), 2**62))
+
+    def number_actions(self, actions: Any) -> dict[Any, int]:
+        if not np.iterable(actions):
+            raise ValueError(f"actions must list the actions, as range(4) does, not be {actions!r}.")
+        listed = list(islice(in_fixed_order(actions), _MOST_LISTED + 1))
+        if len(listed) > _MOST_LISTED:
+            raise ValueError(f"There are more than {_MOST_LISTED:,} actions.")
         try:
-            p, next_state, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
-            # A state that cannot be reached must not be searched: it may lie outside the problem.
-            if p != 0:
-                next_s = table.states[next_state]
-                table.add(s, a, p, next_s, reward, bool(ends))
-                if not ends:
-                    found.append(next_s)
-                possible = True
-        except (TypeError, ValueError):
-            raise _Refusal(
-                "successors must give (probability, next_state, reward[, terminated]) tuples "
-                f"with a hashable next_state, not {outcome!r}."
-            ) from None
-        if len(table.states) > max_states:
-            raise _Refusal(
-                f"More than {max_states:,} states can be reached. Bound them, or raise max_states."
-            )
-    if listed and not possible:
-        raise _Refusal("the probabilities sum to 0, not 1.")
-    return found
+            return {action: self.actions[action] for action in listed}
+        except TypeError as error:
+            raise ValueError(f"actions must be hashable, such as tuples or strings ({error}).") from None
+
+    def record(self, s: int, a: int, outcomes: Any) -> None:
+        if not outcomes:
+            return
+        if not hasattr(outcomes, "__iter__"):
+            raise _malformed(outcomes)
+        states, values, queued = self.states, self.values, self.queued
+        listed, before = 0, len(values)
+        for listed, outcome in enumerate(outcomes, start=1):
+            try:
+                p, next_state, reward, ends = outcome if len(outcome) == 4 else (*outcome, False)
+                if ends and ends != 1:
+                    raise ValueError
+                # A state that cannot be reached must not be searched: it may lie outside the problem.
+                if p != 0:
+                    next_s = states[next_state]
+                    values.extend((s, a, p, next_s, reward, 1 if ends else 0))
+                    if not ends and next_s not in queued:
+                        queued.add(next_s)
+                        self.queue.append(next_s)
+            except (TypeError, ValueError, OverflowError):
+                raise _malformed(outcome) from None
+            if len(states) > self._max_states:
+                raise _Refusal(
+                    f"More than {self._max_states:,} states can be reached. Bound them, or raise max_states."
+                )
+            if listed > self._most_listed:
+                raise _Refusal(
+                    f"successors gave more than {self._most_listed:,} outcomes. Does it ever stop?"
+                )
+        if listed and len(values) == before:
+            raise _Refusal("the probabilities sum to 0, not 1.")
+
+
+def _malformed(outcome: Any) -> _Refusal:
+    return _Refusal(
+        "successors must give (probability, next_state, reward[, terminated]) tuples with a hashable "
+        f"next_state and True or False for terminated, not {outcome!r}."
+    )
+
+
+def _as_set(states: Any) -> set[Any]:
+    if states is None:
+        return set()
+    try:
+        if isinstance(states, str) or not np.iterable(states):
+            return {states}
+        # A tuple may be one state, such as a cell, or several.
+        return {states, *states} if isinstance(states, tuple) and states else set(states)
+    except TypeError as error:
+        raise ValueError(f"terminal must hold hashable states, such as tuples ({error}).") from None

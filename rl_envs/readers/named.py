@@ -1,56 +1,42 @@
-"""Collecting outcomes whose states and actions have names."""
+"""MDPs whose states and actions have names."""
 
-from array import array
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from rl_envs.mdp import MDP
+from rl_envs.options import finite
 from rl_envs.readers.assembly import Outcomes, assemble, check_size
 
-
-class Numbering(dict[Any, int]):
-    """Gives each new key the next index."""
-
-    def __init__(self) -> None:
-        self.in_order: list[Any] = []
-
-    def __missing__(self, key: Hashable) -> int:
-        self[key] = index = len(self)
-        self.in_order.append(key)
-        return index
-
-    def names(self) -> list[str]:
-        names = [str(key) for key in self]
-        if len(set(names)) == len(names):
-            return names
-        return [f"{key!r} #{index}" for key, index in self.items()]
+# Every state has a row for every action, so a table that uses few of them grows with the square of its length.
+_SMALL_TABLE, _MOST_ROWS_PER_OUTCOME = 10_000_000, 100
 
 
-class NamedOutcomes:
-    """A state and action without outcomes is illegal, and a state without any is terminal."""
-
-    def __init__(self) -> None:
-        self.states, self.actions = Numbering(), Numbering()
-        self._values = array("d")
-
-    def add(self, s: int, a: int, probability: float, next_state: int, reward: float, ends: bool) -> None:
-        self._values.extend((s, a, probability, next_state, reward, ends))
-
-    def __len__(self) -> int:
-        return len(self._values) // 6
-
-    def to_mdp(self, start: Mapping[int, float]) -> MDP:
-        shape = (len(self.states), len(self.actions))
-        check_size(shape[0] * shape[1], f"{shape[0]:,} states with {shape[1]:,} actions")
-        outcomes = Outcomes.of(*np.frombuffer(self._values).reshape(-1, 6).T)
-        legal = np.zeros(shape, bool)
-        legal[outcomes.state, outcomes.action] = True
-        initial = np.zeros(shape[0])
-        initial[list(start)] = list(start.values())
-        names = {"state_names": self.states.names(), "action_names": self.actions.names()}
-        return assemble(outcomes, shape, ~legal.any(axis=1), legal, initial=initial, **names)
+def assemble_named(
+    outcomes: Outcomes,
+    states: Sequence[str],
+    actions: Sequence[str],
+    start: Mapping[int, float],
+    ends: Sequence[int] = (),
+) -> MDP:
+    """A state and action without outcomes is illegal, and a state without any is terminal, as are `ends`."""
+    S, A = len(states), len(actions)
+    check_size(S * A, f"{S:,} states with {A:,} actions")
+    if max(_SMALL_TABLE, _MOST_ROWS_PER_OUTCOME * outcomes.state.size) < S * A:
+        raise ValueError(
+            f"{S:,} states with {A:,} different actions make a table of {S * A:,} rows, over 99% of them unused. "
+            "Let the states share action names, such as first, second and third."
+        )
+    legal = np.zeros((S, A), bool)
+    legal[outcomes.state, outcomes.action] = True
+    terminal = np.logical_not(legal.any(axis=1))
+    terminal[list(ends)] = True
+    initial = np.zeros(S)
+    initial[list(start)] = list(start.values())
+    return assemble(
+        outcomes, (S, A), terminal, legal, initial=initial, state_names=states, action_names=actions
+    )
 
 
 def in_fixed_order(items: Any) -> Any:
@@ -58,12 +44,17 @@ def in_fixed_order(items: Any) -> Any:
     return sorted(items, key=repr) if isinstance(items, set | frozenset) else items
 
 
-def start_chances(start: Any) -> Iterable[tuple[Any, float]]:
+def start_chances(start: Any) -> list[tuple[Any, float]]:
     """`(state, probability)` from one state, a list of equally likely ones, or a dict."""
     start = in_fixed_order(start) if isinstance(start, set) else start
-    if isinstance(start, list | range | np.ndarray):
-        start = dict.fromkeys(start)
-        start = {state: 1 / len(start) for state in start}
-    if isinstance(start, Mapping) and not start:
+    start = start.tolist() if isinstance(start, np.ndarray) else start
+    if not isinstance(start, Mapping):
+        states = start if isinstance(start, list | range) else [start]
+        try:
+            start = dict.fromkeys(states)
+        except TypeError:
+            raise ValueError(f"A start state must be hashable, such as a tuple, but got {start!r}.") from None
+        start = dict.fromkeys(start, 1 / max(len(start), 1))
+    if not start:
         raise ValueError("Give at least one start state.")
-    return start.items() if isinstance(start, Mapping) else [(start, 1.0)]
+    return [(state, finite(f"The chance to start in {state!r}", p)) for state, p in start.items()]

@@ -1,6 +1,7 @@
-"""Gymnasium's toy-text form, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
+"""`MDP.from_table`: Gymnasium's toy-text form, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
 
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,36 +16,38 @@ def read_table(P: Any, initial: Any) -> MDP:
     try:
         S, A = len(P), len(P[0])
         for s in range(S):
-            if len(P[s]) != A:
-                raise ValueError(f"P gives state {s} {len(P[s])} actions, but state 0 has {A}.")
+            a, actions = 0, P[s]
+            if len(actions) != A:
+                raise ValueError(f"P gives state {s} {len(actions)} actions, but state 0 has {A}.")
             for a in range(A):
-                outcomes += P[s][a]
-                if any(len(outcome) != 4 for outcome in outcomes[offsets[-1] :]):
-                    raise TypeError
+                outcomes.extend(actions[a])
                 offsets.append(len(outcomes))
     except (LookupError, TypeError):
-        raise ValueError(f"P[{s}][{a}] must list (probability, next_state, reward, terminated).") from None
-    p, next_state, reward, terminated = (np.array([outcome[i] for outcome in outcomes]) for i in range(4))
-    return MDP(S, A, offsets, p, next_state, reward, terminated, initial=initial)
+        raise _malformed(s, a) from None
+    try:
+        if set(map(len, outcomes)) - {4}:
+            raise ValueError
+        items = list(chain.from_iterable(outcomes))
+        return MDP(S, A, offsets, *(items[i::4] for i in range(4)), initial=initial)
+    except (TypeError, ValueError):
+        for index, outcome in enumerate(outcomes):
+            if not _is_outcome(outcome):
+                raise _malformed(*divmod(bisect_right(offsets, index) - 1, A), f", not {outcome!r}") from None
+        raise
 
 
-class Table(Mapping[int, dict[int, list[tuple[float, int, float, bool]]]]):
-    """An MDP seen as `P`. Each state's entry is made on demand, so size costs nothing."""
+def _is_outcome(outcome: Any) -> bool:
+    try:
+        p, next_state, reward, terminated = outcome
+        float(p), float(reward)
+        return (
+            (state := np.asarray(next_state)).dtype.kind in "iu" and not state.ndim and terminated in (0, 1)
+        )
+    except (TypeError, ValueError, OverflowError):
+        return False
 
-    def __init__(self, mdp: MDP) -> None:
-        self._mdp = mdp
 
-    def __getitem__(self, state: int) -> dict[int, list[tuple[float, int, float, bool]]]:
-        try:
-            return {action: self._mdp.outcomes(state, action) for action in range(self._mdp.n_actions)}
-        except ValueError:
-            raise KeyError(state) from None
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(len(self)))
-
-    def __len__(self) -> int:
-        return self._mdp.n_states
-
-    def __repr__(self) -> str:
-        return repr(dict(self)) if self._mdp.reward.size <= 10_000 else f"<P of {self._mdp!r}>"
+def _malformed(s: int, a: int, instead: str = "") -> ValueError:
+    return ValueError(
+        f"P[{s}][{a}] must list (probability, next_state, reward, terminated), with states that are integers{instead}."
+    )

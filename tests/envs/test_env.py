@@ -100,6 +100,31 @@ def test_a_users_own_registered_limit_wins():
     assert steps_until_truncated(gym.make(spec), 0) == 500
 
 
+def test_the_limit_is_seen_through_a_replaced_make_and_a_subclasss_hook(monkeypatch):
+    class Watched(MDPEnv):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, value)
+
+    make = gym.make
+    monkeypatch.setattr(gym.envs.registration, "make", lambda *args, **kwargs: make(*args, **kwargs))
+    env = gym.envs.registration.make(EnvSpec("Mine-v0", Watched, kwargs={"mdp": LOOP}), max_episode_steps=500)
+    assert steps_until_truncated(env, 0) == 500
+
+
+def test_setting_a_spec_by_hand_keeps_the_limit():
+    env = MDPEnv(LOOP, max_episode_steps=7)
+    env.spec = EnvSpec("Mine-v0", MDPEnv)
+    assert env.spec.max_episode_steps == steps_until_truncated(env, 0) == 7
+
+
+def test_step_draws_once_from_whichever_generator_is_np_random():
+    env = MDPEnv(LOOP)
+    env.reset(seed=0)
+    env.np_random = np.random.default_rng(5)
+    env.step(0)
+    assert env.np_random.random() == np.random.default_rng(5).random(2)[1]
+
+
 def test_truncation_is_not_termination():
     env = MDPEnv(LOOP, max_episode_steps=2)
     env.reset()

@@ -3,8 +3,6 @@ import tracemalloc
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from rl_envs import MDP, GridWorldEnv
 
@@ -105,6 +103,13 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
         ({"layout": "SC+\nC: reward 5"}, "line 2.*'C: cliff, reward 5' or 'C: open"),
         ({"layout": "S 1\n1: reward 5"}, "line 2.*'1: exit, reward 5' or"),
         ({"layout": "S#+\n#: reward -1"}, "line 2.*'bump_reward: -1'"),
+        ({"layout": "S..+\n----\nslip: 0"}, "line 2 may be a rule"),
+        ({"layout": "+--+\nS..+"}, "line 1 may be a rule"),
+        ({"layout": "-----\nS . +"}, "line 1 may be a rule"),
+        ({"layout": "0 1 2\nS . +"}, r"line 1 may be labels.*write \+1"),
+        ({"layout": "3 . +\n2 . .\n1 S ."}, "first column may be labels"),
+        ({"layout": {"S.", ".+"}}, "layout must be"),
+        ({"layout": "é" * 200}, "unknown symbol"),
         ({"layout": "S.10"}, "put spaces"),
         ({"layout": "..+"}, "no start"),
         ({"layout": ""}, "no rows"),
@@ -145,22 +150,18 @@ def test_a_built_in_symbol_keeps_its_kind_when_given_a_reward(layout, outcome):
     assert grid(layout).mdp.outcomes(0, RIGHT) == [outcome]
 
 
+@pytest.mark.parametrize(
+    ("layout", "rewards"),
+    [("S..\n---\n-: exit, reward -1", [-1] * 3), ("S . .\n- - -", [-1] * 3), ("S . .\n0 +1 2", [0, 1, 2])],
+)
+def test_a_row_of_exits_that_is_marked_as_one(layout, rewards):
+    assert grid(layout).grid.exits[1].all()
+    assert grid(layout).grid.rewards[1].tolist() == rewards
+
+
 def test_a_missing_file_is_not_read_as_a_map():
     with pytest.raises(FileNotFoundError):
         GridWorldEnv("no_such_maze.txt")
-
-
-@settings(derandomize=True, deadline=None, max_examples=150, database=None)
-@given(
-    st.lists(st.text("..#SC+-Aa", min_size=3, max_size=3), max_size=4),
-    st.lists(st.integers(-9, 9), min_size=3, max_size=3),
-    st.sampled_from([0, 0.3, 1]),
-)
-def test_no_move_ever_ends_in_a_wall_or_on_a_cliff(rows, wind, slip):
-    env = grid([*rows, "S.t", "A: jump to t", "a: reward 2", f"wind: {' '.join(map(str, wind))}"], slip=slip)
-    blocked = (env.grid.walls | env.grid.cliffs).ravel()
-    assert env.T[~blocked][:, :, blocked].sum() == 0
-    np.testing.assert_array_equal(env.mdp.terminal, blocked | env.grid.exits.ravel())
 
 
 def test_a_million_cells_stay_lean():

@@ -1,3 +1,4 @@
+import copy
 import pickle
 import tracemalloc
 
@@ -63,6 +64,11 @@ def test_a_bad_row_is_named(row, fault):
         ({"R": R + np.nan}, "state 0, action 0: the reward nan"),
         ({"terminal": [3]}, "terminal must list"),
         ({"terminal": [-1]}, "terminal must list"),
+        ({"terminal": [0, 0, 1]}, "mask of True and False"),
+        ({"T": T + 0j}, "T must be.*complex"),
+        ({"T": sparse.coo_array((10**10, 10**5)), "R": 0}, "the limit is"),
+        ({"legal": [[0, 2], [0, 1], [0, 1]]}, "legal must be True or False, not 2"),
+        ({"state_names": {"a", "b", "c"}}, "in order"),
         ({"initial": 3}, "no state 3"),
         ({"initial": [0, 1]}, "3 probabilities"),
         ({"initial": [0.5, 0.4, 0]}, "sum to 0.9"),
@@ -128,7 +134,7 @@ def test_duplicate_and_impossible_outcomes_are_kept_and_sampled_truly():
     ("P", "message"),
     [
         ({0: {0: [(1.0, 1, 0, False)]}}, "next state 1 is outside"),
-        ({0: {0: [(1.0, 0.5, 0, False)]}}, "must be integers"),
+        ({0: {0: [(1.0, 0.5, 0, False)]}}, r"P\[0\]\[0\].*states that are integers"),
         ({0: {0: [(1.0, 0, 0)]}}, r"P\[0\]\[0\] must list"),
         ({0: {0: []}}, "no outcome"),
         ([[[(1.0, 0, 0, False)]], []], "state 1 0 actions"),
@@ -137,6 +143,18 @@ def test_duplicate_and_impossible_outcomes_are_kept_and_sampled_truly():
 def test_a_bad_table_names_the_cause(P, message):
     with pytest.raises(ValueError, match=message):
         MDP.from_table(P)
+
+
+def test_p_refuses_changes_that_would_not_reach_the_environment_but_its_copies_take_them():
+    P = MDPEnv(MDP.from_arrays(T, R, terminal=[2])).P
+    for part, key in ((P, 0), (P[0], 1), (P[0][1], 0)):
+        with pytest.raises(TypeError, match="read-only"):
+            part[key] = []
+    for mine in (copy.deepcopy(P), pickle.loads(pickle.dumps(P))):
+        assert mine == P
+        mine[0][1][0] = (1.0, 0, 9.0, False)
+        assert MDP.from_table(mine).R[0].tolist() == [0.75, 9]
+    assert P[np.array(0)][1] == [(1, 2, 5, True)]
 
 
 def test_a_state_is_not_terminal_if_an_episode_goes_on_into_it():

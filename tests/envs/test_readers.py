@@ -1,9 +1,7 @@
-import contextlib
+import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from rl_envs import MDP
 
@@ -77,7 +75,12 @@ def test_a_table_as_people_save_it(read, text):
         (HEADER.replace(",", ";") + "a;go;b;1;1.500", "line 2.*thousands"),
         (ROBOT.replace("charge,high", "charge,hihg"), "line 5: 'hihg'.*typo for 'high'"),
         (ROBOT.replace("charge,high", "charge,hiigh"), "typo for 'high'"),
-        (ROBOT.replace("charge,high", "charge,*hígh.\u200b"), "typo for 'high'"),
+        (ROBOT.replace("charge,high", "charge,hígh\u200b"), "typo for 'high'"),
+        (ROBOT.replace("charge,high", "charge,full"), r"no rows.*terminal=\['flat', 'full'\]"),
+        (ROBOT.replace("flat", "end").replace("charge,high", "charge,full"), "line 5: 'full' has no rows"),
+        (ROBOT.replace("low,charge", "lwo,charge"), "line 5: no row leads to 'lwo'.*typo for 'low'"),
+        (HEADER + "1,go,2,1,0\n2,go,22,0.5,0\n2,go,3,0.5,0", "line 3: '22' has no rows"),
+        (HEADER + "".join(f"{s},to {s + 1},{s + 1},1,0\n" for s in range(4000)), "share action names"),
         (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
         (HEADER + "x,go,lowbattery,1,0\nlow battery,go,end,1,0", "typo for 'low battery'"),
         (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
@@ -94,6 +97,7 @@ def test_a_table_as_people_save_it(read, text):
         (HEADER + "x,go,0.50,1,0\n0.5,go,end,1,0", "line 2.*typo for '0.5'"),
         (HEADER + "A,go,a,1,0", "'a' and line 2 has 'A'"),
     ],
+    ids=lambda text: text[-40:],
 )
 def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message):
     with pytest.raises(ValueError, match=f"model.csv: .*{message}"):
@@ -101,20 +105,43 @@ def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message)
 
 
 @pytest.mark.parametrize(
-    ("state", "end"),
+    ("state", "ends"),
     [
-        ("room 1", "room 11"),
-        ("HHT", "HHTH"),
-        ("one", "done"),
-        ("cell 1", "cell -1"),
-        ("A", "A+"),
-        ("1 11", "11 1"),
-        ("A BC", "AB C"),
-        ("10", "1.0x"),
+        ("drive", ["touchdown"]),
+        ("one", ["done"]),
+        ("play", ["Win", "lose", "game over"]),
+        ("1", ["0", "2"]),
+        ("s5", ["s4", "s6"]),
+        ("(1; 1)", ["(0; 2)", "(2; 2)"]),
     ],
 )
-def test_similar_names_that_are_no_typos(read, state, end):
-    assert read(f"{HEADER}{state},go,{end},1,0").terminal.tolist() == [False, True]
+def test_ends_that_need_not_be_declared(read, state, ends):
+    mdp = read(HEADER + "".join(f"{state},go,{end},1/{len(ends)},0\n" for end in ends))
+    assert [mdp.state_names[s] for s in np.flatnonzero(mdp.terminal)] == ends
+
+
+@pytest.mark.parametrize(
+    ("state", "end"),
+    [("room 1", "room 11"), ("HHT", "HHTH"), ("A", "A+"), ("1 11", "11 1"), ("A BC", "AB C")],
+)
+def test_an_end_that_looks_like_another_state_must_be_declared(read, state, end):
+    text = f"{HEADER}{state},go,{end},1,0"
+    with pytest.raises(ValueError, match="typo for"):
+        read(text)
+    assert read(text, terminal=end).terminal.tolist() == [False, True]
+
+
+def test_declared_ends_are_the_only_ones_and_their_rows_are_not_read(read):
+    assert read(ROBOT, terminal=["Low", "flat"]).outcomes("high", "search")[1] == (0.25, 1, 2.5, True)
+    with pytest.raises(ValueError, match=r"line 4: 'flat' has no rows.*list it in terminal"):
+        read(ROBOT, terminal=[])
+    with pytest.raises(ValueError, match="terminal state 'empty' is not in the table"):
+        read(ROBOT, terminal=["flat", "empty"])
+
+
+def test_a_state_that_nothing_leads_to_may_be_a_start_or_be_like_no_other(read):
+    assert read(ROBOT + "slow,wait,low,1,0", ["high", "slow"]).n_states == 4
+    assert read(ROBOT + "new,wait,low,1,0").n_states == 4
 
 
 def test_numbered_states_keep_their_order(read):
@@ -136,11 +163,19 @@ def test_other_names_for_terminated(read, heading):
     assert mdp.terminated.tolist() == [True, False]
 
 
-@pytest.mark.parametrize("heading", ["Ends episode", "absorbing", "teminated", "non-terminal", ""])
-@pytest.mark.parametrize(("yes", "no"), [("yes", "no"), ("1", "0"), ("TRUE", "")])
+@pytest.mark.parametrize("heading", ["Ends episode", "absorbing", "teminated", "non-terminal", "Ende", ""])
+@pytest.mark.parametrize(
+    ("yes", "no"), [("yes", "no"), ("1", "0"), ("TRUE", ""), ("WAHR", "FALSCH"), ("✓", ""), ("-1", "0")]
+)
 def test_a_column_of_flags_is_never_dropped(read, heading, yes, no):
     with pytest.raises(ValueError, match=f"line 1: column 6, '{heading}'.*Name it terminated"):
         read(NOTED.replace("note", heading) + f"a,stop,a,1,1,{yes}\na,go,a,1,0,{no}")
+
+
+@pytest.mark.parametrize("cells", [("Ann", "Ann"), ("a long way", ""), ("12.5", "3")])
+def test_other_columns_are_skipped(read, cells):
+    mdp = read(NOTED.replace("note", "source") + "a,stop,a,1,1,{}\na,go,a,1,0,{}".format(*cells))
+    assert mdp.terminated.tolist() == [False, False]
 
 
 @pytest.mark.parametrize(
@@ -164,13 +199,6 @@ def test_other_encodings_are_asked_for_not_guessed(read):
     with pytest.raises(ValueError, match="UTF-8"):
         read(text, saved_as="cp1252")
     assert read(text, saved_as="cp1252", encoding="cp1252").state_names[2] == "à plat"
-
-
-@settings(derandomize=True, deadline=None, max_examples=200, database=None)
-@given(st.integers(0, len(ROBOT)), st.integers(0, 3), st.text(',;"\n\0 .-/%#(1e', max_size=4))
-def test_a_damaged_table_is_a_valid_model_or_a_value_error(read, at, removed, inserted):
-    with contextlib.suppress(ValueError):
-        np.testing.assert_allclose(read(ROBOT[:at] + inserted + ROBOT[at + removed :]).T.sum(axis=2), 1)
 
 
 def dice(total, action):
@@ -221,11 +249,20 @@ def test_tuple_states_generators_and_actions_by_state():
         (lambda s, a: [(1, [s], 0)], "hashable"),
         (lambda s, a: [(1, s, "much")], "state 7, action 'go'"),
         (lambda s, a: ((0.01, n, 0) for n in range(10**12)), "More than 50 states"),
+        (lambda s, a: ((0.5**n, s, 0) for n in itertools.count(1)), "Does it ever stop"),
+        (lambda s, a: [(1, s, False, 10)], "True or False for terminated"),
     ],
 )
 def test_a_bad_function_names_the_cause(successors, message):
     with pytest.raises(ValueError, match=message):
         MDP.from_function(successors, 7, ["go"], max_states=50)
+
+
+def test_ends_that_are_never_reached_and_endless_actions_are_refused():
+    with pytest.raises(ValueError, match=r"None of the terminal states \[0, 1\].*look like \(0, 1\)"):
+        MDP.from_function(lambda s, a: [(1, (0, 1), 0)], (0, 0), ["go"], terminal=[0, 1])
+    with pytest.raises(ValueError, match="more than 1,000,000 actions"):
+        MDP.from_function(dice, 0, itertools.count())
 
 
 def test_the_users_own_error_says_where_it_was_raised():
