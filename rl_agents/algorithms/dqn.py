@@ -20,10 +20,7 @@ from rl_agents.replay.q_networks import QNetworks
 from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import flags, number, of_type
 from rl_agents.training.pacing import LogInterval
-from rl_agents.training.saving import MissingCode, MissingCodeError, ModelFileError
-from rl_agents.training.saving.archive import Archive
-from rl_agents.training.saving.mixin import setting_names
-from rl_agents.training.saving.settings import require_code
+from rl_agents.training.saving import MissingCode
 from rl_agents.training.schedules import Curve, Linear, Schedule, check_schedule
 from rl_agents.training.world import View
 
@@ -320,32 +317,5 @@ class DQN(ReplayAgent):
         return vars(self) | {"_networks": None}
 
     @classmethod
-    def _load_foreign(
-        cls,
-        name: str,
-        archive: Archive,
-        env: Any,
-        device: Any,
-        custom_objects: dict[str, Any],
-        kwargs: dict[str, Any],
-    ) -> Self:
-        data = archive.data
-        if "exploration_fraction" not in data or "n_quantiles" in str(data.get("policy_class")):
-            raise ModelFileError(f"{name} was written neither by this DQN nor by SB3's")
-        if env is None:
-            raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
-        try:
-            settings = sb3_files.read_settings(data, setting_names(cls), custom_objects) | kwargs
-            # Predicting needs neither of these.
-            require_code(
-                [settings[key] for key in settings if key not in ("learning_rate", "replay_buffer_class")]
-            )
-            model = cls(env=env, device=device, **settings)
-            model.set_parameters(archive.parameters, device=device)
-            model._set_progress(model._get_progress() | sb3_files.read_progress(data), resume=False)
-        except MissingCodeError:
-            raise
-        except Exception as error:  # a file can put any value anywhere
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise ModelFileError(f"{name}, which SB3 wrote, cannot be loaded: {cause}") from error
-        return model
+    def _load_foreign(cls, *arguments: Any) -> Self:
+        return sb3_files.load(cls, *arguments)

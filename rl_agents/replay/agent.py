@@ -32,7 +32,7 @@ from rl_agents.training.agent import Agent
 from rl_agents.training.cadence import NEVER, Cadence
 from rl_agents.training.checks import number, one_of, whole_number
 from rl_agents.training.masks import has_masks
-from rl_agents.training.saving.archive import File
+from rl_agents.training.saving import File
 from rl_agents.training.saving.settings import MissingCode, require_code, storable_class
 from rl_agents.training.world import World
 

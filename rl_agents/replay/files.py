@@ -1,20 +1,16 @@
 """Replay buffers on disk: a NumPy `.npz` archive, whatever its suffix, that is read without pickle."""
 
-import contextlib
-import os
 import zipfile
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
 
 from rl_agents.replay import memory
-from rl_agents.replay.buffer import MAX_TRANSITIONS, ReplayBuffer, available_bytes
+from rl_agents.replay.buffer import MAX_TRANSITIONS, ReplayBuffer
 from rl_agents.replay.frames import BLANK, N_TOUCHED
 from rl_agents.replay.memory import HEAD, SIZE, Memory
-from rl_agents.training.files import replacing
-from rl_agents.training.saving.archive import File, ModelFileError, name_of
+from rl_agents.training.saving.zipped import File, ModelFileError, check_version, name_of, reading, writing
 
 FORMAT_VERSION = 1
 
@@ -26,11 +22,7 @@ _CHUNK_BYTES = 2**24
 def save(buffer: ReplayBuffer, target: File) -> None:
     stored, size = buffer.memory, buffer.n_transitions
     layout = buffer.n_envs, buffer.n_stack, buffer.rows.size, buffer.action_space.n
-    destination: Any = contextlib.nullcontext(target)
-    if isinstance(target, str | os.PathLike):
-        path = Path(target)
-        destination = replacing(path if path.suffix else path.with_suffix(_SUFFIX))
-    with destination as file:
+    with writing(target, _SUFFIX) as file:
         np.savez(
             file,
             header=np.array([FORMAT_VERSION, size, stored.counts[HEAD], *layout], np.int64),
@@ -45,41 +37,28 @@ def save(buffer: ReplayBuffer, target: File) -> None:
 
 def load(buffer: ReplayBuffer, source: File) -> None:
     """Replace the buffer's transitions with the file's. After an error, the old ones are still there."""
-    if isinstance(source, str | os.PathLike) and not Path(source).is_file():
-        if not Path(f"{os.fspath(source)}{_SUFFIX}").is_file():
-            raise FileNotFoundError(f"There is no replay buffer {name_of(source)}, with or without {_SUFFIX}")
-        source = f"{os.fspath(source)}{_SUFFIX}"
-    try:
-        with zipfile.ZipFile(source) as archive:
-            buffer.restore(*_read(buffer, archive))
-    except zipfile.BadZipFile as error:
-        raise ModelFileError(
-            f"{name_of(source)} is damaged, or is a pickle such as SB3 writes, which could run code: {error}"
-        ) from error
-    except (MemoryError, PermissionError):
-        raise
-    except Exception as error:  # zipfile and NumPy each have their own ways to fail
-        raise ModelFileError(
-            f"{name_of(source)} does not hold a replay buffer for this model: {error}"
-        ) from error
+    with reading(source, _SUFFIX, "replay buffer") as archive:
+        if "header.npy" not in archive.namelist():
+            raise ValueError("it has no header")
+        version, *counts = _read_array(archive, "header", np.int64, (None,)).tolist()
+        check_version(name_of(source), version, FORMAT_VERSION)
+        size, head, n_envs, n_stack, row_size, n_actions = counts
+        found = n_envs, row_size, n_actions
+        wanted = buffer.n_envs, buffer.rows.size, int(buffer.action_space.n)
+        if found != wanted:
+            raise ModelFileError(
+                f"{name_of(source)} is for another model: "
+                f"its environments, inputs and actions number {found}, not {wanted}"
+            )
+        buffer.restore(_read(buffer, archive, size, head, n_stack), n_stack)
 
 
-def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile) -> tuple[Memory, int]:
-    header = _read_array(archive, "header", np.int64, (None,)).tolist()
-    if header[:1] != [FORMAT_VERSION]:
-        raise ValueError(f"its format is {header[:1]}, and this release reads {FORMAT_VERSION}")
-    _, size, head, n_envs, n_stack, row_size, n_actions = header
-    found, wanted = (
-        (n_envs, row_size, n_actions),
-        (buffer.n_envs, buffer.rows.size, int(buffer.action_space.n)),
-    )
-    if found != wanted:
-        raise ValueError(f"its environments, inputs and actions number {found}, not {wanted}")
-    if not 0 <= head <= size <= MAX_TRANSITIONS or head % n_envs or size % n_envs:
+def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile, size: int, head: int, n_stack: int) -> Memory:
+    if not 0 <= head <= size <= MAX_TRANSITIONS or head % buffer.n_envs or size % buffer.n_envs:
         raise ValueError("its counts make no sense")
     transitions = _read_array(archive, "transitions", memory.TRANSITION, (size,))
     ids = _read_array(archive, "ids", np.int32, (size, 2, n_stack))
-    _require(transitions["action"], 0, n_actions - 1, "actions")
+    _require(transitions["action"], 0, int(buffer.action_space.n) - 1, "actions")
     _require(transitions["end"], memory.GOES_ON, memory.TERMINATED, "episode ends")
     loaded = buffer.new_memory(n_stack)
 
@@ -97,11 +76,11 @@ def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile) -> tuple[Memory, int]:
     if loaded.order == memory.PRIORITIZED:
         _read_priorities(archive, loaded, size, kept)
     if loaded.one_hot:
-        _require(ids, 0, row_size - 1, "observations")
+        _require(ids, 0, buffer.rows.size - 1, "observations")
         loaded.ids[: len(kept)] = ids[kept]
     else:
         _read_frames(archive, loaded, ids[kept])
-    return loaded, n_stack
+    return loaded
 
 
 def _read_priorities(archive: zipfile.ZipFile, loaded: Memory, size: int, kept: np.ndarray) -> None:
@@ -134,8 +113,6 @@ def _read_frames(archive: zipfile.ZipFile, loaded: Memory, ids: np.ndarray) -> N
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, dtype: Any, shape: tuple[int | None, ...]) -> np.ndarray:
-    if archive.getinfo(f"{name}.npy").file_size > available_bytes():
-        raise ValueError(f"its {name} would not fit in memory")
     with archive.open(f"{name}.npy") as member:
         found = _read_shape(member, dtype, shape)
         return np.frombuffer(member.read(), dtype).reshape(found)

@@ -1,4 +1,4 @@
-"""Reading the settings of a DQN file that SB3 wrote, without unpickling.
+"""Opening a DQN file that SB3 wrote, without unpickling.
 
 SB3 pickles what is not JSON, but writes the object's own fields beside the pickle, as JSON or as text.
 """
@@ -11,15 +11,47 @@ from typing import Any
 
 from stable_baselines3.common.utils import LinearSchedule
 
-from rl_agents.training.saving import MissingCode
-from rl_agents.training.saving.settings import stock_class
+from rl_agents.training.saving.archive import Archive
+from rl_agents.training.saving.budget import no_larger_than
+from rl_agents.training.saving.mixin import setting_names
+from rl_agents.training.saving.settings import MissingCode, require_code, stock_class
+from rl_agents.training.saving.zipped import ModelFileError, blaming
 from rl_agents.training.schedules import RunLength
 
 _PICKLE = ":serialized:"
 _POLICIES = {"DQNPolicy": "MlpPolicy", "CnnPolicy": "CnnPolicy", "MultiInputPolicy": "MultiInputPolicy"}
 
 
-def read_settings(data: dict[str, Any], names: list[str], custom_objects: dict[str, Any]) -> dict[str, Any]:
+def load(
+    cls: Any,
+    name: str,
+    archive: Archive,
+    env: Any,
+    device: Any,
+    custom_objects: dict[str, Any],
+    kwargs: dict[str, Any],
+) -> Any:
+    data = archive.data
+    if "exploration_fraction" not in data or "n_quantiles" in str(data.get("policy_class")):
+        raise ModelFileError(f"{name} was written neither by this DQN nor by SB3's")
+    if env is None:
+        raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
+    with blaming(f"{name}, which SB3 wrote, cannot be loaded"):
+        settings = _read_settings(data, setting_names(cls), custom_objects) | kwargs
+        # Predicting needs neither of these.
+        require_code(
+            [settings[key] for key in settings if key not in ("learning_rate", "replay_buffer_class")]
+        )
+        with no_larger_than(archive.parameters):
+            model = cls(env=env, device=device, **settings)
+        model.set_parameters(archive.parameters, device=device)
+        model._set_progress(model._get_progress() | _read_progress(data), resume=False)
+    return model
+
+
+def _read_settings(
+    data: dict[str, Any], names: tuple[str, ...], custom_objects: dict[str, Any]
+) -> dict[str, Any]:
     """Constructor arguments, among them `policy`."""
     data = {**data, "stats_window_size": data.get("_stats_window_size", 100)}
     data.pop("exploration_schedule", None)  # SB3 derives it anew from three numbers
@@ -37,7 +69,7 @@ def read_settings(data: dict[str, Any], names: list[str], custom_objects: dict[s
     return settings | {name: custom_objects[name] for name in names if name in custom_objects}
 
 
-def read_progress(data: dict[str, Any]) -> dict[str, Any]:
+def _read_progress(data: dict[str, Any]) -> dict[str, Any]:
     return {
         "num_timesteps": data["num_timesteps"],
         "episodes": data["_episode_num"],

@@ -1,93 +1,97 @@
 """SB3's zip layout: JSON in `data`, and one file of tensors for each state dictionary."""
 
-import contextlib
 import io
 import json
 import os
+import pickle
 import zipfile
-from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import stable_baselines3
 import torch
 
-from rl_agents.training.files import replacing
+from rl_agents.training.saving.zipped import File, check_growth, check_version, name_of, reading, writing
 
-File = str | os.PathLike[str] | IO[bytes] | io.BufferedIOBase
+FORMAT_VERSION = 1
 
-MAX_UNPACKED_BYTES = 8 * 2**30
-MAX_JSON_BYTES = 2**26
-
+_SUFFIX = ".zip"
 _ARRAYS = "pytorch_variables"
-
-
-class ModelFileError(ValueError):
-    """The file is damaged, or is not a model that this release can open."""
+_SYSTEM_INFO = "system_info.txt"
+_CHUNK_BYTES = 2**18
 
 
 class Archive(NamedTuple):
     data: dict[str, Any]
     parameters: dict[str, Any]
     arrays: dict[str, torch.Tensor]
-    system_info: str = ""
+    system_info: str
 
 
 def write_archive(target: File, archive: Archive) -> None:
-    destination: Any = contextlib.nullcontext(target)
-    if isinstance(target, str | os.PathLike):
-        path = Path(target)
-        destination = replacing(path if path.suffix else path.with_suffix(".zip"))
-    with destination as file, zipfile.ZipFile(file, "w") as zipped:
-        zipped.writestr("data", json.dumps(archive.data, indent=1))
+    with writing(target, _SUFFIX) as file, zipfile.ZipFile(file, "w") as zipped:
+        zipped.writestr("data", json.dumps({"format_version": FORMAT_VERSION} | archive.data))
         for name, tensors in {_ARRAYS: archive.arrays, **archive.parameters}.items():
-            with zipped.open(f"{name}.pth", "w", force_zip64=True) as member:
+            with io.BufferedWriter(zipped.open(f"{name}.pth", "w", force_zip64=True), _CHUNK_BYTES) as member:
                 torch.save(tensors, member)
         zipped.writestr("_stable_baselines3_version", stable_baselines3.__version__)
-        zipped.writestr("system_info.txt", archive.system_info)
+        zipped.writestr(_SYSTEM_INFO, archive.system_info)
 
 
-def name_of(source: File) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "The file"
+def read_data(source: File) -> dict[str, Any]:
+    """The JSON alone. SB3's own files have no "format_version"."""
+    with reading(source, _SUFFIX, "model") as zipped:
+        return _read_data(name_of(source), zipped)
 
 
 def read_archive(source: File) -> Archive:
-    if isinstance(source, str | os.PathLike) and not Path(source).is_file():
-        if not Path(f"{os.fspath(source)}.zip").is_file():
-            raise FileNotFoundError(f"There is no model file {name_of(source)}, with or without .zip")
-        source = f"{os.fspath(source)}.zip"
-    try:
-        with zipfile.ZipFile(source) as zipped:
-            return _read_members(zipped)
-    except PermissionError:
-        raise
-    except Exception as error:  # zipfile, json and torch each have their own ways to fail
-        raise ModelFileError(f"{name_of(source)} is damaged or is not a saved model: {error}") from error
+    with reading(source, _SUFFIX, "model") as zipped:
+        data, names = _read_data(name_of(source), zipped), zipped.namelist()
+        tensors = {name[:-4]: _read_tensors(zipped, name) for name in names if name.endswith(".pth")}
+        arrays = tensors.pop(_ARRAYS, {})
+        return Archive(
+            data, tensors, arrays, zipped.read(_SYSTEM_INFO).decode() if _SYSTEM_INFO in names else ""
+        )
 
 
-def _read_members(zipped: zipfile.ZipFile) -> Archive:
-    _check_size(zipped)
-    if "data" not in zipped.namelist():
+def _read_data(name: str, zipped: zipfile.ZipFile) -> dict[str, Any]:
+    if "data" not in (names := zipped.namelist()):
+        if inner := next((member for member in names if member.endswith(("/data", _SUFFIX))), None):
+            raise ValueError(f"it is a zipped folder, which holds {inner}. Give the file that `save` wrote")
         raise ValueError("it holds no settings")
-    texts = [name for name in ("data", "system_info.txt") if name in zipped.namelist()]
-    if any(zipped.getinfo(name).file_size > MAX_JSON_BYTES for name in texts):
-        raise ValueError(f"its settings take more than {MAX_JSON_BYTES // 2**20} MiB")
-    data, *system_info = (zipped.read(name).decode() for name in texts)
-    members = [name for name in zipped.namelist() if name.endswith(".pth")]
-    tensors = {name.removesuffix(".pth"): _read_tensors(name, zipped.read(name)) for name in members}
-    arrays = tensors.pop(_ARRAYS, {})
-    return Archive(dict(json.loads(data)), tensors, arrays, "".join(system_info))
+    data = dict(json.loads(zipped.read("data")))
+    if "format_version" in data:
+        check_version(name, data["format_version"], FORMAT_VERSION)
+    return data
 
 
-def _check_size(zipped: zipfile.ZipFile) -> None:
-    if sum(member.file_size for member in zipped.infolist()) > MAX_UNPACKED_BYTES:
-        raise ValueError(f"it unpacks to more than {MAX_UNPACKED_BYTES // 2**30} GiB")
-
-
-def _read_tensors(name: str, content: bytes) -> Any:
-    with zipfile.ZipFile(io.BytesIO(content)) as inner:
-        _check_size(inner)
+def _read_tensors(zipped: zipfile.ZipFile, name: str) -> Any:
+    content: Any = _Unpacked(zipped, name)
     try:
-        return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-    except Exception:
+        with zipfile.ZipFile(content) as inner:
+            check_growth(inner)
+        content.seek(0)
+        return torch.load(content, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, zipfile.BadZipFile):
         # Torch's own message advises loading the file unsafely.
         raise ValueError(f"{name} holds something other than plain tensors") from None
+
+
+class _Unpacked(io.RawIOBase):
+    """`BytesIO(zipped.read(name))` in half the time, since NumPy's memory comes in large pages."""
+
+    def __init__(self, zipped: zipfile.ZipFile, name: str) -> None:
+        self._bytes, self._position = np.empty(zipped.getinfo(name).file_size, np.uint8).data, 0
+        with zipped.open(name) as member:
+            for start in range(0, len(self._bytes), _CHUNK_BYTES):
+                self._bytes[start : start + _CHUNK_BYTES] = member.read(_CHUNK_BYTES)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, len(self._bytes))[whence])
+        return self._position
+
+    def readinto(self, target: Any) -> int:
+        part = self._bytes[self._position : self._position + len(target)]
+        target[: len(part)] = part
+        self._position += len(part)
+        return len(part)

@@ -11,18 +11,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
 from rl_agents.training.checks import whole_number
-from rl_agents.training.saving.archive import (
-    Archive,
-    File,
-    ModelFileError,
-    name_of,
-    read_archive,
-    write_archive,
-)
+from rl_agents.training.saving.archive import Archive, read_archive, write_archive
 from rl_agents.training.saving.budget import no_larger_than
-from rl_agents.training.saving.settings import MissingCodeError, decode, encode, require_code
+from rl_agents.training.saving.settings import decode, encode, require_code
+from rl_agents.training.saving.zipped import File, ModelFileError, blaming, name_of
 
-FORMAT_VERSION = 1
 MAX_ENVS = 2**16
 
 _NOT_SETTINGS = {"self", "policy", "env", "_init_setup_model"}
@@ -48,9 +41,10 @@ def constructor_defaults(cls: type) -> dict[str, Any]:
     return {name: default for name, default in defaults.items() if name not in _NOT_SETTINGS}
 
 
-def setting_names(cls: type) -> list[str]:
+@functools.lru_cache
+def setting_names(cls: type) -> tuple[str, ...]:
     """The keywords that a file stores."""
-    return [name for name in constructor_defaults(cls) if name != "device"]
+    return tuple(name for name in constructor_defaults(cls) if name != "device")
 
 
 class SafeSaving(BaseAlgorithm):
@@ -81,7 +75,6 @@ class SafeSaving(BaseAlgorithm):
         # One class may have two names, and SB3 allows only the later one on a Dict space.
         alias = aliases[-isinstance(self.observation_space, spaces.Dict)] if aliases else self.policy_class
         data = {
-            "format_version": FORMAT_VERSION,
             "algorithm": [cls.__name__ for cls in type(self).__mro__[: type(self).__mro__.index(SafeSaving)]],
             "policy_class": alias,
             "observation_space": self.observation_space,
@@ -120,16 +113,11 @@ class SafeSaving(BaseAlgorithm):
             env = cls._wrap_env(env)
         if "format_version" not in archive.data:
             return cls._load_foreign(name_of(path), archive, env, device, custom_objects or {}, kwargs)
-        cls._check_header(name_of(path), archive.data)
+        cls._check_algorithm(name_of(path), archive.data.get("algorithm"))
         if unknown := set(kwargs) - set(setting_names(cls)):
             raise TypeError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
-        try:
+        with blaming(f"{name_of(path)} cannot be loaded"):
             model = cls._rebuild(archive, env, device, custom_objects or {}, force_reset, kwargs)
-        except MissingCodeError:
-            raise
-        except Exception as error:  # a file can put any value anywhere
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise ModelFileError(f"{name_of(path)} cannot be loaded: {cause}") from error
         if "seed" in kwargs:
             model.set_random_seed(kwargs["seed"])
         return model
@@ -148,14 +136,10 @@ class SafeSaving(BaseAlgorithm):
         raise ModelFileError(f"{name} has no format version, so {cls.__name__} did not write it")
 
     @classmethod
-    def _check_header(cls, name: str, data: dict[str, Any]) -> None:
-        version, lineage = data["format_version"], data.get("algorithm")
-        if not isinstance(version, int) or version < 1 or not isinstance(lineage, list) or not lineage:
-            raise ModelFileError(f"{name} is damaged: its format version or algorithm makes no sense")
-        if version > FORMAT_VERSION:
-            raise ModelFileError(
-                f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}: upgrade rlcourse"
-            )
+    def _check_algorithm(cls, name: str, lineage: Any) -> None:
+        """`lineage` names the class that wrote the file, and then its ancestors."""
+        if not isinstance(lineage, list) or not lineage:
+            raise ModelFileError(f"{name} is damaged: it does not name its algorithm")
         if cls.__name__ not in lineage and lineage[0] not in [ancestor.__name__ for ancestor in cls.__mro__]:
             raise ModelFileError(f"{name} holds a {lineage[0]}, not a {cls.__name__}: use {lineage[0]}.load")
 

@@ -3,6 +3,8 @@
 import inspect
 import math
 import os
+from collections.abc import Iterable
+from types import NoneType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -107,18 +109,16 @@ def require_code(value: Any) -> None:
 
 def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
     """`value` as JSON. Its arrays go into `arrays`."""
-
-    def fields(source: Any, names: Any) -> dict[str, Any]:
-        return {name: encode(getattr(source, name), key, arrays) for name in names}
-
     cls = type(value)
+    if cls in (int, str, bool, NoneType):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else {_KIND: "float", "value": str(value)}
     if isinstance(value, TrainFrequencyUnit):
         return value.value
     if isinstance(value, np.generic):
         return encode(value.item(), key, arrays)
-    if isinstance(value, float) and not math.isfinite(value):
-        return {_KIND: "float", "value": str(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, int | str):
         return value
     if isinstance(value, os.PathLike | np.dtype):
         return str(value)
@@ -133,20 +133,25 @@ def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
         return {name: encode(item, name, arrays) for name, item in value.items()}
     if cls in _SPACES:
-        return {_KIND: "space", "name": cls.__name__, "fields": fields(value, _SPACES[cls])}
+        return {
+            _KIND: "space",
+            "name": cls.__name__,
+            "fields": _encode_fields(value, _SPACES[cls], key, arrays),
+        }
     if isinstance(value, type) and _CLASSES.get(value.__name__) is value:
         return {_KIND: "class", "name": value.__name__}
     if _INSTANCES.get(cls.__name__) is cls:
-        return {
-            _KIND: "instance",
-            "name": cls.__name__,
-            "fields": fields(value, inspect.signature(cls).parameters),
-        }
+        fields = _encode_fields(value, inspect.signature(cls).parameters, key, arrays)
+        return {_KIND: "instance", "name": cls.__name__, "fields": fields}
     if (cls.__module__, cls.__name__) == ("rl_zoo3.utils", "SimpleLinearSchedule"):
         return encode(utils.LinearSchedule(value.initial_value, 0.0, 1.0), key, arrays)
     own_name = getattr(value, "__name__", f"a {cls.__name__}")
     description = value.description if isinstance(value, MissingCode) else f"the user's own code ({own_name})"
     return {_KIND: "code", "description": description}
+
+
+def _encode_fields(value: Any, names: Iterable[str], key: str, arrays: dict[str, torch.Tensor]) -> Any:
+    return {name: encode(getattr(value, name), key, arrays) for name in names}
 
 
 def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects: dict[str, Any]) -> Any:
