@@ -1,7 +1,6 @@
 """Features for "LinearPolicy". Each class is plain data, and builds an encoder for an observation space."""
 
 import copy
-import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
 from rl_agents.training.spaces import Numbering, has_box, unstack
+from rl_envs.options import reals
 
 MAX_DENSE_FEATURES = 2**20
 
@@ -28,13 +28,16 @@ class BinaryFeatures:
 
     dtype = np.dtype(np.int64)
 
-    def __init__(self, coordinates: Coordinates, tiles: np.ndarray, shifts: np.ndarray) -> None:
-        self._coordinates, self._tiles, self._shifts = coordinates, tiles, shifts
+    def __init__(self, coordinates: Coordinates, tiles: np.ndarray, n_tilings: int = 1) -> None:
+        self._coordinates, self._tiles = coordinates, tiles
         # Shifted tilings need one more tile to cover the far edge.
-        self._widths = tiles + (len(shifts) > 1)
-        self.n = len(shifts) * math.prod(self._widths.tolist())
-        _check_count(self.n, MAX_WEIGHTS)
-        self.shape = (len(shifts),) if len(shifts) > 1 else ()
+        self._widths = tiles + (n_tilings > 1)
+        self.n = _count([n_tilings, *self._widths.tolist()], MAX_WEIGHTS)
+        # Shifting the axes by 1, 3, 5, … units keeps the tilings from lining up along the diagonal.
+        self._shifts = (
+            np.outer(np.arange(n_tilings), 2 * np.arange(coordinates.n) + 1) % n_tilings / n_tilings
+        )
+        self.shape = (n_tilings,) if n_tilings > 1 else ()
 
     def encode(self, observation: Any) -> Any:
         return self._tile(self._coordinates.of(observation))[0]
@@ -138,7 +141,12 @@ class _OverBounds:
     high: ArrayLike | None = None
 
     def _coordinates(self, space: spaces.Space) -> Coordinates:
-        return Coordinates(space, self.low, self.high, type(self).__name__)
+        low = None if self.low is None else reals("low", self.low)
+        high = None if self.high is None else reals("high", self.high)
+        return Coordinates(space, low, high, type(self).__name__)
+
+    def _counts(self, name: str, coordinates: Coordinates, low: int = 1) -> np.ndarray:
+        return coordinates.per_axis(name, np.array(getattr(self, name), object), low)
 
 
 @storable
@@ -150,15 +158,9 @@ class TileCoding(_OverBounds):
     n_tiles: int | tuple[int, ...] = 8
 
     def build(self, space: spaces.Space) -> BinaryFeatures:
-        coordinates, n_tilings = (
-            self._coordinates(space),
-            whole_number("n_tilings", self.n_tilings, high=4096),
-        )
-        # Shifting the axes by 1, 3, 5, … units keeps the tilings from lining up along the diagonal.
-        units = np.outer(np.arange(n_tilings), 2 * np.arange(coordinates.n) + 1)
-        return BinaryFeatures(
-            coordinates, coordinates.per_axis("n_tiles", self.n_tiles), units % n_tilings / n_tilings
-        )
+        coordinates = self._coordinates(space)
+        n_tilings = whole_number("n_tilings", self.n_tilings, high=4096)
+        return BinaryFeatures(coordinates, self._counts("n_tiles", coordinates), n_tilings)
 
 
 @storable
@@ -170,9 +172,7 @@ class StateAggregation(_OverBounds):
 
     def build(self, space: spaces.Space) -> BinaryFeatures:
         coordinates = self._coordinates(space)
-        return BinaryFeatures(
-            coordinates, coordinates.per_axis("n_groups", self.n_groups), np.zeros((1, coordinates.n))
-        )
+        return BinaryFeatures(coordinates, self._counts("n_groups", coordinates))
 
 
 @storable
@@ -184,10 +184,11 @@ class Fourier(_OverBounds):
 
     def build(self, space: spaces.Space) -> DenseFeatures:
         coordinates = self._coordinates(space)
-        order = whole_number("order", self.order, low=0)
-        _check_count((order + 1) ** coordinates.n, MAX_DENSE_FEATURES)
-        frequencies = np.pi * np.array(list(itertools.product(range(order + 1), repeat=coordinates.n)))
-        return _Basis(coordinates, partial(_waves, frequencies.T.copy()))
+        base = whole_number("order", self.order, low=0) + 1
+        count = _count([base] * coordinates.n, MAX_DENSE_FEATURES)
+        # Column i holds the digits of i.
+        vectors = np.arange(count) // base ** np.arange(coordinates.n)[::-1, None] % base
+        return _Basis(coordinates, partial(_waves, np.pi * vectors))
 
 
 def _waves(frequencies: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -204,8 +205,8 @@ class RadialBasis(_OverBounds):
 
     def build(self, space: spaces.Space) -> DenseFeatures:
         coordinates = self._coordinates(space)
-        counts = coordinates.per_axis("n_centers", self.n_centers, low=2)
-        _check_count(math.prod(counts.tolist()), MAX_DENSE_FEATURES)
+        counts = self._counts("n_centers", coordinates, low=2)
+        _count(counts.tolist(), MAX_DENSE_FEATURES)
         return _Basis(coordinates, partial(_bumps, counts, number("width", self.width, 1e-3)))
 
 
@@ -218,12 +219,15 @@ def _bumps(counts: np.ndarray, width: float, points: np.ndarray) -> np.ndarray:
     return bumps
 
 
-def _check_count(count: int, limit: int) -> None:
-    if count > limit:
+def _count(factors: list[int], limit: int) -> int:
+    # By logarithms first: the product over a picture's pixels has a million digits.
+    digits = sum(map(math.log10, factors))
+    if digits > 18 or math.prod(factors) > limit:
         raise ValueError(
-            f"That makes about 10^{math.log10(count):.0f} features, and the limit is {limit:,}: "
+            f"That makes about 10^{digits:.0f} features, and the limit is {limit:,}: "
             'use fewer along each axis, or "MlpPolicy"'
         )
+    return math.prod(factors)
 
 
 def _default_features(space: spaces.Space) -> Any:

@@ -1,6 +1,7 @@
 """Checks of what users give as settings."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -9,9 +10,10 @@ import numpy as np
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, float | int | Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    if not (low <= float(value) <= high and math.isfinite(value)):
+    plain: Any = value.item() if isinstance(value, np.generic) else value
+    if not (low <= plain <= high and abs(plain) <= sys.float_info.max):
         within = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}"
         raise ValueError(f"{name} must be a finite number{within if low > -math.inf else ''}, not {value!r}")
     return float(value)
@@ -19,8 +21,8 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def whole_number(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
     """`value` as an int. Floats such as 1e6 are welcome."""
-    if number(name, value) != int(value) or not low <= value <= high:
-        within = f"from {low:,} to {high:,}" if value > high else f"of at least {low}"
+    if not number(name, value).is_integer() or not low <= int(value) <= high:
+        within = f"from {low:,} to {high:,}" if int(value) > high else f"of at least {low}"
         raise ValueError(f"{name} must be a whole number {within}, not {value!r}")
     return int(value)
 

@@ -1,6 +1,7 @@
 """Settings that change during a run. They are plain data, so they compile and can be saved."""
 
 import math
+import sys
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from rl_agents.training.world import EPISODES, STEPS
 
 # An SB3 callable is read at the start of each of this many equal parts of the run, and at its end.
 CALLABLE_GRID = 1000
+# A ramp's speed is 1 over its length, which must not overflow.
+_SHORTEST = 1e-100
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class _Ramp:
         if len(given) > 1:
             raise ValueError(f"A schedule has one length, but got {' and '.join(given)}")
         for name, span in given.items():
-            if number(name, span) <= 0:
+            if number(name, span) < _SHORTEST:
                 raise ValueError(f"A schedule's {name} must be positive, not {span!r}")
 
 
@@ -50,6 +53,7 @@ class Exponential(_Ramp):
         super().__post_init__()
         if min(self.start, self.end) <= 0:
             raise ValueError(f"Exponential needs a positive start and end, not {self.start} and {self.end}")
+        number("The ratio of end to start", float(self.end) / float(self.start), sys.float_info.min)
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class Curve(NamedTuple):
 
 def check_schedule(name: str, schedule: Any, high: float = math.inf) -> None:
     """Refuse what `make_curve` would refuse, as far as that shows without calling the user's code."""
-    if not callable(schedule):
+    if isinstance(schedule, type) or not callable(schedule):
         make_curve(name, schedule, RunLength(), high)
 
 
@@ -109,14 +113,22 @@ def make_curve(name: str, schedule: Any, run: RunLength, high: float = math.inf)
     if isinstance(schedule, _Ramp):
         start, end = (number(name, value, 0, high) for value in (schedule.start, schedule.end))
         if schedule.steps or schedule.episodes:
-            run = RunLength(schedule.steps or math.inf, schedule.episodes or math.inf)
-        fraction = schedule.fraction or 1.0
+            run = RunLength(float(schedule.steps or math.inf), float(schedule.episodes or math.inf))
+        fraction = float(schedule.fraction or 1)
         log_ratio = math.log(end / start) if isinstance(schedule, Exponential) else 0.0
         return Curve(start, end, 1 / (run.steps * fraction), 1 / (run.episodes * fraction), log_ratio)
-    if callable(schedule):
-        samples = np.array([schedule(1 - part / CALLABLE_GRID) for part in range(CALLABLE_GRID + 1)], float)
+    if callable(schedule) and not isinstance(schedule, type):
+        samples = _samples(name, schedule)
         for extreme in samples.min(), samples.max():
             number(f"Each value of {name}", float(extreme), 0, high)
         return Curve(float(samples[0]), float(samples[-1]), 1 / run.steps, 1 / run.episodes, 0.0, samples)
     value = number(name, schedule, 0, high)
     return Curve(value, value)
+
+
+def _samples(name: str, schedule: Callable[[float], Any]) -> np.ndarray:
+    values = [schedule(1 - part / CALLABLE_GRID) for part in range(CALLABLE_GRID + 1)]
+    try:
+        return np.array(values, float).reshape(len(values))
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"Each value of {name} must be one number, but the first is {values[0]!r}") from None
