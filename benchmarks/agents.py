@@ -8,7 +8,8 @@ with no warm-up.
 The peer is SB3 where it has the algorithm; for REINFORCE that is A2C with one update for each episode's worth of
 steps. Otherwise it is the same rule written by hand in NumPy or torch, with the same callbacks and `Monitor`s. The
 stock callbacks evaluate one episode and save a checkpoint every 20,000 steps for tables, 4,000 for tiles, 400 for
-MLPs and 40 for CNNs. The user's callback reads `locals`. Batches hold 1,000 observations, or 32 pictures. Torch has
+MLPs and 40 for CNNs. The user's callback runs on every step, and reads episodes' returns from
+`locals`. Batches hold 1,000 observations, or 32 pictures. Torch has
 one thread, or two for CNNs.
 """
 
@@ -127,15 +128,21 @@ class Pair:
 
     def with_users_callback(self, size: int) -> Race:
         from stable_baselines3.common.callbacks import BaseCallback
+        from stable_baselines3.common.monitor import Monitor
 
-        class SumRewards(BaseCallback):
+        class SumReturns(BaseCallback):
             reads_locals, total = True, 0.0
 
             def _on_step(self) -> bool:
-                self.total += self.locals["rewards"][0]
+                if self.locals["dones"][0]:
+                    self.total += self.locals["infos"][0]["episode"]["r"]
                 return True
 
-        return self.learning(size, callback=SumRewards)
+        # Agents add a Monitor by themselves.
+        needs_monitor = [] if self.sb3_name else ["peer"]
+        return self.learning(
+            size, callback=SumReturns, wrap=lambda env, side: Monitor(env) if side in needs_monitor else env
+        )
 
     def with_monitor_file(self, size: int) -> Race:
         from stable_baselines3.common.monitor import Monitor

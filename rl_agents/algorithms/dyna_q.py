@@ -6,7 +6,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.algorithms.q_learning import QLearning
 from rl_agents.approximators.table import TabularPolicy
-from rl_agents.compiling import jitable_methods, uniform
+from rl_agents.compiling import jitable_methods, notice_ctrl_c, uniform
 from rl_agents.online.backups import OneStep
 from rl_agents.online.learned_model import LearnedModel
 from rl_agents.online.loop import UNDECIDED, Choice, Learner, Step
@@ -25,6 +25,7 @@ class Planning(NamedTuple):
         delta = self.one_step.learn(learner, step)
         env, origin, r, gamma, successor, _ = step
         self.model.record(origin.x, origin.action, r, successor.x, successor.legal, gamma == 0)
+        notice_ctrl_c()
         for _ in range(self.planning_steps):
             s, a, r, s_next, legal, ends = self.model.sample(uniform(learner.stream), len(origin.legal))
             imagined, then = Choice(s, origin.legal, a), Choice(s_next, legal, UNDECIDED)

@@ -123,7 +123,9 @@ class LinearPolicy(ValuePolicy):
         weights = self.weights.numpy()
         if self._is_dense:
             return x @ weights + self.get_buffer("offset").item()
-        return weights[x].sum(axis=1) if self.encoder.shape else weights[x]
+        # Tilings first, since NumPy sums whole slabs far faster than short rows.
+        rows = weights.take(x.T, axis=0)
+        return rows.sum(axis=0) if self.encoder.shape else rows
 
     def new_traces(self, n_envs: int, replacing: bool) -> SparseTraces | DenseTraces:
         if not self._is_dense:

@@ -9,11 +9,11 @@ from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn
 
 from rl_agents.approximators.error import td_error
+from rl_agents.approximators.network_policy import NetworkPolicy
 from rl_agents.approximators.policy import ValuePolicy
-from rl_agents.approximators.rows import RowEncoder, evaluate_in_pieces, extractor_of
+from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.traces import DenseTraces
-from rl_agents.compiling import copy_into, jitable_methods
-from rl_agents.networks import build_network, why_torch
+from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
 
 
 @jitable_methods
@@ -46,6 +46,7 @@ class NetworkValues(NamedTuple):
         return delta
 
     def error(self, x: np.ndarray, a: int, target: float) -> float:
+        notice_ctrl_c()
         copy_into(self.batch, 0, x)
         return td_error(target, float(self.network.forward(self.batch)[0, a]))
 
@@ -57,7 +58,7 @@ class NetworkValues(NamedTuple):
         self.output_gradient[0, a] = 0.0
 
 
-class MlpPolicy(ValuePolicy):
+class MlpPolicy(NetworkPolicy, ValuePolicy):
     """SB3's keywords, but plain SGD by default, which makes the update the textbook's semi-gradient step.
 
     Tanh is the default because its gradients stay bounded. Under plain SGD, ReLU's grow with the values.
@@ -77,7 +78,7 @@ class MlpPolicy(ValuePolicy):
         max_grad_norm: float = np.inf,
         **kwargs: Any,
     ) -> None:
-        self.encoder: RowEncoder = RowEncoder(observation_space, kwargs.get("normalize_images", True))
+        self.encoder = RowEncoder(observation_space, kwargs.get("normalize_images", True))
         kwargs.setdefault("features_extractor_class", extractor_of(self.encoder.torch_space))
         super().__init__(self.encoder.torch_space, action_space, optimizer_class=optimizer_class, **kwargs)
         self.max_grad_norm = float(max_grad_norm)
@@ -94,30 +95,15 @@ class MlpPolicy(ValuePolicy):
             self.parameters(), lr=self.default_learning_rate, **self.optimizer_kwargs
         )  # type: ignore[call-arg]
 
-    def place_on(self, device: torch.device) -> torch.device:
-        self.to(device)
-        return device
-
-    def _network(self, capacity: int) -> Any:
-        return build_network(
-            [self.q_net], self.encoder.rows, capacity, self.optimizer, self.features_extractor
-        )
-
-    def why_uncompiled(self) -> str | None:
-        reason = why_torch([self.q_net], self.encoder.rows, self.optimizer, self.features_extractor)
-        return reason and f"Torch runs the network, since {reason}."
+    def branches(self) -> list[nn.Module]:
+        return [self.q_net]
 
     def approximator(self, omega: float = 0.0) -> NetworkValues:
         self.refuse_visit_counts(omega)
         batch = np.zeros((1, *self.encoder.shape), self.encoder.dtype)
         outputs, gradient = np.zeros((1, self.n_outputs)), np.zeros((1, self.n_outputs), np.float32)
-        return NetworkValues(self._network(1), batch, outputs, gradient, self.max_grad_norm)
-
-    def values(self, x: np.ndarray) -> np.ndarray:
-        return evaluate_in_pieces(
-            lambda batch: self.q_net(self.features_extractor(batch)), x, self.encoder, self
-        )
+        return NetworkValues(self.network(1), batch, outputs, gradient, self.max_grad_norm)
 
     def new_traces(self, n_envs: int, replacing: bool) -> DenseTraces:
         self.refuse_replacing_traces(replacing)
-        return DenseTraces(self._network(1).zeros(n_envs))
+        return DenseTraces(self.network(1).zeros(n_envs))

@@ -1,18 +1,14 @@
 """Observations as the input of a torch policy."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor
 
 from rl_agents.networks import Rows
 from rl_agents.training.spaces import stack
-
-_ROWS_PER_PIECE = 1024
 
 
 class RowEncoder:
@@ -43,18 +39,3 @@ class RowEncoder:
 
 def extractor_of(space: spaces.Space) -> type[BaseFeaturesExtractor]:
     return CombinedExtractor if isinstance(space, spaces.Dict) else FlattenExtractor
-
-
-def evaluate_in_pieces(
-    function: Callable[[Any], torch.Tensor], x: np.ndarray, encoder: RowEncoder, policy: Any
-) -> np.ndarray:
-    """`function` of the preprocessed rows `x`, without gradients."""
-    if policy.training:
-        policy.set_training_mode(False)
-    with torch.no_grad():
-        pieces = torch.as_tensor(x, device=policy.device).split(_ROWS_PER_PIECE)
-        return (
-            torch.cat([function(encoder.rows.preprocessed(piece)) for piece in pieces])
-            .double()
-            .numpy(force=True)
-        )

@@ -73,7 +73,7 @@ class TabularPolicy(ValuePolicy):
         return Table(self.weights.numpy(), self.get_buffer("visits").numpy(), omega)
 
     def values(self, x: Any) -> np.ndarray:
-        return self.weights.numpy()[x]
+        return self.weights.numpy().take(x, axis=0)
 
     def table(self, observations: Numbering) -> np.ndarray:
         return self.weights.numpy()

@@ -8,7 +8,7 @@ from rl_agents.compiling.binding import CompileError, bind
 from rl_agents.compiling.cache import cached_njit
 from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
 from rl_agents.compiling.kernel import Kernel
-from rl_agents.compiling.python_objects import Hook, stream_of, uniform
+from rl_agents.compiling.python_objects import Hook, notice_ctrl_c, stream_of, uniform
 
 __all__ = [
     "CompileError",
@@ -19,6 +19,7 @@ __all__ = [
     "copy_into",
     "jitable",
     "jitable_methods",
+    "notice_ctrl_c",
     "stream_of",
     "uniform",
 ]

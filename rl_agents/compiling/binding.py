@@ -67,17 +67,16 @@ def _compile(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
     return compile_cached(function, signature, _source_digest()).entry_point
 
 
-def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: bytes) -> Any:
+def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: bytes, **options: Any) -> Any:
     """Numba's `CompileResult`, from disk if this version of the source has been compiled before."""
-    # Numba's cache misses edits to other files, and processes that add to one index at once can swap their
-    # entries. A name of its own for each version of the source and each signature avoids both.
+    # Numba's cache misses edits to other files, so each version of the source gets a name of its own.
     description = _describe(signature)
     digest = hashlib.sha256(source_digest + description.encode()).hexdigest()[:16]
     twin = FunctionType(function.__code__, function.__globals__, function.__name__)
     twin.__qualname__ = f"{function.__qualname__}_{digest}"
-    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        dispatcher = (numba.njit if USER_CODE in description else cached_njit)(twin, **options)
+        dispatcher = cached_njit(twin, cache=USER_CODE not in description, **options)
         dispatcher.compile(signature)
         return dispatcher.overloads[signature]
     except NumbaError as error:

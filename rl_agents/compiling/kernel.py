@@ -38,7 +38,7 @@ class Kernel:
         sources = b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
         argument_types = tuple(map(numba.typeof, example_arguments))
         self._result = result = compile_cached(
-            self._function, argument_types, hashlib.sha256(sources).digest()
+            self._function, argument_types, hashlib.sha256(sources).digest(), nogil=True
         )
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(self._symbol, address)

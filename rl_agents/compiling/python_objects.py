@@ -1,4 +1,4 @@
-"""The two Python objects that compiled loops reach back to: functions and NumPy's generators."""
+"""What compiled loops reach back to in Python: functions, signal handlers and NumPy's generators."""
 
 import ctypes
 from collections.abc import Callable
@@ -31,9 +31,17 @@ def register_object_type(cls: type[ObjectType]) -> type[ObjectType]:
     return cls
 
 
-@register_object_type
-class _HookType(ObjectType):
-    pass
+class _HookType(types.Opaque):
+    """A hook's function, looked up once for each run of the loop."""
+
+
+register_model(_HookType)(models.OpaqueModel)
+
+
+@unbox(_HookType)
+def _function_of_hook(_type: Any, hook: Any, context: Any) -> NativeValue:
+    function = context.pyapi.object_getattr_string(hook, "call")
+    return NativeValue(function, cleanup=lambda: context.pyapi.decref(function))
 
 
 class Hook:
@@ -49,7 +57,7 @@ class Hook:
 def _call_hook(_typing_context: Any, hook: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         python = context.get_python_api(builder)
-        result = python.call_method(arguments[0], "call")
+        result = python.call_function_objargs(arguments[0], ())
         with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
             context.call_conv.return_exc(builder)
         python.decref(result)
@@ -61,6 +69,29 @@ def _call_hook(_typing_context: Any, hook: Any) -> Any:
 @overload_method(_HookType, "call", strict=False, jit_options=INLINED)
 def _(hook: Any) -> Callable[[Any], None]:
     return lambda hook: _call_hook(hook)
+
+
+def notice_ctrl_c() -> None:
+    """Run Python's signal handlers, which compiled code keeps waiting. For work that one step may repeat a lot."""
+
+
+@intrinsic
+def _check_signals(_typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        prototype = ir.FunctionType(ir.IntType(32), [])
+        status = builder.call(
+            cgutils.get_or_insert_function(builder.module, prototype, "PyErr_CheckSignals"), []
+        )
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
+            context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
+@overload(notice_ctrl_c, strict=False, jit_options=INLINED)
+def _notice_ctrl_c() -> Callable[[], None]:
+    return lambda: _check_signals()
 
 
 def stream_of(generator: np.random.Generator) -> tuple[int, int]:

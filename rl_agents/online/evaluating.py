@@ -72,7 +72,7 @@ class EvaluatingAgent(OnlineAgent):
 
         def ask() -> None:
             assert runner is not None
-            asked[:] = target_policy.ask(self.target_policy, runner.stepper.observations, self._interface)
+            asked[:] = target_policy.ask(self.target_policy, runner.stepper.observations(), self._interface)
 
         return GivenPolicy(table, asked, Hook(ask), self._interface.n_actions)
 

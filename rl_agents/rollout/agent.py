@@ -90,7 +90,6 @@ class RolloutAgent(Agent):
         self.policy = policy_class(self.observation_space, actions, self._n_values, **kwargs)
         self._next_action = np.zeros((self.n_envs, *coder.shape), coder.dtype)
         self._is_decided = np.zeros(self.n_envs, bool)
-        self._report = np.zeros(3)
         return self.policy.encoder
 
     def _setup_model(self) -> None:
@@ -145,14 +144,18 @@ class RolloutAgent(Agent):
         self._rollout.length[:], self._is_decided[:] = 0, False
 
     def _finish_step(self, listener: Cadence | None) -> None:
-        if listener is not None and not self._rollout.length.all():
+        if listener is not None and 0 in self._rollout.length.tolist():
             if listener.every_step:  # such callbacks may read the logger, as they can under A2C
                 self._record_training()
             listener.end_rollout()
 
-    def _read_clock(self, runner: Any) -> None:
-        super()._read_clock(runner)
-        self._n_updates = int(self._report[N_UPDATES])
+    @property
+    def _n_updates(self) -> int:
+        return int(self._report[N_UPDATES])
+
+    @_n_updates.setter
+    def _n_updates(self, count: int) -> None:
+        self._report = np.array([count, 0.0, 0.0])
 
     def _record_training(self) -> None:
         self.logger.record("train/learning_rate", self._learning_rate().at(self._clock()))
@@ -168,17 +171,23 @@ class RolloutAgent(Agent):
     @property
     def preferences(self) -> np.ndarray:
         """θ[observation or feature, action] of a tabular or linear actor. It may be written to."""
+        return self._weights()[:, : self._n_actor_outputs]
+
+    @property
+    def critic_weights(self) -> np.ndarray:
+        """Like `preferences`, for the critic or baseline: one column for V, or one for each action."""
+        return self._weights()[:, self._n_actor_outputs :]
+
+    def _weights(self) -> np.ndarray:
         if not isinstance(self.policy, policies.LinearGradientPolicy):
-            raise AttributeError(
-                "A network has no table of preferences: see `policy` and `action_probabilities`"
-            )
-        return self.policy.linear.weights.numpy()[:, : self._n_actor_outputs]
+            raise AttributeError("A network has no table of weights: see `policy` and `action_probabilities`")
+        return self.policy.linear.weights.numpy()
 
     def _std(self) -> np.ndarray:
         return np.exp(self.policy.get_parameter("log_std").numpy(force=True))
 
     def _preferences(self, view: View) -> np.ndarray:
-        return np.ascontiguousarray(self.policy.outputs(view.x)[:, : self._n_actor_outputs])
+        return np.ascontiguousarray(self.policy.values(view.x)[:, : self._n_actor_outputs])
 
     def _softmax(self) -> Exploration:
         return Exploration(Curve(1.0, 1.0), True, np.zeros((3, self._n_actor_outputs)))
@@ -198,7 +207,7 @@ class RolloutAgent(Agent):
         return predicting.action_probabilities(self._softmax(), self._preferences(view), view, self._clock())
 
     def _state_values(self, view: View) -> np.ndarray:
-        values = self.policy.outputs(view.x)[:, self._n_actor_outputs :]
+        values = self.policy.values(view.x)[:, self._n_actor_outputs :]
         if self._critic_sees_actions():
             return (self._action_probabilities(view, None) * values).sum(axis=1)
         return values[:, 0]
@@ -211,7 +220,6 @@ class RolloutAgent(Agent):
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
-        self._report[N_UPDATES] = self._n_updates
         if resume:
             self._next_action[:], self._is_decided[:] = progress["next_action"], progress["is_decided"]
             if self._interface.n_actions:

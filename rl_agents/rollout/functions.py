@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.compiling import copy_into, jitable_methods
+from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
 
 
 @jitable_methods
@@ -42,6 +42,7 @@ class NetworkFunction(NamedTuple):
 
     def all_outputs(self, x: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
         for start in range(0, len(x), self.capacity):
+            notice_ctrl_c()
             piece = x[start : start + self.capacity]
             remember = will_ascend and len(x) <= self.capacity
             outputs = self.network.forward(piece) if remember else self.network.evaluate(piece)
@@ -61,6 +62,7 @@ class NetworkFunction(NamedTuple):
         network = self.network
         network.zero_grad()
         for start in range(0, len(x), self.capacity):
+            notice_ctrl_c()
             if len(x) > self.capacity:
                 network.forward(x[start : start + self.capacity])
             network.backward(gradient[start : start + self.capacity])

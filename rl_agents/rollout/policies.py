@@ -4,17 +4,16 @@ from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
 from rl_agents.approximators.linear import LinearPolicy
+from rl_agents.approximators.network_policy import NetworkPolicy
 from rl_agents.approximators.policy import ValuePolicy, new_weights
-from rl_agents.approximators.rows import RowEncoder, evaluate_in_pieces, extractor_of
+from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.table import TabularPolicy
-from rl_agents.networks import build_network, why_torch
 from rl_agents.rollout.functions import LinearFunction, NetworkFunction
 from rl_agents.training.policy import AgentPolicy
 
@@ -28,7 +27,7 @@ class GradientPolicy(AgentPolicy):
     def function(self, n_envs: int, max_grad_norm: float) -> Any: ...
 
     @abstractmethod
-    def outputs(self, x: np.ndarray) -> np.ndarray: ...
+    def values(self, x: np.ndarray) -> np.ndarray: ...
 
 
 class LinearGradientPolicy(GradientPolicy):
@@ -53,7 +52,7 @@ class LinearGradientPolicy(GradientPolicy):
     def function(self, n_envs: int, max_grad_norm: float) -> LinearFunction:
         return LinearFunction(self.linear.approximator(), self.log_std.numpy())
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
+    def values(self, x: np.ndarray) -> np.ndarray:
         return self.linear.values(x)
 
 
@@ -61,7 +60,7 @@ class TabularGradientPolicy(LinearGradientPolicy):
     values_class = TabularPolicy
 
 
-class MlpGradientPolicy(GradientPolicy, ActorCriticPolicy):
+class MlpGradientPolicy(NetworkPolicy, GradientPolicy, ActorCriticPolicy):
     """SB3's own module, so weights move to and from A2C and PPO. Its critic may have an output for each action."""
 
     _predict = ActorCriticPolicy._predict
@@ -71,7 +70,7 @@ class MlpGradientPolicy(GradientPolicy, ActorCriticPolicy):
     ) -> None:
         if kwargs.get("use_sde") or not kwargs.get("share_features_extractor", True):
             raise ValueError("use_sde and share_features_extractor=False are not supported")
-        self.encoder: RowEncoder = RowEncoder(observation_space, kwargs.get("normalize_images", True))
+        self.encoder = RowEncoder(observation_space, kwargs.get("normalize_images", True))
         self._n_values = n_values
         kwargs.setdefault("features_extractor_class", extractor_of(self.encoder.torch_space))
         super().__init__(self.encoder.torch_space, action_space, self._dummy_schedule, **kwargs)
@@ -84,31 +83,13 @@ class MlpGradientPolicy(GradientPolicy, ActorCriticPolicy):
                 self.init_weights(self.value_net)
             self.optimizer = self.optimizer_class(self.parameters(), lr=0.0, **self.optimizer_kwargs)  # type: ignore[call-arg]
 
-    def place_on(self, device: torch.device) -> torch.device:
-        self.to(device)
-        return device
-
-    def _branches(self) -> list[nn.Module]:
+    def branches(self) -> list[nn.Module]:
         actor, critic = self.mlp_extractor.policy_net, self.mlp_extractor.value_net
         return [nn.Sequential(actor, self.action_net), nn.Sequential(critic, self.value_net)]
 
-    def why_uncompiled(self) -> str | None:
-        reason = why_torch(self._branches(), self.encoder.rows, self.optimizer, self.features_extractor)
-        return reason and f"Torch runs the network, since {reason}."
-
     def function(self, n_envs: int, max_grad_norm: float) -> NetworkFunction:
         capacity = max(n_envs, _ROWS_PER_PIECE)
-        network = build_network(
-            self._branches(), self.encoder.rows, capacity, self.optimizer, self.features_extractor
-        )
-        return NetworkFunction(network, capacity, max_grad_norm)
-
-    def outputs(self, x: np.ndarray) -> np.ndarray:
-        def both(observations: Any) -> torch.Tensor:
-            actor, critic = self.mlp_extractor(self.features_extractor(observations))
-            return torch.cat([self.action_net(actor), self.value_net(critic)], dim=1)
-
-        return evaluate_in_pieces(both, x, self.encoder, self)
+        return NetworkFunction(self.network(capacity), capacity, max_grad_norm)
 
 
 class CnnGradientPolicy(MlpGradientPolicy):

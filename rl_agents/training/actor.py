@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import random
 from abc import abstractmethod
 from numbers import Integral
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+import torch
 from stable_baselines3 import A2C
 from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.env_util import is_wrapped
@@ -123,13 +125,19 @@ class Actor(BaseAlgorithm):
                 self._legal.read_mdp(KnownTables(self.env).mdp)
 
     def set_random_seed(self, seed: int | None = None) -> None:
-        if seed is not None:
+        if seed is None:
+            return
+        if torch.accelerator.is_available():
             super().set_random_seed(seed)
-            # Children, because the first environment draws from `default_rng(seed)` itself.
-            for generator, child in zip(
-                self._generators(), np.random.SeedSequence(seed).spawn(2), strict=True
-            ):
-                generator.bit_generator.state = np.random.PCG64(child).state
+        else:  # the same, without queueing seeds for absent devices, which takes half of a constructor's time
+            for seeder in random.seed, np.random.seed, torch.default_generator.manual_seed:
+                seeder(seed)
+            self.action_space.seed(seed)
+            if self.env is not None:
+                self.env.seed(seed)
+        # Children, because the first environment draws from `default_rng(seed)` itself.
+        for generator, child in zip(self._generators(), np.random.SeedSequence(seed).spawn(2), strict=True):
+            generator.bit_generator.state = np.random.PCG64(child).state
 
     def _generators(self) -> tuple[np.random.Generator, np.random.Generator]:
         return self._generator, self._predict_generator
@@ -205,7 +213,7 @@ class Actor(BaseAlgorithm):
         if action_masks is not None:
             legal = self._legal.checked(action_masks, len(x))
         else:
-            legal = np.ones((len(x), 0), bool) if self._legal.table is None else self._legal.table[numbers]
+            legal = np.empty((len(x), 0), bool) if self._legal.table is None else self._legal.table[numbers]
         return View(x, numbers, legal), batched
 
 

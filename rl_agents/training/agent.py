@@ -1,6 +1,5 @@
 """The base of all our agents: an SB3 algorithm whose work is done by a loop that runs in stretches."""
 
-import operator
 import time
 import warnings
 from abc import abstractmethod
@@ -17,12 +16,18 @@ from rl_agents.training.actor import Actor
 from rl_agents.training.bookmark import Bookmark
 from rl_agents.training.cadence import NEVER, Cadence
 from rl_agents.training.checks import whole_number
+from rl_agents.training.driver import Driver
 from rl_agents.training.normalization import statistics_of
-from rl_agents.training.pacing import LogInterval, LogTimer, Stride
+from rl_agents.training.pacing import LogInterval, LogTimer
 from rl_agents.training.runner import Runner
 from rl_agents.training.saving import SafeSaving
 from rl_agents.training.schedules import Curve, RunLength, make_curve
-from rl_agents.training.world import EPISODES, STEPS, Episodes, World, new_clock
+from rl_agents.training.world import (
+    EPISODES,
+    STEPS,
+    World,
+    new_clock,
+)
 
 
 class Agent(SafeSaving, Actor):
@@ -173,55 +178,25 @@ class Agent(SafeSaving, Actor):
         runner.stepper.start_at(self._last_obs)
         self._bookmark.open(runner)
 
+    def _restart_runner(self) -> Runner:
+        runner = self._new_runner()
+        self._resume_or_restart(runner, reset=False)
+        self._start_world(runner)
+        return runner
+
     def _run(self, runner: Runner, cadence: Cadence, log_timer: LogTimer, last_episode: int) -> None:
-        stride, live_settings = Stride(), operator.attrgetter(*self._live_setting_names())
         try:
-            loop = self._make_loop(runner.world)
-            settings: Any = live_settings(self)
+            driver = Driver(self, runner, cadence)
             self._report_path(runner, cadence)
             self._warn_if_rate_has_run_out()
-            go_on = had_callbacks = True
-            while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
-                cadence.begin_rollout()
-                if had_callbacks and self._was_disturbed(runner, cadence):
-                    runner, settings = self._new_runner(), None
-                    self._resume_or_restart(runner, reset=False)
-                    self._start_world(runner)
-                if not self._steps_of_room() or settings != live_settings(self):
-                    loop, settings = self._make_loop(runner.world), live_settings(self)
-                until_due = cadence.steps_until_due()
-                # The step on which a callback is due is a real one, so that it finds true `infos`.
-                had_callbacks = due = until_due == 1
-                steps = min(
-                    steps_left, until_due - 1 or 1, stride.steps, log_timer.steps_left, self._steps_of_room()
-                )
-                episodes = min(
-                    last_episode - self._episode_num, cadence.episodes_until_due(), log_timer.episodes_left
-                )
-                finished = runner.run(loop, steps, episodes, real=due)
-                steps = self._account_for(runner, finished)
-                stride.adapt(steps, runner.loop_seconds)
-                go_on = cadence.advance(steps, finished, runner.step_locals() if due else {})
-                if not go_on:
-                    self._note_stop()
-                self._finish_step(cadence if due else None)
-                if log_timer.advance(steps, len(finished.returns)):
-                    self.dump_logs()
-            cadence.end_rollout()
-            if log_timer.logs_at_end and log_timer.has_news:
-                self.dump_logs()
+            driver.run(log_timer, last_episode)
         except BaseException:
             # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
-            self._read_clock(runner)
+            clock = (self._runner or runner).clock
+            self.num_timesteps, self._episode_num = clock[STEPS], clock[EPISODES]
             self._abandon_episodes()
             cadence.close_progress_bars()
             raise
-
-    def _was_disturbed(self, runner: Runner, cadence: Cadence) -> bool:
-        """Whether a callback has replaced the environments, stepped them, or edited a table that we simulate."""
-        if self.env is not runner.env or self._last_obs is None or self._bookmark.is_lost(runner):
-            return True
-        return not cadence.every_step and runner.tables is not None and runner.tables.have_changed()
 
     def _warn_if_rate_has_run_out(self) -> None:
         if self.num_timesteps and (known := self._curves.get("learning_rate")):
@@ -233,23 +208,13 @@ class Agent(SafeSaving, Actor):
                     stacklevel=4,
                 )
 
-    def _read_clock(self, runner: Runner) -> None:
-        self.num_timesteps, self._episode_num = (
-            runner.world.clock.item(STEPS),
-            runner.world.clock.item(EPISODES),
-        )
-        self._current_progress_remaining = max(0.0, 1 - self.num_timesteps / self._run_length.steps)
+    @property
+    def _current_progress_remaining(self) -> float:
+        return max(0.0, 1 - self.num_timesteps / self._run_length.steps)
 
-    def _account_for(self, runner: Runner, finished: Episodes) -> int:
-        """Bring SB3's attributes up to date after a stretch, and return its number of vector steps."""
-        before = self.num_timesteps
-        self._read_clock(runner)
-        self._last_obs = runner.observations
-        self._bookmark.mark(runner)
-        if len(finished.returns):
-            infos = runner.final_infos(finished, self.stats_window_size)
-            self._update_info_buffer(infos, np.ones(len(infos), bool))
-        return (self.num_timesteps - before) // self.n_envs
+    @_current_progress_remaining.setter
+    def _current_progress_remaining(self, _: float) -> None:
+        """SB3 keeps this up to date. Ours follows from the steps taken."""
 
     def _report_path(self, runner: Runner, cadence: Cadence) -> None:
         why_real = runner.why_real

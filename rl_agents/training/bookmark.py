@@ -1,8 +1,10 @@
 """Where `learn` left the environments, so that their unfinished episodes can go on."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from stable_baselines3.common.vec_env import VecEnv
 
 from rl_agents.training.runner import Runner
@@ -13,7 +15,7 @@ from rl_envs import NoTableError
 class Bookmark:
     def __init__(self) -> None:
         self._totals: tuple[np.ndarray, np.ndarray] | None = None  # each episode's return and length so far
-        self._whereabouts: Any = None
+        self.whereabouts: Any = None
         self.from_file: dict[str, Any] | None = None
 
     def open(self, runner: Runner) -> None:
@@ -21,14 +23,17 @@ class Bookmark:
         world = runner.world
         world.episode_return[:], world.episode_length[:] = self._totals or (0.0, 0)
         self._totals = world.episode_return, world.episode_length
-        self.mark(runner)
-
-    def mark(self, runner: Runner) -> None:
-        self._whereabouts = runner.whereabouts()
+        self.whereabouts = runner.whereabouts()
 
     def is_lost(self, runner: Runner) -> bool:
         """Whether someone else has stepped the environments, as evaluating on them does."""
-        return runner.whereabouts() != self._whereabouts
+        return not self._is_at(runner.whereabouts)
+
+    def _is_at(self, whereabouts: Callable[[], Any]) -> bool:
+        try:
+            return whereabouts() == self.whereabouts
+        except ResetNeeded:
+            return False
 
     def saved(self, env: VecEnv | None, runner: Runner | None) -> dict[str, Any]:
         """What a file needs to put new environments in the same place; nothing unless their table is known."""
@@ -38,7 +43,7 @@ class Bookmark:
                 tables = runner.tables if runner else KnownTables(env)
             except NoTableError:
                 return {}
-            position = tables.snapshot() if tables and tables.positions() == self._whereabouts else None
+            position = tables.snapshot() if tables and self._is_at(tables.whereabouts) else None
         return {"position": position, "running_episodes": self._totals} if position else {}
 
     def load(self, progress: dict[str, Any]) -> None:
@@ -51,5 +56,5 @@ class Bookmark:
         if position is None or runner.tables is None or self._totals is None:
             return None
         observations = runner.tables.restore(position, *self._totals)
-        self.mark(runner)
+        self.whereabouts = runner.whereabouts()
         return observations

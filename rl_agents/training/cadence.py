@@ -10,9 +10,10 @@ import numpy as np
 from stable_baselines3.common import callbacks as stock
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rl_agents.training.world import Episodes
+from rl_agents.training.world import NO_EPISODES, Episodes
 
 NEVER = 2**62
+_ROLLOUT_HOOKS = "on_rollout_start", "_on_rollout_start", "on_rollout_end", "_on_rollout_end"
 
 
 def _every(attribute: str) -> Callable[[Any], int]:
@@ -57,22 +58,32 @@ def _timer(callback: BaseCallback) -> Callable[[Any], int] | None:
     return _STEPS_UNTIL_DUE.get(f"{cls.__module__}.{cls.__qualname__}")
 
 
+def _overrides(callback: BaseCallback, *methods: str) -> bool:
+    return any(
+        getattr(getattr(callback, name), "__func__", None) is not vars(BaseCallback)[name] for name in methods
+    )
+
+
 class Cadence:
     """Calls each callback when it is due, and credits it with the steps in between."""
 
     def __init__(self, root: BaseCallback) -> None:
         self._root, self._in_rollout = root, False
+        self.locals = root.locals  # SB3 hands this one dictionary to all the callbacks
         self._lists: list[BaseCallback] = []
         self._callbacks: list[Any] = []
         self._collect(root)
         timers = [_timer(callback) for callback in self._callbacks]
-        self.every_step = [
-            type(c).__name__ for c, timer in zip(self._callbacks, timers, strict=True) if not timer
+        pairs = list(zip(self._callbacks, timers, strict=True))
+        self.every_step = [type(callback).__name__ for callback, timer in pairs if not timer]
+        self._waits = [timer(callback) if timer else 1 for callback, timer in pairs]
+        self._queue = [
+            (index, callback, timer, _overrides(callback, "update_locals", "update_child_locals"))
+            for index, (callback, timer) in enumerate(pairs)
         ]
-        self._timers = [timer or (lambda _: 1) for timer in timers]
-        self._waits = [timer(callback) for timer, callback in zip(self._timers, self._callbacks, strict=True)]
         self._bars = [c for c in self._callbacks if type(c) is stock.ProgressBarCallback]
         self._episode_limits = [c for c in self._callbacks if type(c) is stock.StopTrainingOnMaxEpisodes]
+        self._has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in self._callbacks)
         self._listeners = [c for c in self._callbacks if hasattr(c, "on_episodes")]
 
     def _collect(self, callback: BaseCallback) -> None:
@@ -91,33 +102,38 @@ class Cadence:
             (max(1, c._total_max_episodes - c.n_episodes) for c in self._episode_limits), default=NEVER
         )
 
-    def advance(self, vector_steps: int, episodes: Episodes, step_locals: dict[str, Any]) -> bool:
+    def advance(self, vector_steps: int, episodes: Episodes) -> bool:
         """Account for a stretch of steps, call who is due, and say whether training goes on."""
         go_on = True
-        for bar in self._bars:
-            bar.pbar.update(vector_steps * bar.model.n_envs)
-        for callback in self._lists:
-            _credit(callback, vector_steps)
-        if len(episodes.returns):
+        if self._bars or self._lists:
+            for bar in self._bars:
+                bar.pbar.update(vector_steps * bar.model.n_envs)
+            for callback in self._lists:
+                _credit(callback, vector_steps)
+        if episodes is not NO_EPISODES:
             for listener in self._listeners:
                 listener.on_episodes(episodes)
-        for index, callback in enumerate(self._callbacks):
-            self._waits[index] -= vector_steps
-            due = self._waits[index] <= 0
-            _credit(callback, vector_steps - due)
-            if due:
-                callback.update_locals(step_locals)
-                go_on = callback.on_step() and go_on
-                self._waits[index] = self._timers[index](callback)
+        for index, callback, timer, keeps_own_locals in self._queue:
+            if timer:
+                self._waits[index] -= vector_steps
+                due = self._waits[index] <= 0
+                _credit(callback, vector_steps - due)
+                if not due:
+                    continue
+            if keeps_own_locals or callback.locals is not self.locals:
+                callback.update_locals(self.locals)
+            go_on = callback.on_step() and go_on
+            if timer:
+                self._waits[index] = timer(callback)
         for limit in self._episode_limits:
             # It sums `dones`, in a dictionary that the others must not share.
             limit.locals = {**limit.locals, "dones": np.array(len(episodes.returns))}
             limit.n_calls -= 1
             go_on = limit.on_step() and go_on
-        return bool(go_on)
+        return go_on
 
     def begin_rollout(self) -> None:
-        if not self._in_rollout:
+        if self._has_rollout_hooks and not self._in_rollout:
             self._in_rollout = True
             self._root.on_rollout_start()
 

@@ -1,5 +1,6 @@
 """Turning what environments report into rows of a `View`."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -42,12 +43,18 @@ class Interface:
         x = np.zeros((rows, *self.encoder.shape), self.encoder.dtype)
         return View(x, np.zeros(rows, np.int64), np.ones((rows, self.n_actions * masked), bool))
 
-    def write(self, view: View, row: int, observation: Any) -> None:
-        view.x[row] = x = self.encoder.encode(observation)
-        if self.observations is self.encoder:
-            view.number[row] = x
-        elif self.observations is not None:
-            view.number[row] = self.observations.encode(observation)
+    def writer(self, view: View) -> Callable[[int, Any], None]:
+        """A function that puts one observation into a row of `view`."""
+        encode, numbering = self.encoder.encode, self.observations
+        x: Any = view.x if self.encoder.shape else view.x.data
+        number: Any = view.number.data
+
+        def write(row: int, observation: Any) -> None:
+            x[row] = code = encode(observation)
+            if numbering is not None:
+                number[row] = code if numbering is self.encoder else numbering.encode(observation)
+
+        return write
 
     def write_batch(self, view: View, observations: Any) -> None:
         view.x[:] = x = self.encoder.encode_batch(observations)

@@ -10,22 +10,24 @@ from stable_baselines3.common.monitor import Monitor
 RECENT_EPISODES = 100_000
 
 
+def _recent(row: int, dtype: type) -> Any:
+    """One of Monitor's lists, read from our array. Its constructor's assignment is ignored."""
+    return property(
+        lambda self: self._history[row, : self._count][-RECENT_EPISODES:].astype(dtype).tolist(),
+        lambda self, _: None,
+    )
+
+
 class RecentMonitor(Monitor):
     """The Monitor that agents add to a bare environment. It remembers the last 100,000 episodes."""
+
+    episode_returns, episode_lengths, episode_times = _recent(0, float), _recent(1, int), _recent(2, float)
 
     def __init__(self, env: gym.Env) -> None:
         super().__init__(env)
         self.episode_return, self.episode_length = 0.0, 0
         self._history = np.empty((3, 1024))
         self._count = 0
-        del self.episode_returns, self.episode_lengths, self.episode_times
-
-    def __getattr__(self, name: str) -> list[Any]:
-        lists = {"episode_returns": (0, float), "episode_lengths": (1, int), "episode_times": (2, float)}
-        if name not in lists:
-            raise AttributeError(name)
-        row, dtype = lists[name]
-        return self._history[row, : self._count][-RECENT_EPISODES:].astype(dtype).tolist()
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self.episode_return, self.episode_length = 0.0, 0
@@ -39,7 +41,9 @@ class RecentMonitor(Monitor):
         if terminated or truncated:
             seconds = time.time() - self.t_start
             column = self._reserve(1)
-            self._history[:, column] = self.episode_return, self.episode_length, seconds
+            history = self._history
+            history[0, column], history[1, column] = self.episode_return, self.episode_length
+            history[2, column] = seconds
             info["episode"] = {"r": round(self.episode_return, 6), "l": self.episode_length, "t": seconds}
         return result
 

@@ -18,10 +18,12 @@ class Stride:
         self.steps = 16
 
     def adapt(self, steps_taken: int, seconds: float) -> None:
-        if seconds > 2 * _SECONDS_PER_STRETCH:
-            self.steps = max(1, int(steps_taken * _SECONDS_PER_STRETCH / seconds))
-        elif seconds < _SECONDS_PER_STRETCH / 2 and steps_taken == self.steps:
-            self.steps *= 8 if seconds < _SECONDS_PER_STRETCH / 16 else 2
+        if seconds > 2 * _SECONDS_PER_STRETCH or steps_taken == self.steps:
+            # Slowly once it matters, since steps may get dearer, as when a warm-up ends.
+            growth = min(
+                _SECONDS_PER_STRETCH / (seconds + 1e-9), 8 if seconds < _SECONDS_PER_STRETCH / 16 else 2
+            )
+            self.steps = max(1, int(steps_taken * growth))
 
 
 class LogTimer:

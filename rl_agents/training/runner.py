@@ -1,6 +1,5 @@
 """One `learn` call's world: it lets a loop run for a stretch, on the tables or on the real environments."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -18,9 +17,11 @@ from rl_agents.training.world import (
     EPISODE_LIMIT,
     EPISODES,
     FIRST_LOGGED_EPISODE,
+    NO_EPISODES,
     SIMULATING,
     STEP_LIMIT,
     STEPS,
+    WATCHED,
     Episodes,
     NoSimulator,
     World,
@@ -36,7 +37,7 @@ class Runner:
         self.tables: KnownTables | None = None
         self.simulation: Simulation | None = None
         self.why_real: str | None = None
-        self.loop_seconds = 0.0
+        self.clock: Any = clock.data  # quicker than the array, one number at a time
         try:
             self.tables = KnownTables(env)
             legal.read_mdp(self.tables.mdp)
@@ -68,63 +69,69 @@ class Runner:
             ),
             simulator=self.simulation.simulator if self.simulation else NoSimulator(),
             real_step=real_step,
+            watcher=Hook(lambda: None),
         )
         stepper: Any = DirectStepper if type(env) is DummyVecEnv else VecStepper
         self.stepper: VecStepper = stepper(env, self.world, interface, legal)
-        real_step.call = self.stepper.step
+        real_step.call = self.stepper.steps().__next__
         self._monitored = is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
         members = env.unwrapped.envs if isinstance(env.unwrapped, DummyVecEnv) else []
         self._monitors = [monitor for member in members for monitor in monitors_of(member)]
-        self._no_episodes = Episodes(*(column[:0] for column in self.world.log))
+        # Gives something that changes whenever the environments are stepped, as far as we can see.
+        self.whereabouts: Callable[[], Any] = (
+            self.tables.whereabouts if self.tables else self._steps_monitored
+        )
 
     def close(self) -> None:
-        """Break the cycle through the hook, so that the arrays go without waiting for the collector."""
-        self.world.real_step.call = lambda: None
+        """Break the cycles of references, so that the arrays go without waiting for the collector."""
+        self.world.real_step.call = self.world.watcher.call = self.whereabouts = lambda: None
 
     def run(self, loop: Callable[[], Any], vector_steps: int, episodes: int, real: bool) -> Episodes:
-        """Let `loop` run until either count is reached. The result is valid until the next call."""
-        clock = self.world.clock
-        first_step, first_episode = clock.item(STEPS), clock.item(EPISODES)
-        simulation = None if real else self.simulation
-        clock[STEP_LIMIT] = first_step + vector_steps * self.env.num_envs
-        clock[EPISODE_LIMIT] = first_episode + min(episodes, _EPISODES_PER_STRETCH)
-        clock[FIRST_LOGGED_EPISODE] = first_episode
-        clock[SIMULATING] = simulation is not None
-        self.stepper.final_infos.clear()
+        """Let `loop` run until either count is reached. The result is valid until it runs again."""
+        clock, simulation = self.clock, None if real else self.simulation
+        first_step = clock[STEPS]
+        self._set_limits(vector_steps, episodes, simulating=simulation is not None)
         if simulation:
             simulation.take_over()
-        started = time.perf_counter()
         loop()
-        self.loop_seconds = time.perf_counter() - started
-        count = clock.item(EPISODES) - first_episode
-        finished = Episodes(*(column[:count] for column in self.world.log)) if count else self._no_episodes
+        finished = self.newly_finished()
         if simulation:
-            simulation.hand_back(self.world, finished, first_step, clock.item(STEPS))
+            simulation.hand_back(self.world, finished, first_step, clock[STEPS])
         return finished
 
-    @property
+    def run_watched(self, loop: Callable[[], Any], episodes: int, watcher: Callable[[], None]) -> None:
+        """Let `loop` take one real step, and as many more as `watcher` allows."""
+        self._set_limits(1, episodes, simulating=False)
+        self.world.watcher.call, self.clock[WATCHED] = watcher, True
+        loop()
+
+    def _set_limits(self, vector_steps: int, episodes: int, simulating: bool) -> None:
+        clock = self.clock
+        clock[STEP_LIMIT] = clock[STEPS] + vector_steps * self.env.num_envs
+        clock[EPISODE_LIMIT] = clock[EPISODES] + min(episodes, _EPISODES_PER_STRETCH)
+        clock[FIRST_LOGGED_EPISODE] = clock[EPISODES]
+        clock[SIMULATING] = simulating
+
+    def newly_finished(self) -> Episodes:
+        """The episodes that have ended since the last call. The loop then writes over them."""
+        clock = self.clock
+        if not (count := clock[EPISODES] - clock[FIRST_LOGGED_EPISODE]):
+            return NO_EPISODES
+        clock[FIRST_LOGGED_EPISODE] = clock[EPISODES]
+        return Episodes(*[column[:count] for column in self.world.log])
+
     def observations(self) -> Any:
         """Where the environments stand, as the VecEnv would say it."""
-        return self.world.now.number.copy() if self.world.clock[SIMULATING] else self.stepper.observations
+        return self.world.now.number.copy() if self.clock[SIMULATING] else self.stepper.observations()
 
-    def whereabouts(self) -> Any:
-        """Something that changes whenever the environments are stepped, as far as we can see."""
-        return self.tables.positions() if self.tables else [monitor.total_steps for monitor in self._monitors]
+    def _steps_monitored(self) -> list[int]:
+        return [monitor.total_steps for monitor in self._monitors]
 
     def final_infos(self, episodes: Episodes, most: int) -> list[dict[str, Any]]:
         """The last `info` of the latest episodes. A Monitor knows the score behind any reward wrapper."""
-        real = [] if self.world.clock[SIMULATING] else list(self.stepper.final_infos)
+        real = list(self.stepper.final_infos)
+        self.stepper.final_infos.clear()
         if real and self._monitored:
             return real
         recent = zip(episodes.returns[-most:].tolist(), episodes.lengths[-most:].tolist(), strict=True)
         return real + [{"episode": {"r": total, "l": length}} for total, length in recent]
-
-    def step_locals(self) -> dict[str, Any]:
-        """What SB3's callbacks expect to find about the last step, which must have been a real one."""
-        return {
-            "actions": self.stepper.interface.actions.decode_batch(self.world.action),
-            "new_obs": self.stepper.observations,
-            "rewards": self.world.reward.copy(),
-            "dones": self.world.done.copy(),
-            "infos": list(self.stepper.infos),
-        }

@@ -2,10 +2,10 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
@@ -36,15 +36,16 @@ class KnownTables:
             raise NoTableError("The environment's spaces do not match its table.")
         if not all(_same_table(self.mdp, view.mdp) for view in self.views[1:]):
             raise NoTableError("The environments have different tables.")
+        # Like `positions`, for comparing alone. It runs twice on each step that a callback watches.
+        self.whereabouts: Callable[[], Any] = (
+            self.views[0].get_position if env.num_envs == 1 else self.positions
+        )
 
     def have_changed(self) -> bool:
         return not all(view.is_current() for view in self.views)
 
     def positions(self) -> list[Any]:
-        try:
-            return [view.get_position() for view in self.views]
-        except ResetNeeded:
-            return []
+        return [view.get_position() for view in self.views]
 
     def observations(self, states: Any) -> np.ndarray:
         return self.mdp.observation[states].astype(np.int64)

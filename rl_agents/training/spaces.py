@@ -10,6 +10,8 @@ from gymnasium import spaces
 
 def _parts(space: spaces.Space) -> dict[Any, spaces.Space]:
     """The subspaces of a Tuple or Dict by key; nothing for other spaces."""
+    if space.shape is not None:  # far quicker than asking those two abstract collections
+        return {}
     if isinstance(space, spaces.Tuple):
         return dict(enumerate(space.spaces))
     return dict(space.spaces) if isinstance(space, spaces.Dict) else {}
@@ -91,6 +93,8 @@ class Numbering:
             raise ValueError(f"{space} has too many members to number")
         self.n = math.prod(self.sizes)
         self._is_discrete = isinstance(space, spaces.Discrete)
+        # Whether each member is its own number.
+        self.is_identity = self._is_discrete and self.lows == [0] and space.dtype == self.dtype
         self._is_tuple_of_discretes = isinstance(space, spaces.Tuple) and all(
             isinstance(part, spaces.Discrete) for part in space
         )
@@ -134,6 +138,10 @@ class Numbering:
             number = batch.item() - self.lows[0]
             if 0 <= number < self.n:
                 return np.array([number])
+        if self.is_identity and batch.dtype.kind == "i" and batch.ndim == 1:
+            numbers = batch.astype(np.int64)
+            if numbers.view(np.uint64).max(initial=0) < self.n:  # negative numbers are then huge
+                return numbers
         if batch.dtype.kind not in "iubf":
             raise ValueError(f"{batch.tolist()[0]!r} is outside {self.space}")
         digits = batch.reshape(len(batch), len(self.sizes)) - np.array(self.lows)
@@ -154,7 +162,7 @@ class Numbering:
     def batch(self, numbers: np.ndarray) -> Any:
         """The members with these numbers, as `stack` lays them out."""
         if self._is_discrete:
-            return numbers + self.lows[0]
+            return numbers + self.lows[0] if self.lows[0] else numbers.copy()
         if self._parts:
             columns = np.unravel_index(numbers, [part.n for part in self._parts.values()])
             parts = zip(self._parts.items(), columns, strict=True)
@@ -172,6 +180,7 @@ class Clipping:
     """Turns a row of unbounded numbers into an action of a Box."""
 
     dtype = np.dtype(np.float64)
+    is_identity = False
 
     def __init__(self, space: spaces.Box) -> None:
         self.space = space

@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from rl_agents.training.encoding import Interface
@@ -26,11 +26,24 @@ class VecStepper:
         self.final_infos: deque[dict[str, Any]] = deque()
         self.infos: Any = []
         self._observations: Any = None
+        self._decode = None if interface.actions.is_identity else interface.actions.decode
+        self._write_after = interface.writer(world.after)
 
-    @property
     def observations(self) -> Any:
         """The latest observations, as the VecEnv would return them."""
         return self._observations
+
+    def actions(self) -> Any:
+        """The latest actions, as the VecEnv would take them."""
+        action = self.world.action
+        return action.copy() if self._decode is None else self.interface.actions.decode_batch(action)
+
+    def describe_step(self, names: dict[str, Any], observations: Any) -> None:
+        """Put into `names` what SB3's callbacks expect to find about the last step."""
+        world = self.world
+        names["actions"], names["new_obs"] = self.actions(), observations
+        names["rewards"], names["dones"] = world.reward.copy(), world.done.copy()
+        names["infos"] = [*self.infos]
 
     def start_at(self, observations: Any) -> None:
         self._observations = observations
@@ -39,13 +52,17 @@ class VecStepper:
             for env, mask in enumerate(self.env.env_method("action_masks")):
                 self.legal.write(self.world.now, env, mask)
 
-    def step(self) -> None:
+    def steps(self) -> Iterator[None]:
+        """Each item that is taken steps all the environments once."""
+        while True:
+            self._step()
+            yield
+
+    def _step(self) -> None:
         world = self.world
-        observations, rewards, dones, self.infos = self.env.step(
-            self.interface.actions.decode_batch(world.action)
-        )
+        observations, rewards, dones, self.infos = self.env.step(self.actions())
         for reward in rewards.tolist():
-            _check_reward(reward)
+            _checked(reward)
         world.reward[:], world.done[:], world.terminated[:] = rewards, dones, False
         if self.normalizer is not None:
             # Episode returns are reported in the environment's own units.
@@ -53,10 +70,10 @@ class VecStepper:
         self.start_at(observations)
         for after, now in zip(world.after, world.now, strict=True):
             after[:] = now
-        for env in np.flatnonzero(dones).tolist():
+        for env in dones.nonzero()[0].tolist():
             info = self.infos[env]
             world.terminated[env] = not info.get("TimeLimit.truncated", False)
-            self.interface.write(world.after, env, info["terminal_observation"])
+            self._write_after(env, info["terminal_observation"])
             if self.masked:
                 self.legal.write_final(world.after, env, info.get("action_mask"))
             self.final_infos.append(info)
@@ -71,39 +88,70 @@ class DirectStepper(VecStepper):
         super().__init__(env, world, interface, legal)
         self.infos = [{} for _ in env.envs]
         self._latest: list[Any] = [None] * env.num_envs
+        self._write_now = interface.writer(world.now)
+        numbering = interface.observations
+        self._shows_numbers = numbering is not None and numbering.is_identity
 
-    @property
     def observations(self) -> Any:
+        if self._shows_numbers:
+            return self.world.now.number.copy()
         if self._observations is None:
             self._observations = stack(self.env.observation_space, self._latest)
         return self._observations
 
-    def step(self) -> None:
-        world, write, decode = self.world, self.interface.write, self.interface.actions.decode
-        self._observations = None
-        for index, env in enumerate(self.env.envs):
-            observation, reward, terminated, truncated, info = env.step(decode(world.action[index]))
-            world.reward[index] = _check_reward(reward)
-            world.terminated[index] = terminated
-            world.done[index] = done = terminated or truncated
-            write(world.after, index, observation)
-            info["TimeLimit.truncated"] = truncated and not terminated
-            view = world.after
-            if done:
-                # The environment may hand out this same dictionary again.
-                info = {**info, "terminal_observation": observation}
-                self.final_infos.append(info)
-                if self.masked:
-                    self.legal.write_final(view, index, env.get_wrapper_attr("action_masks")())
-                observation, self.env.reset_infos[index] = env.reset()
-                view = world.now
-                write(view, index, observation)
-            if self.masked:
-                self.legal.write(view, index, env.get_wrapper_attr("action_masks")())
-            self._latest[index], self.infos[index] = observation, info
+    def steps(self) -> Iterator[None]:
+        """This can cost as much as a quick environment's own step. Hence the local names, and the memoryviews,
+        which read and write single numbers in a third of NumPy's time."""
+        world, envs, decode, masked = self.world, self.env.envs, self._decode, self.masked
+        actions: Any = world.action if world.action.ndim > 1 else world.action.data
+        cells: Any = world.reward.data, world.terminated.data, world.done.data, world.after.number.data
+        rewards, terminations, dones, numbers = cells
+        write, latest, infos, indices = self._write_after, self._latest, self.infos, range(len(envs))
+        numbering: Any = self.interface.observations
+        n_rows = numbering.n if self._shows_numbers and numbering is self.interface.encoder else 0
+        rows: Any = world.after.x.data
+        while True:
+            self._observations = None
+            for index in indices:
+                action = decode(actions[index]) if decode else actions[index]
+                observation, reward, terminated, truncated, info = envs[index].step(action)
+                rewards[index] = (
+                    reward if type(reward) is float and reward - reward == 0 else _checked(reward)
+                )
+                if type(observation) is int and 0 <= observation < n_rows:
+                    rows[index] = numbers[index] = observation
+                else:
+                    write(index, observation)
+                terminations[index] = terminated
+                dones[index] = done = terminated or truncated
+                info["TimeLimit.truncated"] = truncated and not terminated
+                if done:
+                    # The environment may hand out this same dictionary again.
+                    info = {**info, "terminal_observation": observation}
+                    self.final_infos.append(info)
+                    observation = self._restart(index)
+                elif masked:
+                    self.legal.write(world.after, index, self._mask(index))
+                latest[index], infos[index] = observation, info
+            yield
+
+    def _restart(self, index: int) -> Any:
+        if self.masked:
+            self.legal.write_final(self.world.after, index, self._mask(index))
+        observation, self.env.reset_infos[index] = self.env.envs[index].reset()
+        self._write_now(index, observation)
+        if self.masked:
+            self.legal.write(self.world.now, index, self._mask(index))
+        return observation
+
+    def _mask(self, index: int) -> Any:
+        return self.env.envs[index].get_wrapper_attr("action_masks")()
 
 
-def _check_reward(reward: Any) -> Any:
-    if not math.isfinite(reward):
-        raise ValueError(f"The environment returned the reward {reward}")
-    return reward
+def _checked(reward: Any) -> Any:
+    try:
+        if math.isfinite(reward):
+            return reward
+    except TypeError:
+        pass
+    raise ValueError(f"The environment returned the reward {reward!r}, which is no finite number")

@@ -9,12 +9,12 @@ from rl_envs.sampling import pick
 
 jitable(pick)
 
-# The entries of a clock. Python sets the last four before it hands control to a loop.
-STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING = range(6)
+# The entries of a clock. Python sets all but the first two before it hands control to a loop.
+STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, WATCHED = range(7)
 
 
 def new_clock(steps: int = 0, episodes: int = 0) -> np.ndarray:
-    return np.array([steps, episodes, 0, 0, 0, 0], np.int64)
+    return np.array([steps, episodes, 0, 0, 0, 0, 0], np.int64)
 
 
 @jitable_methods
@@ -85,6 +85,9 @@ class Episodes(NamedTuple):
     envs: np.ndarray
 
 
+NO_EPISODES = Episodes(np.zeros(0), *np.zeros((3, 0), np.int64))
+
+
 @jitable_methods
 class World(NamedTuple):
     """A loop writes `action` and calls `step`. The transition is then `before, action, reward, after`.
@@ -105,9 +108,13 @@ class World(NamedTuple):
     log: Episodes
     simulator: Simulator | NoSimulator
     real_step: Hook
+    watcher: Hook  # hears when the step limit is reached, and may raise it: cheaper than leaving the loop
 
     def running(self) -> bool:
         clock = self.clock
+        if clock[STEPS] >= clock[STEP_LIMIT] and clock[WATCHED]:
+            clock[WATCHED] = False
+            self.watcher.call()
         return clock[STEPS] < clock[STEP_LIMIT] and clock[EPISODES] < clock[EPISODE_LIMIT]
 
     def step(self) -> None:

@@ -1,0 +1,44 @@
+"""What the policies that hold a neural network have in common."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rl_agents.approximators.rows import RowEncoder
+from rl_agents.networks import Network, build_network, why_torch
+from rl_agents.networks.evaluator import Evaluator
+from rl_agents.training.policy import AgentPolicy
+
+
+class NetworkPolicy(AgentPolicy):
+    """A features extractor, and branches behind it whose outputs lie side by side."""
+
+    encoder: RowEncoder
+    _evaluator: Evaluator | None = None
+
+    @abstractmethod
+    def branches(self) -> list[nn.Module]: ...
+
+    def network(self, capacity: int) -> Network:
+        return build_network(
+            self.branches(), self.encoder.rows, capacity, self.optimizer, self.features_extractor
+        )
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        if self._evaluator is None or not self._evaluator.is_current():
+            self._evaluator = Evaluator(self, self.network)
+        return self._evaluator(x)
+
+    def place_on(self, device: torch.device) -> torch.device:
+        self.to(device)
+        return device
+
+    def why_uncompiled(self) -> str | None:
+        reason = why_torch(self.branches(), self.encoder.rows, self.optimizer, self.features_extractor)
+        return reason and f"Torch runs the network, since {reason}."
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_evaluator": None}
