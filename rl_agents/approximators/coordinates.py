@@ -56,16 +56,16 @@ class Coordinates:
         """A batch of one point."""
         if self._numbering is not None:
             return self._of_numbers(np.array([self._numbering.encode(observation)]))
-        return _scale(np.asarray(observation).reshape(1, self.n), self._low, self._span)
+        return _scale(np.asarray(observation, float).reshape(1, self.n), self._low, self._span)
 
     def of_batch(self, observations: Any) -> np.ndarray:
         if self._numbering is not None:
             return self._of_numbers(self._numbering.encode_batch(observations))
-        return _scale(observations.reshape(-1, self.n), self._low, self._span)
+        return _scale(np.ascontiguousarray(observations, float).reshape(-1, self.n), self._low, self._span)
 
     def _of_numbers(self, numbers: np.ndarray) -> np.ndarray:
         assert self._numbering is not None
-        return _scale(self._numbering.components(numbers), self._low, self._span)
+        return _scale(self._numbering.components(numbers).astype(float), self._low, self._span)
 
 
 @cached_njit

@@ -6,8 +6,11 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import spaces
 
+from rl_agents.training.complaints import bad_observation
 from rl_agents.training.spaces import Clipping, Numbering, has_box
 from rl_agents.training.world import View
+
+_MISFITS = ValueError, TypeError, LookupError, OverflowError
 
 
 class Encoder(Protocol):
@@ -50,15 +53,19 @@ class Interface:
         number: Any = view.number.data
 
         def write(row: int, observation: Any) -> None:
-            x[row] = code = encode(observation)
-            if numbering is not None:
-                number[row] = code if numbering is self.encoder else numbering.encode(observation)
+            try:
+                x[row] = code = encode(observation)
+                if numbering is not None:
+                    number[row] = code if numbering is self.encoder else numbering.encode(observation)
+            except _MISFITS as error:
+                raise bad_observation(self.observation_space, error) from error
 
         return write
 
     def write_batch(self, view: View, observations: Any) -> None:
-        view.x[:] = x = self.encoder.encode_batch(observations)
-        if self.observations is self.encoder:
-            view.number[:] = x
-        elif self.observations is not None:
-            view.number[:] = self.observations.encode_batch(observations)
+        try:
+            view.x[:] = x = self.encoder.encode_batch(observations)
+            if (numbering := self.observations) is not None:
+                view.number[:] = x if numbering is self.encoder else numbering.encode_batch(observations)
+        except _MISFITS as error:
+            raise bad_observation(self.observation_space, error) from error

@@ -7,6 +7,8 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
 
+from rl_agents.training.complaints import check_step
+
 RECENT_EPISODES = 100_000
 
 
@@ -34,8 +36,13 @@ class RecentMonitor(Monitor):
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        result = _, reward, terminated, truncated, info = self.env.step(action)
-        self.episode_return += float(reward)
+        result = self.env.step(action)
+        try:
+            _, reward, terminated, truncated, info = result
+            self.episode_return += float(reward)
+        except (TypeError, ValueError):
+            check_step(result)
+            raise
         self.episode_length += 1
         self.total_steps += 1
         if terminated or truncated:

@@ -1,12 +1,12 @@
 """Stepping real environments on a loop's behalf."""
 
-import math
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
+from rl_agents.training.complaints import check_reward, check_step
 from rl_agents.training.encoding import Interface
 from rl_agents.training.masks import LegalActions
 from rl_agents.training.spaces import stack
@@ -62,7 +62,7 @@ class VecStepper:
         world = self.world
         observations, rewards, dones, self.infos = self.env.step(self.actions())
         for reward in rewards.tolist():
-            _checked(reward)
+            check_reward(reward)
         world.reward[:], world.done[:], world.terminated[:] = rewards, dones, False
         if self.normalizer is not None:
             # Episode returns are reported in the environment's own units.
@@ -114,10 +114,10 @@ class DirectStepper(VecStepper):
             self._observations = None
             for index in indices:
                 action = decode(actions[index]) if decode else actions[index]
-                observation, reward, terminated, truncated, info = envs[index].step(action)
-                rewards[index] = (
-                    reward if type(reward) is float and reward - reward == 0 else _checked(reward)
-                )
+                result = observation, reward, terminated, truncated, info = envs[index].step(action)
+                if type(reward) is not float or reward - reward or type(info) is not dict:  # inf - inf is NaN
+                    check_step(result)
+                rewards[index] = reward
                 if type(observation) is int and 0 <= observation < n_rows:
                     rows[index] = numbers[index] = observation
                 else:
@@ -146,12 +146,3 @@ class DirectStepper(VecStepper):
 
     def _mask(self, index: int) -> Any:
         return self.env.envs[index].get_wrapper_attr("action_masks")()
-
-
-def _checked(reward: Any) -> Any:
-    try:
-        if math.isfinite(reward):
-            return reward
-    except TypeError:
-        pass
-    raise ValueError(f"The environment returned the reward {reward!r}, which is no finite number")

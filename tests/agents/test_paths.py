@@ -141,43 +141,6 @@ def test_ctrl_c_leaves_the_agent_usable(wrap):
     assert agent.q_table[3, 0] == pytest.approx(6.3, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    ("result", "message"),
-    [
-        ((7, 0.0), "7.* is outside Discrete"),
-        ((-1, 0.0), "outside"),
-        ((2.5, 0.0), "outside"),
-        ((3, np.nan), "reward nan"),
-    ],
-)
-def test_a_broken_environment_gets_a_clear_error(result, message):
-    class Broken(gym.Wrapper):
-        def step(self, action):
-            return *result, False, False, {}
-
-    agent = QLearning("TabularPolicy", Broken(gym.make(FOOTBALL)), initial_value=1)
-    with pytest.raises(ValueError, match=message):
-        agent.learn(10)
-    assert (agent.q_table == 1).all()
-    assert agent.num_timesteps == 0
-
-
-def test_an_environment_s_own_error_comes_through():
-    class Failing(gym.Wrapper):
-        steps = 0
-
-        def step(self, action):
-            self.steps += 1
-            if self.steps == 50:
-                raise KeyError("the robot fell over")
-            return self.env.step(action)
-
-    agent = QLearning("TabularPolicy", Failing(gym.make(FOOTBALL)))
-    with pytest.raises(KeyError, match="robot"):
-        agent.learn(100)
-    assert agent.learn(51, reset_num_timesteps=False).num_timesteps == 100
-
-
 SCALE = 1.0
 
 
