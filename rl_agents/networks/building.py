@@ -1,23 +1,23 @@
 """Choosing between the compiled network and the torch one."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numba
 import numpy as np
 import torch
-from stable_baselines3.common.torch_layers import NatureCNN
+from gymnasium import spaces
+from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from torch import nn
 
-from rl_agents.networks import flat, mlp, optimizers
+from rl_agents.networks import convolutions, flat, images, mlp, optimizers, products
 from rl_agents.networks.compiled import CompiledNetwork
-from rl_agents.networks.nature import NatureNetwork, has_stock_convolutions
+from rl_agents.networks.inspection import has_gradient_hooks, has_hooks
 from rl_agents.networks.rows import Rows
 from rl_agents.networks.torch_network import TorchNetwork
 
-Network = CompiledNetwork | TorchNetwork
-
-# The compiled layers use one thread. With many, torch's own catch up.
-_FEW_THREADS = 4
+Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
 
 
 def why_torch(
@@ -31,6 +31,7 @@ def why_torch(
     return (
         _why_no_kernels(tensors)
         or ("the observations are images" if rows.dtype != np.float32 else None)
+        or ("a parameter has hooks" if any(map(has_gradient_hooks, tensors)) else None)
         or _why_no_mlp(trunk or nn.Identity(), branches)
         or (optimizers.why_no_twin(optimizer, tensors) if optimizer else None)
     )
@@ -63,11 +64,9 @@ def build_network(
         state = optimizers.twin_of(optimizer, parameters)
     if not why_torch(branches, rows, optimizer, trunk):
         return _compile(trunk, branches, rows.size, capacity, parameters, state)
-    if type(trunk) is NatureCNN and _suits_nature_network(trunk, branches, rows):
-        n_features = mlp.layers_of(trunk.linear)[0][0].in_features
-        dense = _compile(trunk.linear, branches, n_features, capacity, parameters, state)
-        return NatureNetwork(trunk, dense._replace(differentiates_inputs=True), rows, parameters)
-    return TorchNetwork(trunk, branches, rows, parameters, state)
+    return _compile_images(trunk, branches, rows, capacity, parameters, state) or TorchNetwork(
+        trunk, branches, rows, parameters, state
+    )
 
 
 def _compile(
@@ -79,8 +78,9 @@ def _compile(
     optimizer: optimizers.OptimizerState,
 ) -> CompiledNetwork:
     layers = mlp.plan_layers(trunk, branches, parameters.offsets, n_inputs, capacity)
-    weights, gradient = parameters.values.numpy(), parameters.new_gradient().numpy()
+    weights, gradient = parameters.values.numpy(), parameters.gradient.numpy()
     remembered, passing, deltas = (mlp.make_pass(layers, capacity) for _ in range(3))
+    products.prepare()
     mlp.forward.prepare(layers, weights, passing, 0)
     mlp.backward.prepare(layers, weights, gradient, remembered, deltas, 0, False)
     first_end = int(np.argmax(layers["column"] != mlp.NONE))
@@ -118,10 +118,50 @@ def _why_no_mlp(trunk: nn.Module, branches: Sequence[nn.Module]) -> str | None:
         return f"the network is not a plain MLP: {error}"
 
 
-def _suits_nature_network(trunk: NatureCNN, branches: Sequence[nn.Module], rows: Rows) -> bool:
+def _compile_images(
+    trunk: nn.Module,
+    branches: Sequence[nn.Module],
+    rows: Rows,
+    capacity: int,
+    parameters: flat.FlatParameters,
+    optimizer: optimizers.OptimizerState,
+) -> images.ImageNetwork | None:
+    """The network, if `trunk` begins with SB3's own extractor for images and the rest is a plain MLP."""
+    extractor, *shared = trunk if type(trunk) is nn.Sequential and len(trunk) else [trunk]
+    by_key: Any = dict(extractor.extractors) if type(extractor) is CombinedExtractor else {None: extractor}
+    if (
+        rows.dtype != np.uint8
+        or any(map(has_hooks, trunk.modules()))
+        or any(map(has_gradient_hooks, parameters.tensors))
+        or [*by_key] != [part.key for part in rows.parts]
+        or not all(_is_stock(by_key[part.key], part.is_image) for part in rows.parts)
+        or _why_no_mlp(nn.Sequential(*shared), branches)
+    ):
+        return None
+
+    def dense(trunk: nn.Module, branches: Sequence[nn.Module], n_inputs: int) -> CompiledNetwork:
+        network = _compile(trunk, branches, n_inputs, capacity, parameters, optimizer)
+        return network._replace(differentiates_inputs=True)
+
+    parts, n_features = [], 0
+    for part in rows.parts:
+        module, tower, width = by_key[part.key], None, spaces.flatdim(part.space)
+        if part.is_image:
+            top = dense(nn.Identity(), [module.linear], mlp.layers_of(module.linear)[0][0].in_features)
+            divisor = 255 if rows.normalize_images else 1
+            new_pass = partial(convolutions.Convolutions, module.cnn, part.space.shape, divisor, parameters)
+            tower = images.Tower(images.Team(new_pass, capacity), images.Team(new_pass, capacity), top)
+            width = top.n_first_outputs
+        parts.append(images.Part(part.columns, slice(n_features, n_features + width), tower))
+        n_features += width
+    return images.ImageNetwork(parts, dense(nn.Sequential(*shared), branches, n_features))
+
+
+def _is_stock(extractor: nn.Module, is_image: bool) -> bool:
+    if not is_image:
+        return type(extractor) is nn.Flatten
     return (
-        rows.dtype == np.uint8
-        and torch.get_num_threads() <= _FEW_THREADS
-        and has_stock_convolutions(trunk)
-        and not _why_no_mlp(trunk.linear, branches)
+        type(extractor) is NatureCNN
+        and convolutions.are_stock(extractor.cnn)
+        and not _why_no_mlp(nn.Identity(), [extractor.linear])
     )

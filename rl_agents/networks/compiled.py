@@ -34,20 +34,20 @@ class CompiledNetwork(NamedTuple):
 
     def forward(self, inputs: np.ndarray) -> np.ndarray:
         """Every branch's outputs for a batch of rows, remembered for one `backward`."""
-        _fill(self.remembered.inputs, inputs)
+        copy_batch(self.remembered.inputs, inputs)
         self.n_remembered[0] = len(inputs)
         mlp.forward(self.layers, self.parameters, self.remembered, len(inputs))
         return self.remembered.outputs[: len(inputs)]
 
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:
         """Every branch's outputs, leaving the last `forward` undisturbed."""
-        _fill(self.passing.inputs, inputs)
+        copy_batch(self.passing.inputs, inputs)
         mlp.forward(self.layers, self.parameters, self.passing, len(inputs))
         return self.passing.outputs[: len(inputs)]
 
     def evaluate_first(self, inputs: np.ndarray) -> np.ndarray:
         """The first branch's outputs alone."""
-        _fill(self.passing.inputs, inputs)
+        copy_batch(self.passing.inputs, inputs)
         mlp.forward(self.layers[: self.n_first_layers], self.parameters, self.passing, len(inputs))
         return self.passing.outputs[: len(inputs), : self.n_first_outputs]
 
@@ -56,7 +56,7 @@ class CompiledNetwork(NamedTuple):
         n_rows = len(output_gradient)
         if n_rows != self.n_remembered[0]:
             raise ValueError("backward needs one row for each row of the last forward.")
-        _fill(self.deltas.outputs, output_gradient)
+        copy_batch(self.deltas.outputs, output_gradient)
         passes = self.remembered, self.deltas
         mlp.backward(self.layers, self.parameters, self.gradient, *passes, n_rows, self.differentiates_inputs)
 
@@ -86,7 +86,7 @@ class CompiledNetwork(NamedTuple):
 
 
 @jitable
-def _fill(room: np.ndarray, batch: np.ndarray) -> None:
+def copy_batch(room: np.ndarray, batch: np.ndarray) -> None:
     if len(batch) > len(room) or batch.shape[1] != room.shape[1]:
         raise ValueError("The batch exceeds the network's capacity, or its rows have the wrong length.")
     _copy_rows(room, batch)

@@ -1,6 +1,7 @@
 """A module's parameters as views of one flat array, and arithmetic on such arrays."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -9,22 +10,27 @@ from numpy import float32
 
 from rl_agents.compiling import Kernel, jitable
 
-_FLOATS_PER_CACHE_LINE = 16
+_CACHE_LINE = 64
 # Decaying sums pass through the denormal numbers, which many processors handle a hundred times slower.
 _NEGLIGIBLE = float32(1e-30)
 
 
-def aligned_zeros(*shape: int) -> np.ndarray:
-    """Zeros that start on a cache line, as torch's do and NumPy's need not."""
-    return torch.zeros(shape, dtype=torch.float32).numpy()
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line. The system provides their memory only as it is written."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class FlatParameters:
-    """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there."""
+    """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there.
+
+    Each trainable parameter's `grad` becomes a view of `gradient`.
+    """
 
     def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor]) -> None:
         # Sizes that keep their successors on a cache line go first.
-        self.tensors = [*sorted(owned, key=lambda tensor: tensor.numel() % _FLOATS_PER_CACHE_LINE > 0), *free]
+        self.tensors = [*sorted(owned, key=lambda tensor: tensor.nbytes % _CACHE_LINE > 0), *free]
         if len({(tensor.dtype, tensor.device) for tensor in self.tensors}) != 1:
             raise ValueError("A network needs parameters, all of one type and on one device.")
         if self.tensors[0].dtype != torch.float32:
@@ -39,6 +45,9 @@ class FlatParameters:
             self.values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
             for tensor, view in zip(self.tensors, self.split(self.values), strict=True):
                 tensor.data = view
+        self.gradient = torch.from_numpy(aligned_zeros(size)).to(self.values.device)
+        for tensor, view in zip(self.tensors, self.split(self.gradient), strict=True):
+            tensor.grad = view if tensor.requires_grad else None
 
     def split(self, flat: torch.Tensor) -> list[torch.Tensor]:
         """Views of `flat`, shaped like `tensors`."""
@@ -46,12 +55,10 @@ class FlatParameters:
             flat[start : start + tensor.numel()].view(tensor.shape) for tensor, start in self.offsets.items()
         ]
 
-    def new_gradient(self) -> torch.Tensor:
-        """A flat tensor of zeros that each trainable parameter's `grad` is a view of."""
-        gradient = torch.zeros_like(self.values)
-        for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
-            tensor.grad = view if tensor.requires_grad else None
-        return gradient
+    def arrays(self, tensor: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """One parameter's stretch of `values` and of `gradient`."""
+        span = slice(self.offsets[tensor], self.offsets[tensor] + tensor.numel())
+        return self.values[span].numpy(), self.gradient[span].numpy()
 
 
 @jitable

@@ -8,13 +8,15 @@ import torch
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from torch import nn
 
-from rl_agents.compiling import Kernel, jitable
+from rl_agents.compiling import Kernel
 from rl_agents.networks import activations
 from rl_agents.networks.flat import aligned_zeros
-from rl_agents.networks.products import add_product, add_product_with_transpose
+from rl_agents.networks.inspection import children, has_hooks
+from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
 from rl_agents.networks.tiles import LANES
 
 NONE = -1
+_SHORT = 128
 # `weight` and `bias` are offsets into the parameters; `source` and `target`, into a pass's values, which
 # begin with the inputs. `column` is where a branch's last layer appears among the outputs.
 _FIELDS = ("n_in", "n_out", "weight", "bias", "source", "target", "column", "activation")
@@ -26,19 +28,13 @@ class NotAnMlpError(Exception):
     """Says what keeps a module from being a plain chain of linear layers and activations."""
 
 
-def has_hooks(module: nn.Module) -> bool:
-    hooks = module._forward_hooks, module._forward_pre_hooks, module._backward_hooks
-    return any(hooks) or "forward" in vars(module)
-
-
 def steps_of(module: nn.Module) -> Iterator[nn.Module]:
     """The modules that change a flat row, in order."""
     name = type(module).__name__
     if has_hooks(module):
         raise NotAnMlpError(f"its {name} has hooks")
     if type(module) in _PASS_THROUGH:
-        # Unlike `children`, this repeats a module that is used twice.
-        for child in filter(None, module._modules.values()):
+        for child in children(module):
             if type(module) is not nn.Sequential and any(steps_of(child)):
                 raise NotAnMlpError(f"its {name} holds layers")
             yield from steps_of(child)
@@ -105,14 +101,8 @@ def make_pass(layers: np.ndarray, capacity: int) -> Pass:
     n_inputs, last = layers[0]["n_in"], layers[-1]
     values = aligned_zeros(last["target"] + capacity * last["n_out"])
     outputs = np.zeros((capacity, last["column"] + last["n_out"]), np.float32)
-    transposed = aligned_zeros(LANES * layers["n_out"].max())
+    transposed = aligned_zeros(_SHORT * layers["n_out"].max())
     return Pass(values, values[: capacity * n_inputs].reshape(capacity, n_inputs), outputs, transposed)
-
-
-@jitable
-def _add(y: np.ndarray, x: np.ndarray, count: int) -> None:
-    for i in range(count):
-        y[i] += x[i]
 
 
 @Kernel
@@ -120,13 +110,13 @@ def forward(layers: np.ndarray, parameters: np.ndarray, batch: Pass, n_rows: int
     for layer in layers:
         n_in, n_out = layer.n_in, layer.n_out
         y = batch.values[layer.target : layer.target + n_rows * n_out]
-        y.fill(0)
-        if layer.bias != NONE:
-            for row in range(n_rows):
-                _add(y[row * n_out :], parameters[layer.bias :], n_out)
+        if layer.bias == NONE:
+            y.fill(0)
+        else:
+            fill_rows(y, parameters[layer.bias : layer.bias + n_out])
         x, weight = batch.values[layer.source :], parameters[layer.weight :]
-        if n_in < LANES and n_rows >= 2 * n_in:
-            # Dot products this short would leave most of each vector empty.
+        if n_rows >= 2 * n_in and (n_in < LANES or (n_in <= _SHORT and n_out >= LANES)):
+            # Short dot products leave vectors half empty, or spend their time adding up the lanes.
             for k in range(n_in):
                 for j in range(n_out):
                     batch.transposed[k * n_out + j] = weight[j * n_in + k]
@@ -164,8 +154,7 @@ def backward(
                     delta[row * n_out + j] = deltas.outputs[row, layer.column + j]
         activations.multiply_by_derivative(layer.activation, layer.slope, y, delta)
         if layer.bias != NONE:
-            for row in range(n_rows):
-                _add(gradient[layer.bias :], delta[row * n_out :], n_out)
+            add_rows(gradient[layer.bias : layer.bias + n_out], delta[: len(y)])
         x = batch.values[layer.source :]
         add_product(gradient[layer.weight :], delta, (1, n_out), x, (n_out, n_rows, n_in))
         if layer.source or to_inputs:

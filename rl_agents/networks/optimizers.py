@@ -11,6 +11,7 @@ from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks.flat import FlatParameters, aligned_zeros, flushed
+from rl_agents.networks.inspection import has_step_hooks
 
 NO_OPTIMIZER, SGD, ADAM, RMSPROP, RMSPROP_TF = range(5)
 _KINDS: dict[type, int] = {
@@ -47,7 +48,7 @@ def why_no_twin(optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor]) -
         return f"the optimizer {name} has no compiled twin"
     if other_groups:
         return "the optimizer has several parameter groups"
-    if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
+    if has_step_hooks(optimizer):
         return "the optimizer has hooks"
     if not {*tensors} <= {tensor for tensor in group["params"] if tensor.requires_grad}:
         return "some parameters are frozen"
@@ -72,7 +73,7 @@ class _Twin:
         self.report_learning_rate(optimizer)
         if not len(self.state.steps) or parameters.values.data_ptr() != self.parameters.values.data_ptr():
             # Pages that an optimizer does not use are never touched.
-            moments = (torch.empty_like(parameters.values).numpy() for _ in range(3))
+            moments = (aligned_zeros(len(parameters.values)) for _ in range(3))
             self.state = OptimizerState(
                 np.zeros(1, _SETTINGS), aligned_zeros(len(parameters.tensors)), *moments
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rl_agents.compiling import jitable
+from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks.tiles import LANES, VECTORS_PER_ROW, dot_tile, outer_tile
 
 _WIDE = LANES * VECTORS_PER_ROW
@@ -17,7 +17,31 @@ _dot_block, _dot_column = dot_tile(4, _DOTS), dot_tile(4, 1)
 _dot_row, _dot_single = dot_tile(1, _DOTS_OF_ONE_ROW), dot_tile(1, 1)
 
 
+def prepare() -> None:
+    matrix = np.zeros(0, np.float32)
+    add_product.prepare(matrix, matrix, (0, 0), matrix, (0, 0, 0))
+    add_product_with_transpose.prepare(matrix, matrix, matrix, (0, 0, 0))
+
+
 @jitable
+def fill_rows(c: np.ndarray, row: np.ndarray) -> None:
+    """`c[m, n] = row[n]`"""
+    for start in range(0, len(c), len(row)):
+        target = c[start:]
+        for j in range(len(row)):
+            target[j] = row[j]
+
+
+@jitable
+def add_rows(total: np.ndarray, a: np.ndarray) -> None:
+    """`total[n] += a[m, n].sum(axis=0)`"""
+    for start in range(0, len(a), len(total)):
+        source = a[start:]
+        for j in range(len(total)):
+            total[j] += source[j]
+
+
+@Kernel
 def add_product(
     c: np.ndarray, a: np.ndarray, a_strides: tuple[int, int], b: np.ndarray, shape: tuple[int, int, int]
 ) -> None:
@@ -46,7 +70,7 @@ def add_product(
             j += _WIDE if wide else LANES
 
 
-@jitable
+@Kernel
 def add_product_with_transpose(
     c: np.ndarray, a: np.ndarray, b: np.ndarray, shape: tuple[int, int, int]
 ) -> None:

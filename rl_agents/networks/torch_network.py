@@ -23,12 +23,13 @@ class TorchNetwork:
         rows: Rows,
         parameters: flat.FlatParameters,
         optimizer: torch.optim.Optimizer | optimizers.OptimizerState,
-        gradient: np.ndarray | None = None,
     ) -> None:
         self._trunk, self._branches, self._rows, self._optimizer = trunk, branches, rows, optimizer
-        self._modules = [module for top in (trunk, *branches) for module in top.modules()]
+        modules = [module for top in (trunk, *branches) for module in top.modules()]
+        self._plain_modules = [module for module in modules if type(module).train is nn.Module.train]
+        self._own_modules = [module for module in reversed(modules) if module not in self._plain_modules]
         self._flat = parameters
-        self._gradient = parameters.new_gradient() if gradient is None else torch.from_numpy(gradient)
+        self._gradient = parameters.gradient
         self._device = self._gradient.device
         self._trainable = {tensor: tensor.grad for tensor in parameters.tensors if tensor.grad is not None}
         self._outputs = torch.empty(0)
@@ -94,11 +95,10 @@ class TorchNetwork:
         return tensor.numpy() if self._device.type == "cpu" else tensor
 
     def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
-        for module in self._modules:
-            if module.training != training:
-                module.train(training)
-        # Autograd keeps the rows, and the caller may overwrite its own. Preprocessing copies bytes anyway.
-        rows = np.array(inputs, self._rows.dtype, copy=True if self._rows.dtype == np.float32 else None)
-        features = self._trunk(self._rows.preprocessed(torch.from_numpy(rows).to(self._device)))
+        for module in self._plain_modules:
+            vars(module)["training"] = training  # all that `train` would do, much sooner
+        for module in self._own_modules:
+            module.train(training)
+        features = self._trunk(self._rows.module_input(inputs, self._device))
         outputs = [branch(features) for branch in branches]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)

@@ -1,4 +1,4 @@
-"""Replay through SB3's Python methods: for `VecNormalize`, and for buffer classes that are not ours."""
+"""Replay through Python: for `VecNormalize`, and for buffer classes that are not ours."""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +7,17 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents.compiling import Hook, jitable_methods
 from rl_agents.networks import Rows
-from rl_agents.replay.buffer import ReplayBuffer, decode, normalizes_observations, to_numpy
+from rl_agents.networks.rows import each_part
+from rl_agents.replay.buffer import ReplayBuffer, normalizes_observations
 from rl_agents.replay.memory import Batch, Reading, Step
 from rl_agents.training.runner import Runner
-from rl_agents.training.world import SIMULATING
+from rl_agents.training.world import SIMULATING, World
+
+
+def step_of(world: World) -> Step:
+    """Views of the world's latest transition."""
+    before, after = world.before.x.view(np.uint8), world.after.x.view(np.uint8)
+    return Step(before, world.action, world.reward, after, world.terminated, world.done, world.after.legal)
 
 
 @jitable_methods
@@ -39,46 +46,63 @@ class Bridge:
     def __init__(
         self, buffer: Any, rows: Rows, normalizer: VecNormalize | None, runner: Runner | None
     ) -> None:
-        self._buffer, self._rows, self._normalizer, self._runner = buffer, rows, normalizer, runner
+        self._buffer, self._rows, self._normalizer = buffer, rows, normalizer
         self._first_action = buffer.action_space.start
         self._raw: Any = normalizer if normalizes_observations(normalizer, rows.space) else None
-        self._raw_now = rows.encode(self._raw.get_original_obs()) if self._raw and runner else np.empty(0)
+        if runner is not None:  # else there is nothing to store
+            self._runner, self._step = runner, step_of(runner.world)
+            self._raw_now: Any = self._raw and rows.encode(self._raw.get_original_obs())
 
     def memory(self, batch: Batch, errors: np.ndarray, gamma: float) -> HookedMemory:
         buffer, beta = self._buffer, np.zeros(1)
-        if isinstance(buffer, ReplayBuffer):
-            draw = Hook(lambda: buffer.fill(batch, self._normalizer, beta[0]))
-            reweigh = Hook(lambda: buffer.memory.prioritize(batch.slots, errors))
-        else:
-            draw, reweigh = Hook(lambda: self._draw(batch, gamma)), Hook(lambda: None)
-        return HookedMemory(Hook(self._store), draw, reweigh, beta)
+        if not isinstance(buffer, ReplayBuffer):
+            return HookedMemory(
+                Hook(self._add), Hook(lambda: self._draw(batch, gamma)), Hook(lambda: None), beta
+            )
+        return HookedMemory(
+            Hook(lambda: buffer.memory.add(self._raw_step())),
+            Hook(lambda: buffer.fill(batch, self._normalizer, self._raw is not None, beta[0])),
+            Hook(lambda: buffer.memory.prioritize(batch.slots, errors)),
+            beta,
+        )
 
-    def _store(self) -> None:
-        assert self._runner is not None
-        world, rows = self._runner.world, self._rows
-        before, after = world.before.x, world.after.x
+    def _raw_step(self) -> Step:
+        before, action, reward, after, terminated, done, legal = self._step
+        if self._normalizer:
+            reward = self._normalizer.get_original_reward().astype(float)
         if self._raw:
+            rows = self._rows
             before, self._raw_now = self._raw_now, rows.encode(self._raw.get_original_obs())
-            after = self._raw_now.copy()
-            if world.done.any():
-                after[world.done] = rows.encode(
-                    self._raw.unnormalize_obs(decode(rows, world.after.x[world.done]))
-                )
-        reward = self._normalizer.get_original_reward() if self._normalizer else world.reward
-        given = [{}] * len(reward) if world.clock[SIMULATING] else self._runner.stepper.infos
+            final, after = after.view(rows.dtype)[done], self._raw_now.copy()
+            if len(final):
+                after[done] = rows.encode(self._raw.unnormalize_obs(rows.decode(final)))
+        return Step(before.view(np.uint8), action, reward, after.view(np.uint8), terminated, done, legal)
+
+    def _add(self) -> None:
+        step, runner, rows = self._raw_step(), self._runner, self._rows
+        given = [{}] * len(step.done) if runner.world.clock[SIMULATING] else runner.stepper.infos
         infos = [
-            {**info, "TimeLimit.truncated": bool(world.done[env] and not world.terminated[env])}
-            | ({"action_mask": world.after.legal[env]} if world.after.legal.shape[1] else {})
-            for env, info in enumerate(given)
+            {**info, "TimeLimit.truncated": cut} | ({"action_mask": legal} if len(legal) else {})
+            for info, cut, legal in zip(
+                given, (step.done & ~step.terminated).tolist(), step.legal_after, strict=True
+            )
         ]
-        actions = world.action + self._first_action
-        self._buffer.add(decode(rows, before), decode(rows, after), actions, reward, world.done.copy(), infos)
+        before, after = (rows.decode(each.view(rows.dtype)) for each in (step.before, step.after))
+        self._buffer.add(
+            before, after, step.action + self._first_action, step.reward, step.done.copy(), infos
+        )
 
     def _draw(self, batch: Batch, gamma: float) -> None:
         samples = self._buffer.sample(len(batch.action), env=self._normalizer)
-        batch.before[:] = self._rows.encode(to_numpy(samples.observations)).view(np.uint8)
-        batch.after[:] = self._rows.encode(to_numpy(samples.next_observations)).view(np.uint8)
-        batch.action[:] = to_numpy(samples.actions).ravel() - self._first_action
-        batch.reward[:] = to_numpy(samples.rewards).ravel()
+        batch.before[:] = self._rows.encode(_to_numpy(samples.observations)).view(np.uint8)
+        batch.after[:] = self._rows.encode(_to_numpy(samples.next_observations)).view(np.uint8)
+        batch.action[:] = _to_numpy(samples.actions).ravel() - self._first_action
+        if not 0 <= batch.action.min() <= batch.action.max() < self._buffer.action_space.n:
+            raise ValueError(f"The replay buffer gave an action outside {self._buffer.action_space}")
+        batch.reward[:] = _to_numpy(samples.rewards).ravel()
         discounts = gamma if samples.discounts is None else samples.discounts
-        batch.discount[:] = to_numpy((1 - samples.dones) * discounts).ravel()
+        batch.discount[:] = _to_numpy((1 - samples.dones) * discounts).ravel()
+
+
+def _to_numpy(tensors: Any) -> Any:
+    return each_part(lambda tensor: tensor.numpy(force=True), tensors)

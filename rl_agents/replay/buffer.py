@@ -1,5 +1,6 @@
 """The replay buffer as Python sees it, with the methods of SB3's."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents.compiling import stream_of
 from rl_agents.networks import Rows
+from rl_agents.networks.rows import each_part
 from rl_agents.replay import memory
 from rl_agents.replay.frames import BLANK, N_TOUCHED, new_frames
 from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Reading, Step
@@ -183,26 +185,30 @@ class ReplayBuffer:
         step.legal_after[~step.legal_after.any(axis=1)] = True
         self.memory.add(step)
 
-    def fill(self, batch: Batch, normalizer: VecNormalize | None = None, beta: float = 1.0) -> None:
-        """Draw a batch, and normalise it with the statistics of now."""
+    def fill(
+        self, batch: Batch, normalizer: VecNormalize | None = None, are_raw: bool = False, beta: float = 1.0
+    ) -> None:
+        """Draw a batch. Its rewards, and observations if they `are_raw`, are normalised as they would be now."""
         reading = Reading(float(self.gamma), self.n_steps)
         if normalizer is not None and normalizer.norm_reward:
             scale = 1 / np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)
             reading = reading._replace(reward_scale=float(scale), reward_limit=float(normalizer.clip_reward))
         self.memory.sample(batch, reading, float(beta), stream_of(self.generator))
-        if normalizes_observations(normalizer, self.rows.space):
+        if normalizer is not None and are_raw:
             for rows in (batch.before.view(self.rows.dtype), batch.after.view(self.rows.dtype)):
-                rows[:] = self.rows.encode(normalizer.normalize_obs(decode(self.rows, rows)))  # type: ignore[union-attr]
+                rows[:] = self.rows.encode(normalizer.normalize_obs(self.rows.decode(rows)))
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> ReplayBufferSamples:
         """A batch of tensors, laid out as SB3's buffers do it."""
         batch = self.new_batch(whole_number("batch_size", batch_size))
-        self.fill(batch, env)
+        self.fill(batch, env, normalizes_observations(env, self.rows.space))
         return self.as_samples(batch)
 
     def as_samples(self, batch: Batch) -> ReplayBufferSamples:
+        as_tensor = functools.partial(torch.as_tensor, device=self.device)
+
         def observations(rows: np.ndarray) -> Any:
-            tensors = self.rows.observations(torch.tensor(rows.view(self.rows.dtype), device=self.device))
+            tensors = each_part(as_tensor, self.rows.decode(rows.view(self.rows.dtype)))
             return tensors[:, None] if self._one_hot else tensors
 
         def column(values: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:
@@ -229,13 +235,3 @@ def new_batch(n_rows: int, rows: Rows, n_masks: int) -> Batch:
 def normalizes_observations(normalizer: VecNormalize | None, space: spaces.Space) -> bool:
     """Whether we store raw observations. Under a wrapper that reshapes them, we store what the agent saw."""
     return normalizer is not None and normalizer.norm_obs and normalizer.observation_space == space
-
-
-def decode(rows: Rows, encoded: np.ndarray) -> Any:
-    return to_numpy(rows.observations(torch.tensor(encoded)))
-
-
-def to_numpy(tensors: Any) -> Any:
-    if isinstance(tensors, dict):
-        return {key: to_numpy(tensor) for key, tensor in tensors.items()}
-    return tuple(map(to_numpy, tensors)) if isinstance(tensors, tuple) else tensors.numpy(force=True)

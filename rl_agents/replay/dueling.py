@@ -8,7 +8,7 @@ from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
-from rl_agents.compiling import jitable
+from rl_agents.compiling import Kernel
 
 
 class DuelingHead(nn.Module):
@@ -39,16 +39,21 @@ def make_dueling(policy: DQNPolicy) -> None:
     policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), **options)
 
 
-@jitable
-def join_streams(outputs: np.ndarray) -> None:
-    """Turn rows of advantages followed by the value into rows that begin with Q."""
-    for row in outputs:
-        row += row[-1] - row[:-1].sum() / (len(row) - 1)
+@Kernel
+def join_streams(streams: np.ndarray, q: np.ndarray) -> None:
+    """Write Q for rows of advantages followed by the value."""
+    n_actions = q.shape[1]
+    for i in range(len(streams)):
+        offset = streams[i, n_actions] - streams[i, :n_actions].sum() / n_actions
+        for a in range(n_actions):
+            q[i, a] = streams[i, a] + offset
 
 
-@jitable
-def split_gradient(row: np.ndarray) -> None:
-    """Turn the gradient of Q, followed by 0, into that of the advantages and the value."""
-    total = row.sum()
-    row -= total / (len(row) - 1)
-    row[-1] = total
+@Kernel
+def split_gradient(q_gradient: np.ndarray, streams: np.ndarray) -> None:
+    """Write the gradient of the advantages and the value, given that of Q."""
+    n_actions = q_gradient.shape[1]
+    for i in range(len(q_gradient)):
+        streams[i, n_actions] = total = q_gradient[i].sum()
+        for a in range(n_actions):
+            streams[i, a] = q_gradient[i, a] - total / n_actions

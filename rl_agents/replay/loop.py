@@ -4,8 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.compiling import jitable_methods
+from rl_agents.compiling import jitable_methods, uniform
+from rl_agents.online.behaviour import epsilon_greedy
 from rl_agents.replay.memory import Step
+from rl_agents.training.legal import action_at, legal_values
+from rl_agents.training.schedules import Curve
 from rl_agents.training.world import STEPS, World
 
 # The entries of `Rhythm.counts`. While `HELD`, the loop leaves a finished rollout's updates for later.
@@ -36,7 +39,28 @@ class Rhythm(NamedTuple):
         return n_updates if timesteps > self.learning_starts else 0
 
 
-def run_replay(learner: Any, rhythm: Rhythm, step: Step, world: World) -> None:
+@jitable_methods
+class Explorer(NamedTuple):
+    """ε-greedy in each environment. The network is asked only if one of them exploits."""
+
+    epsilon: Curve
+    draws: np.ndarray
+    scratch: np.ndarray  # [2, n_actions]
+    stream: tuple[int, int]
+
+    def act(self, learner: Any, world: World, warming_up: bool) -> None:
+        epsilon, exploits = 1.0 if warming_up else self.epsilon.at(world.clock), False
+        for env in range(len(self.draws)):
+            self.draws[env] = uniform(self.stream)
+            exploits |= self.draws[env] >= epsilon
+        q = learner.values(world.now.x) if exploits else self.scratch
+        for env in range(len(self.draws)):
+            legal = world.now.legal[env]
+            options = legal_values(q[env if exploits else 0], legal, self.scratch[1])
+            world.action[env] = action_at(epsilon_greedy(options, epsilon, self.draws[env]), legal)
+
+
+def run_replay(learner: Any, explorer: Explorer, rhythm: Rhythm, step: Step, world: World) -> None:
     """The last step is left unstored, since SB3's callbacks see it first. The next call takes it up."""
     counts, n_envs = rhythm.counts, len(world.reward)
     while True:
@@ -55,7 +79,7 @@ def run_replay(learner: Any, rhythm: Rhythm, step: Step, world: World) -> None:
                 learner.train(n_updates)
         if not world.running():
             return
-        learner.act(world.now, world.action, world.clock[STEPS] < rhythm.learning_starts)
+        explorer.act(learner, world, world.clock[STEPS] < rhythm.learning_starts)
         world.step()
         counts[UNSTORED] = 1
         if not world.running():

@@ -16,6 +16,7 @@ HEAD, SIZE = range(2)
 UNIFORM, PRIORITIZED, IN_ORDER = range(3)
 
 TRANSITION = np.dtype([("reward", np.float32), ("action", np.int32), ("end", np.int8)], align=True)
+_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class Step(NamedTuple):
@@ -90,6 +91,9 @@ def prepare_kernels(memory: Memory, step: Step, batch: Batch) -> None:
 @Kernel
 def _add(memory: Memory, step: Step) -> None:
     capacity, frames = len(memory.transitions), memory.frames
+    for reward in step.reward:
+        if not abs(reward) <= _LARGEST_REWARD:
+            raise ValueError("A reward is NaN, infinite or too large for float32")
     for env in range(memory.n_envs):
         slot = memory.counts[HEAD] + env
         previous = (slot - memory.n_envs) % capacity
@@ -105,13 +109,13 @@ def _add(memory: Memory, step: Step) -> None:
                 frames.release(memory.ids[slot, AFTER])
         for i in range(len(last_seen)):
             # The environment was reset in mid-episode, as by a new `learn`.
-            if last_seen[i] != ids[BEFORE, i] and memory.transitions[previous].end == GOES_ON:
-                memory.transitions[previous].end = CUT
+            if last_seen[i] != ids[BEFORE, i] and memory.transitions[previous]["end"] == GOES_ON:
+                memory.transitions[previous]["end"] = CUT
             memory.ids[slot, BEFORE, i], memory.ids[slot, AFTER, i] = ids[BEFORE, i], ids[AFTER, i]
         transition, done = memory.transitions[slot], step.done[env]
-        transition.action, transition.reward = step.action[env], step.reward[env]
+        transition["action"], transition["reward"] = step.action[env], step.reward[env]
         ends = step.terminated[env] or (done and not memory.bootstraps_at_time_limits)
-        transition.end = TERMINATED if ends else CUT if done else GOES_ON
+        transition["end"] = TERMINATED if ends else CUT if done else GOES_ON
         for a in range(memory.legal_after.shape[1]):
             memory.legal_after[slot, a] = step.legal_after[env, a]
         if memory.order == PRIORITIZED:
@@ -134,8 +138,8 @@ def _sample(memory: Memory, batch: Batch, reading: Reading, beta: float, stream:
     for i in range(n_rows):
         slot = batch.slots[i]
         last, batch.reward[i], discount = _sum_rewards(memory, slot, reading)
-        batch.action[i] = memory.transitions[slot].action
-        batch.terminated[i] = memory.transitions[last].end == TERMINATED
+        batch.action[i] = memory.transitions[slot]["action"]
+        batch.terminated[i] = memory.transitions[last]["end"] == TERMINATED
         batch.discount[i] = 0.0 if batch.terminated[i] else discount
         _read(memory, memory.ids[slot, BEFORE], batch.before[i])
         _read(memory, memory.ids[last, AFTER], batch.after[i])
@@ -176,9 +180,9 @@ def _sum_rewards(memory: Memory, slot: int, reading: Reading) -> tuple[int, floa
     total, discount, limit = 0.0, 1.0, reading.reward_limit
     for steps in range(1, reading.n_steps + 1):
         transition = memory.transitions[slot]
-        total += discount * min(max(transition.reward * reading.reward_scale, -limit), limit)
+        total += discount * min(max(transition["reward"] * reading.reward_scale, -limit), limit)
         discount *= reading.gamma
-        if steps == reading.n_steps or transition.end != GOES_ON:
+        if steps == reading.n_steps or transition["end"] != GOES_ON:
             break
         following = (slot + memory.n_envs) % len(memory.transitions)
         if 0 <= following - memory.counts[HEAD] < memory.n_envs:

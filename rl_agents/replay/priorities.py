@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_agents.compiling import jitable_methods
+from rl_agents.networks.flat import aligned_zeros
 
 _CHILDREN = 8
 _JUST_BELOW_ONE = 1 - 2**-50
@@ -56,5 +57,4 @@ def new_tree(n_slots: int) -> SumTree:
     while width > 1:
         width = -(-width // _CHILDREN)
         starts.append(starts[-1] + width * _CHILDREN)
-    room = np.zeros(starts[-1] + 1 + _CHILDREN)
-    return SumTree(room[-room.ctypes.data // 8 % _CHILDREN :], np.array(starts))
+    return SumTree(aligned_zeros(starts[-1] + 1, dtype=float), np.array(starts))

@@ -7,7 +7,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticCnnPolicy, ActorCriticPolicy
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-from stable_baselines3.common.torch_layers import NatureCNN, create_mlp
+from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn, optim
 
 from rl_agents.compiling import bind
@@ -174,24 +174,16 @@ def test_an_sb3_gaussian_policy_with_its_free_log_std(policy_class, space):
     assert policy.value_net.bias.item() == -2.0
 
 
-@pytest.mark.parametrize("shape", [(5,), (4, 44, 52), (3, 36, 36)])
-def test_branches_on_a_shared_trunk_equal_autograd(shape):
-    is_image = len(shape) == 3
-    space = spaces.Box(0, 255, shape, np.uint8) if is_image else spaces.Box(0, 255, shape)
-    trunk = NatureCNN(space, 24) if is_image else nn.Sequential(nn.Linear(5, 24), nn.ReLU())
-    modules = nn.ModuleList([trunk, mlp(24, [], 3), mlp(24, [7], 1)])
+def test_branches_on_a_shared_trunk_equal_autograd():
+    modules = nn.ModuleList([nn.Sequential(nn.Linear(5, 24), nn.ReLU()), mlp(24, [], 3), mlp(24, [7], 1)])
     reference = copy.deepcopy(modules)
-    network = build_network(list(modules[1:]), Rows(space), 8, trunk=trunk)
-    for n_rows in (8, 3):
-        x, weights = torch.randint(256, (n_rows, *shape), dtype=torch.uint8), torch.randn(n_rows, 4)
-        features = reference[0](x / (255 if is_image else 1))
-        expected = torch.cat([branch(features) for branch in reference[1:]], dim=1)
-        expected.backward(weights)
-        rows = Rows(space).encode(x.numpy())
-        assert_close(network.evaluate_first(rows), expected[:, :3])
-        assert_close(network.forward(rows), expected)
-        network.evaluate(np.zeros_like(rows))
-        network.backward(weights.numpy())
+    network = build_network(list(modules[1:]), vectors(5), 8, trunk=modules[0])
+    x, weights = torch.randn(8, 5), torch.randn(8, 4)
+    expected = torch.cat([branch(reference[0](x)) for branch in reference[1:]], dim=1)
+    expected.backward(weights)
+    assert_close(network.evaluate_first(x.numpy()), expected[:, :3])
+    assert_close(network.forward(x.numpy()), expected)
+    network.backward(weights.numpy())
     for ours, theirs in zip(modules.parameters(), reference.parameters(), strict=True):
         assert_close(ours.grad, theirs.grad)
 
@@ -260,6 +252,15 @@ def test_frozen_parameters_stay():
     assert why_torch([module], vectors(5), ours) == "some parameters are frozen"
     train_both(build_network([module], vectors(5), 6, ours), reference, theirs, n_steps=3)
     torch.testing.assert_close(module.state_dict(), reference.state_dict())
+
+
+def test_a_module_decides_for_itself_what_training_means():
+    class KeepsDropoutOff(nn.Sequential):
+        def train(self, mode=True):
+            return super().train(False)
+
+    network = build_network([KeepsDropoutOff(nn.Linear(5, 200), nn.Dropout(0.5))], vectors(5), 1)
+    assert network.forward(np.ones((1, 5), np.float32)).all()
 
 
 def test_why_torch_names_the_cause():

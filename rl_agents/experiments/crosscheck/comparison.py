@@ -11,11 +11,11 @@ import joblib
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
-from scipy import stats
 
 from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run
 from rl_agents.plots import learning_curves
+from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.files import replacing
 from rl_agents.training.saving.settings import encode
@@ -124,5 +124,5 @@ def _in_new_process(function: Callable[..., Run], *arguments: Any) -> Run:
 
 
 def _mean_and_margin(by_seed: np.ndarray) -> tuple[float, float]:
-    margin = stats.t.ppf(0.975, len(by_seed) - 1) * stats.sem(by_seed) if len(by_seed) > 1 else np.nan
-    return float(by_seed.mean()), float(margin)
+    mean, margin = mean_and_margin(by_seed)
+    return float(mean), float(margin)

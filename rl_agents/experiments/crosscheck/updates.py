@@ -15,7 +15,6 @@ from stable_baselines3.common.logger import Logger
 
 from rl_agents.algorithms.dqn import DQN
 from rl_agents.experiments.crosscheck.problem import Problem, policy_for
-from rl_agents.replay.buffer import decode
 from rl_agents.training.checks import whole_number
 
 TOLERANCE = 1e-3
@@ -131,7 +130,7 @@ class _Shadow(BaseCallback):
         theirs.q_net.load_state_dict(ours.q_net.state_dict())
         theirs.policy.set_training_mode(False)
         rows = ours.replay_buffer.rows
-        observations = decode(rows, ours.last_batch.before.view(rows.dtype))
+        observations = rows.decode(ours.last_batch.before.view(rows.dtype))
         q = {ours: ours.action_values(observations), theirs: theirs.q_net(samples.observations)}
         self._compare("Q-values", lambda model: [q[model]])
 
