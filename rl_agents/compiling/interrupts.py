@@ -1,8 +1,4 @@
-"""Ctrl-C while Numba compiles.
-
-Left alone, it is lost if it lands in one of LLVM's callbacks, and breaks all later compiling if it lands while
-Numba fills its registries. So it is held until the next of the compiler's passes begins.
-"""
+"""Holding Ctrl-C while a library runs that would lose it, or be left broken."""
 
 import contextlib
 import signal
@@ -13,39 +9,43 @@ from typing import Any
 from numba.core import event
 
 
-class _HeldSignal(event.Listener):
-    def __init__(self, handler: Callable[..., Any]) -> None:
-        self._handler, self._has_come = handler, False
+@contextlib.contextmanager
+def holding_ctrl_c() -> Iterator[Callable[[], None]]:
+    """Ctrl-C takes effect when the block ends, or calls the function that it is given."""
+    handler, held = signal.getsignal(signal.SIGINT), list[Any]()
+    if not (callable(handler) and _in_main_thread()):
+        yield lambda: None
+        return
 
-    def hold(self, *_: Any) -> None:
-        self._has_come = True
+    def let_through() -> None:
+        if held and _in_main_thread():
+            held.clear()
+            handler(signal.SIGINT, None)
 
-    def release(self) -> None:
-        if self._has_come and _in_main_thread():
-            self._has_come = False
-            self._handler(signal.SIGINT, None)
-
-    def on_start(self, _pass: Any) -> None:
-        self.release()
-
-    def on_end(self, _pass: Any) -> None:
-        pass
+    signal.signal(signal.SIGINT, lambda number, _frame: held.append(number))
+    try:
+        yield let_through
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        let_through()
 
 
 @contextlib.contextmanager
 def ctrl_c_between_passes() -> Iterator[None]:
-    handler = signal.getsignal(signal.SIGINT)
-    if not (callable(handler) and _in_main_thread()):
+    """It would be lost in one of LLVM's callbacks, and break all later compiling while Numba fills its registries."""
+    with holding_ctrl_c() as let_through, event.install_listener("numba:run_pass", _BeforeEach(let_through)):
         yield
-        return
-    held = _HeldSignal(handler)
-    signal.signal(signal.SIGINT, held.hold)
-    try:
-        with event.install_listener("numba:run_pass", held):
-            yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        held.release()
+
+
+class _BeforeEach(event.Listener):
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call = call
+
+    def on_start(self, _event: Any) -> None:
+        self._call()
+
+    def on_end(self, _event: Any) -> None:
+        pass
 
 
 def _in_main_thread() -> bool:

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 if sys.platform != "linux":  # these tests lean on its signals and resource limits
-    collect_ignore = ["test_ctrl_c.py", "test_lost_writes.py", "test_bad_files.py", "test_compile_cache.py"]
+    collect_ignore_glob = ["test_*.py"]
 
 
 @pytest.fixture(scope="session")
@@ -13,3 +13,11 @@ def nursery(tmp_path_factory):
     nursery = Nursery(tmp_path_factory.mktemp("children"))
     yield nursery
     nursery.close()
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working directory, for the test and its children."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"

@@ -23,7 +23,9 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 # Only a failing test waits this long.
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS, SECONDS_FOR_IDLE_PROCESSES_TO_END = 600, 60
+# The work that tests stop would take for ever, and stopping takes a small fraction of this.
+CPU_SECONDS_TO_STOP = 10
 
 _ready = None  # in a child, the file that `ready` makes
 
@@ -41,8 +43,8 @@ class Ending(NamedTuple):
         return self.value
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+def wait_until(condition, what, seconds=PATIENCE_SECONDS):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, f"Waited in vain until {what}"
         time.sleep(0.01)
@@ -54,6 +56,12 @@ def is_running(process):
     return False
 
 
+def _cpu_seconds(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return sum(process.cpu_times()[:2])
+    return 0.0
+
+
 class Child:
     """The leader of a process group, like a command in a terminal."""
 
@@ -61,7 +69,7 @@ class Child:
         self.process, self._folder = psutil.Process(pid), folder
 
     def cpu_seconds(self):
-        return sum(self.process.cpu_times()[:2])
+        return sum(map(_cpu_seconds, [self.process, *self.process.children(recursive=True)]))
 
     def wait_until(self, condition, what):
         wait_until(lambda: condition() or not is_running(self.process), what)
@@ -73,7 +81,23 @@ class Child:
         self.wait_until(lambda: self.cpu_seconds() >= until, "the child is busy")
 
     def press_ctrl_c(self):
-        os.killpg(self.process.pid, signal.SIGINT)
+        self._stop_with(lambda: os.killpg(self.process.pid, signal.SIGINT))
+
+    def kill(self):
+        """Only the child itself, as the system does when memory runs out."""
+        self._stop_with(self.process.kill)
+
+    def _stop_with(self, send_signal):
+        """Fail if the child, or any process that it has started, works on or stays."""
+        family = [self.process, *self.process.children(recursive=True)]
+        limits = {process: _cpu_seconds(process) + CPU_SECONDS_TO_STOP for process in family}
+
+        def have_ended():
+            assert all(_cpu_seconds(process) < limits[process] for process in family), "It does not stop"
+            return not any(map(is_running, family))
+
+        send_signal()
+        wait_until(have_ended, "all its processes end", SECONDS_FOR_IDLE_PROCESSES_TO_END)
 
 
 class Nursery:
@@ -90,7 +114,7 @@ class Nursery:
         """Call `function` in a child, and `meanwhile` here."""
         self._count += 1
         (folder := self._folder / str(self._count)).mkdir()
-        pid = self._ask((folder, cloudpickle.dumps(function)))
+        pid = self._ask((folder, os.getcwd(), cloudpickle.dumps(function)))
         try:
             meanwhile(child := Child(pid, folder))
             child.wait_until(lambda: False, "the child ends")
@@ -111,12 +135,14 @@ class Nursery:
 
 
 def serve():
+    sys.path.insert(0, str(ROOT))
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
     _warm_up()
     with contextlib.suppress(EOFError):
         while True:
-            folder, function = pickle.load(questions)
+            folder, directory, function = pickle.load(questions)
+            os.chdir(directory)
             if not (pid := os.fork()):
                 _be_child(folder, function)
             os.setpgid(pid, pid)
@@ -127,12 +153,14 @@ def serve():
 
 def _warm_up():
     import rl_agents.cli
+    import rl_agents.experiments.crosscheck
 
     for name in rl_agents.__all__:
         getattr(rl_agents, name)
     rl_agents.QLearning("TabularPolicy", "RLCourse/Football-v0").learn(10)
     rl_agents.DQN("MlpPolicy", "RLCourse/Football-v0").learn(10).save(file := io.BytesIO())
     rl_agents.DQN.load(file)
+    rl_agents.compare("QLearning", "Football", 10, seeds=1).plot().figure.savefig(io.BytesIO())
     gc.freeze()
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import stable_baselines3
 import torch
 
+from rl_agents.compiling.interrupts import holding_ctrl_c
 from rl_agents.training.saving.zipped import File, check_growth, check_version, name_of, reading, writing
 
 FORMAT_VERSION = 1
@@ -33,9 +34,17 @@ def write_archive(target: File, archive: Archive) -> None:
         zipped.writestr("data", json.dumps({"format_version": FORMAT_VERSION} | archive.data))
         for name, tensors in {_ARRAYS: archive.arrays, **archive.parameters}.items():
             with io.BufferedWriter(zipped.open(f"{name}.pth", "w", force_zip64=True), _CHUNK_BYTES) as member:
-                torch.save(tensors, member)
+                _write_tensors(member, tensors)
         zipped.writestr("_stable_baselines3_version", stable_baselines3.__version__)
         zipped.writestr(_SYSTEM_INFO, archive.system_info)
+
+
+def _write_tensors(member: Any, tensors: Any) -> None:
+    try:
+        torch.save(tensors, member)
+    except RuntimeError as error:
+        # After Ctrl-C or on a full disk, torch tries to finish the file, and that failure hides the cause.
+        raise error.__context__ or error from None
 
 
 def read_data(source: File) -> dict[str, Any]:
@@ -71,7 +80,8 @@ def _read_tensors(zipped: zipfile.ZipFile, name: str) -> Any:
         with zipfile.ZipFile(content) as inner:
             check_growth(inner)
         content.seek(0)
-        return torch.load(content, map_location="cpu", weights_only=True)
+        with holding_ctrl_c():  # torch drops what `readinto` raises
+            return torch.load(content, map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, zipfile.BadZipFile):
         # Torch's own message advises loading the file unsafely.
         raise ValueError(f"{name} holds something other than plain tensors") from None
