@@ -1,140 +1,221 @@
-"""Stepping and building environments, beside Gymnasium's.
-
-Usage: python benchmarks/environments.py [step] [vector] [build]
+"""The grids are random FrozenLake maps, which `GridWorld` reads as they are, with the same slip and rewards. Stepping
+takes random NumPy-integer actions and resets after each episode. Our frames have up to four times FrozenLake's
+pixels. The other rows use a random MDP with five actions and six outcomes for each, where episodes last about twenty
+steps. A vector step counts all copies together, and its peer is `SyncVectorEnv` over copies of our own environment,
+which is faster than over FrozenLake. No peer reads MDPs from arrays, functions or files, so those rows stand beside
+the least that any reader must do.
 """
 
-import subprocess
-import sys
+import csv
+import itertools
 import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from timing import print_table, seconds, take_turns
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from gymnasium.vector import SyncVectorEnv
 
-import rl_envs
+from benchmarks.timing import Race, Row, repeated, timed
+from rl_envs import MDP, MDPEnv, MDPVectorEnv
 
-LAKE = ["SFFF", "FHFH", "FFFH", "HFFG"]
-PROBLEMS = {
-    "Football": ("RLCourse/Football-v0", {}),
-    "GridWorld": ("RLCourse/GridWorld-v0", {}),
-    "GridWorld, `max_episode_steps=100`": ("RLCourse/GridWorld-v0", {"max_episode_steps": 100}),
-    "GridWorld, FrozenLake's map": ("RLCourse/GridWorld-v0", {"layout": LAKE, "slip": 2 / 3}),
-    "Gambler (masks)": ("RLCourse/Gambler-v0", {}),
-}
+TITLE = "Environments"
+
+SIDES, STATES, COPIES = (10, 32, 100), (100, 1000, 10_000), (8, 64, 1024)
+LAKE, RANDOM = "lake, 100/1k/10k cells", "random MDP, 100/1k/10k states"
+ACTIONS, OUTCOMES = 5, 6
 
 
-def single_rate(env, steps=20_000):
-    actions = list(np.random.default_rng(0).integers(env.action_space.n, size=steps))
+def lake_makers(side, make=gym.make, **options):
+    rows = generate_random_map(side, p=0.9, seed=side)
+    return (
+        partial(make, "RLCourse/GridWorld-v0", layout=rows, slip=2 / 3, step_reward=0, **options),
+        partial(make, "FrozenLake-v1", desc=rows, **options),
+    )
+
+
+def on_lakes(side_of, **options):
+    """The race in which `side_of(env)` runs on our lake and on Gymnasium's."""
+    return lambda side: Race(*(side_of(make()) for make in lake_makers(side, **options)))
+
+
+@cache
+def random_table(n_states):
+    rng, shape = np.random.default_rng(n_states), (n_states, ACTIONS, OUTCOMES)
+    next_state = rng.integers(n_states, size=shape)
+    columns = rng.dirichlet(np.ones(OUTCOMES), shape[:2]), next_state, rng.normal(size=shape).round(4)
+    ends = rng.random(shape) < 0.05
+    return np.rec.fromarrays([*columns, ends]).tolist()
+
+
+def random_mdp(n_states):
+    return MDP.from_table(random_table(n_states))
+
+
+def stepping(env):
+    actions = itertools.cycle(np.random.default_rng(0).integers(env.action_space.n, size=5000))
     env.reset(seed=0)
 
-    def play():
-        for action in actions:
+    def side(count):
+        for action in itertools.islice(actions, count):
             _, _, terminated, truncated, _ = env.step(action)
             if terminated or truncated:
                 env.reset()
 
-    return steps / seconds(play)
+    return side
 
 
-def vector_rate(envs, steps):
-    actions = np.random.default_rng(0).integers(envs.single_action_space.n, size=(steps, envs.num_envs))
+def drawing(env):
+    step = stepping(env)
+    return repeated(lambda: (step(1), env.render()))
+
+
+def sweeping_p(env):
+    """One sweep of value iteration, as a student writes it."""
+    base, V = env.unwrapped, [0.0] * env.observation_space.n
+
+    def sweep():
+        for s in range(len(V)):
+            V[s] = max(sum(p * (r + 0.9 * V[to]) for p, to, r, _ in base.P[s][a]) for a in range(4))
+
+    return repeated(sweep)
+
+
+def dense_tables(side):
+    ours, theirs = lake_makers(side)
+    P = theirs().unwrapped.P
+
+    def read_ours():
+        env = ours()
+        return timed(lambda _: (env.T, env.R))
+
+    def fill_from_p():
+        T, R = np.zeros((len(P), 4, len(P))), np.zeros((len(P), 4))
+        for s, a in np.ndindex(R.shape):
+            for p, to, r, _ in P[s][a]:
+                T[s, a, to] += p
+                R[s, a] += p * r
+
+    return Race(repeated(read_ours), repeated(fill_from_p))
+
+
+def single():
+    beside = "FrozenLake-v1"
+    yield Row(LAKE, "`env.step`", beside, on_lakes(stepping), SIDES)
+    limited = on_lakes(stepping, max_episode_steps=200)
+    yield Row(LAKE, "`env.step`, with `max_episode_steps`", beside, limited, SIDES)
+    yield Row(LAKE, "`env.reset`", beside, on_lakes(lambda env: repeated(env.reset)), SIDES)
+    yield Row(LAKE, "`gym.make`", beside, lambda side: Race(*map(repeated, lake_makers(side))), SIDES)
+    yield Row(
+        LAKE,
+        "a sweep over `P` in Python",
+        "the same over a plain dict",
+        on_lakes(sweeping_p),
+        SIDES,
+        floor=True,
+    )
+    yield Row("lake, 25/100/1k cells", "`T` and `R`, first use", "a loop over `P`", dense_tables, (5, 10, 32))
+    for mode in ("ansi", "rgb_array"):
+        race = on_lakes(drawing, render_mode=mode)
+        yield Row("lake, 25/100/1k cells", f"step and `render`, {mode}", beside, race, (5, 10, 32))
+
+
+def vector_stepping(envs):
+    rng = np.random.default_rng(0)
+    batches = itertools.cycle(list(rng.integers(envs.single_action_space.n, size=(200, envs.num_envs))))
     envs.reset(seed=0)
-    return actions.size / seconds(lambda: [envs.step(batch)[0].size for batch in actions])
+    return repeated(lambda: envs.step(next(batches)))
 
 
-def step_rows():
-    for name, (env_id, options) in (
-        PROBLEMS | {"GridWorld, 1000x1000": (rl_envs.ENV_IDS[2], {"size": 1000})}
-    ).items():
-        envs = {"ours": gym.make(env_id, **options), "lake": gym.make("FrozenLake-v1")}
-        ours, lake = take_turns({side: partial(single_rate, env) for side, env in envs.items()}, 7).values()
-        yield name, f"{ours:,.0f}", f"{lake:,.0f}", f"{ours / lake:.1f}x"
+def vector_race(make_mdp, copies, mode="NextStep"):
+    mdp = make_mdp()
+    sync = SyncVectorEnv([partial(MDPEnv, mdp)] * copies, autoreset_mode=mode)
+    return Race(vector_stepping(MDPVectorEnv(mdp, copies, mode)), vector_stepping(sync))
 
 
-def vector_rows():
-    cases = [(name, 1024) for name in PROBLEMS if "max_episode" not in name] + [
-        ("GridWorld", 8),
-        ("GridWorld", 64),
-    ]
-    for name, n in cases:
-        env_id, options = PROBLEMS[name]
-        sides = {
-            "native": partial(vector_rate, gym.make_vec(env_id, n, **options), 500),
-            "sync": partial(vector_rate, gym.make_vec(env_id, n, "sync", **options), 20_000 // n),
-            "lake": partial(vector_rate, gym.make_vec("FrozenLake-v1", n, "sync"), 20_000 // n),
-        }
-        native, sync, lake = take_turns(sides).values()
-        yield name, n, f"{native:,.0f}", f"{sync:,.0f}", f"{native / sync:.1f}x", f"{native / lake:.1f}x"
+def vector():
+    def lake():
+        return lake_makers(10)[0]().mdp
+
+    def making(copies):
+        native, _ = lake_makers(10, gym.make_vec, num_envs=copies)
+        return Race(repeated(native), repeated(partial(native, vectorization_mode="sync")))
+
+    lakes, randoms, beside = "lake, 8/64/1,024 copies", "random MDP, 8/64/1,024 copies", "SyncVectorEnv"
+    yield Row(lakes, "vector `step`", beside, partial(vector_race, lake), COPIES)
+    yield Row(lakes, "vector `step`, SameStep", beside, partial(vector_race, lake, mode="SameStep"), COPIES)
+    yield Row(randoms, "vector `step`", beside, partial(vector_race, partial(random_mdp, 1000)), COPIES)
+    yield Row(lakes, "`gym.make_vec`", beside, making, COPIES)
 
 
-def in_fresh_process(setup, work):
-    program = f"""
-import re, time
-{setup}
-start = time.perf_counter()
-{work}
-elapsed = time.perf_counter() - start
-print(elapsed, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
-"""
-    runs = [subprocess.check_output([sys.executable, "-c", program]).split() for _ in range(3)]
-    elapsed, megabytes = np.median(np.array(runs, dtype=float), axis=0)
-    return f"{elapsed:.2f}", f"{megabytes:.0f}"
+def from_dense(n_states):
+    mdp = random_mdp(n_states)
+    T, R = mdp.T, mdp.R
+    return Race(repeated(lambda: MDP.from_arrays(T, R)), repeated(lambda: np.flatnonzero(T != 0)))
 
 
-def build_rows():
-    imports = "import gymnasium as gym, numpy as np, rl_envs; from rl_envs import MDP"
-    maze = "rows = ['S' + '.' * 998 + '+'] + ['.' * 1000, '.#..' * 250, '..C.' * 250] * 333"
-    matrix = "from scipy import sparse; T = sparse.eye_array(10**6, format='csr')"
-    walk = "lambda s, a: [(0.5, max(s - 1, 0), 0), (0.5, min(s + a, 99_999), 1)]"
+def from_sparse(n_states):
+    mdp = random_mdp(n_states)
+    T, R = mdp.sparse_T(), mdp.R
+    return Race(repeated(lambda: MDP.from_arrays(T, R)), repeated(lambda: (T.tocoo(), T.sum(axis=1))))
+
+
+def from_table(n_states):
+    P = random_table(n_states)
+
+    def flatten():
+        items = itertools.chain.from_iterable(outcome for state in P for row in state for outcome in row)
+        return np.fromiter(items, float)
+
+    return Race(repeated(lambda: MDP.from_table(P)), repeated(flatten))
+
+
+def from_function(n_states):
+    P = random_table(n_states)
+
+    def successors(s, a):
+        yield from P[s][a]
+
+    def call_and_number():
+        index = {}
+        return [
+            (p, index.setdefault(to, len(index)), r, ends)
+            for s, a in np.ndindex(n_states, ACTIONS)
+            for p, to, r, ends in successors(s, a)
+        ]
+
+    return Race(repeated(lambda: MDP.from_function(successors, 0, range(ACTIONS))), repeated(call_and_number))
+
+
+def from_csv(folder, n_states):
+    path, P = Path(folder, f"{n_states}.csv"), random_table(n_states)
+    rows = (
+        f"room {s},door {a},room {to},{p},{r},{ends}\n"
+        for s, a in np.ndindex(n_states, ACTIONS)
+        for p, to, r, ends in P[s][a]
+    )
+    path.write_text("state,action,next_state,probability,reward,terminated\n" + "".join(rows))
+
+    def split_and_convert():
+        with path.open(newline="") as file:
+            return [
+                (*row[:3], float(row[3]), float(row[4]))
+                for row in itertools.islice(csv.reader(file), 1, None)
+            ]
+
+    return Race(repeated(lambda: MDP.from_csv(path)), repeated(split_and_convert))
+
+
+def readers():
+    row = partial(Row, floor=True)
+    dense = "random MDP, 30/100/1k states"
+    yield row(dense, "`from_arrays`, dense", "finding what is not 0", from_dense, (30, 100, 1000))
+    yield row(RANDOM, "`from_arrays`, sparse", "copying and summing rows", from_sparse, STATES)
+    yield row(RANDOM, "`from_table`, as in `from_env`", "flattening `P`", from_table, STATES)
+    yield row(RANDOM, "`from_function`", "calling it, numbering states", from_function, STATES)
     with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder, "walk.csv")
-        rows = (
-            f"s{s},a{a},s{(s + a + k) % 50_000},1/2,{k}\n"
-            for s in range(50_000)
-            for a in (1, 2)
-            for k in (0, 1)
-        )
-        table.write_text("state,action,next_state,probability,reward\n" + "".join(rows))
-        jobs = {
-            "`import gymnasium`": ("", "import gymnasium"),
-            "`import rl_envs`, Gymnasium included": ("", "import rl_envs"),
-            "Open 1000x1000 grid": (imports, "gym.make('RLCourse/GridWorld-v0', size=1000)"),
-            "The same, with `reset` and a first `step`": (
-                imports,
-                "env = gym.make('RLCourse/GridWorld-v0', size=1000); env.reset(); env.step(0)",
-            ),
-            "1000x1000 map with walls and cliffs": (
-                f"{imports}; {maze}",
-                "gym.make('RLCourse/GridWorld-v0', layout=rows)",
-            ),
-            "300x300 grid": (imports, "gym.make('RLCourse/GridWorld-v0', size=300)"),
-            "Gymnasium's 300x300 FrozenLake": (
-                imports,
-                "gym.make('FrozenLake-v1', desc=['S' + 'F' * 299] * 300)",
-            ),
-            "`from_arrays`, sparse, a million states": (
-                f"{imports}; {matrix}",
-                "MDP.from_arrays(T, np.ones((10**6, 1)))",
-            ),
-            "`from_function`, 400,000 outcomes": (imports, f"MDP.from_function({walk}, 0, [1, 2])"),
-            "`from_csv`, 200,000 rows": (imports, f"MDP.from_csv({str(table)!r})"),
-        }
-        for name, job in jobs.items():
-            yield name, *in_fresh_process(*job)
+        yield row(RANDOM, "`from_csv`", "`csv.reader` and `float`", partial(from_csv, folder), STATES)
 
 
-TABLES = {
-    "step": (["Environment", "steps/s", "FrozenLake-v1", "ratio"], step_rows),
-    "vector": (
-        ["Environment", "copies", "native steps/s", "SyncVectorEnv", "ratio", "to Sync FrozenLake"],
-        vector_rows,
-    ),
-    "build": (["Job", "seconds", "peak MB of the process"], build_rows),
-}
-
-if __name__ == "__main__":
-    for name in sys.argv[1:] or TABLES:
-        header, rows = TABLES[name]
-        print_table(header, rows())
+GROUPS = {"single": single, "vector": vector, "readers": readers}

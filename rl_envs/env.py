@@ -12,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from rl_envs.mdp import MDP
+from rl_envs.rendering import text
 from rl_envs.sampling import pick
 from rl_envs.table import Table
 from rl_envs.time_limit import checked_time_limit, make_sets_the_limit
@@ -30,7 +31,7 @@ class MDPEnv(gym.Env[int, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
-    _table: Table | None = None
+    _toy_text_table: Table | None = None
 
     def __init__(
         self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None
@@ -76,9 +77,9 @@ class MDPEnv(gym.Env[int, int]):
     @property
     def P(self) -> Table:
         """`P[s][a] = [(probability, next_state, reward, terminated), ...]`, as in toy-text."""
-        if self._table is None:
-            self._table = Table(self._mdp)
-        return self._table
+        if self._toy_text_table is None:
+            self._toy_text_table = Table(self._mdp)
+        return self._toy_text_table
 
     @property
     def initial_state_distrib(self) -> NDArray[np.float64]:
@@ -167,9 +168,7 @@ class MDPEnv(gym.Env[int, int]):
 
     def draw_text(self, state: int) -> str:
         """The `ansi` picture of `state`; override it to draw your own."""
-        from rl_envs.rendering import states
-
-        return states.text(self._mdp, state, self.last_action)
+        return text.of_states(self._mdp, state, self.last_action)
 
     def draw_image(self, state: int) -> Image:
         """The `rgb_array` and `human` picture of `state`; override it to draw your own."""
@@ -183,7 +182,7 @@ class MDPEnv(gym.Env[int, int]):
             self._window = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_views": None, "_window": None, "_table": None}
+        return vars(self) | {"_views": None, "_window": None, "_toy_text_table": None}
 
     def _current_state(self) -> int:
         if self.state is None:

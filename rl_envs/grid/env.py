@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rl_envs.env import MDPEnv
 from rl_envs.grid.layout import Layout, open_grid, read_grid
+from rl_envs.rendering import text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -45,9 +46,7 @@ class GridWorldEnv(MDPEnv):
         super().__init__(self.grid.to_mdp(), **options)
 
     def draw_text(self, state: int) -> str:
-        from rl_envs.rendering import grid
-
-        return grid.text(self.grid, self.mdp, state, self.last_action)
+        return text.of_grid(self.grid, self.mdp, state, self.last_action)
 
     def draw_image(self, state: int) -> Image:
         from rl_envs.rendering import grid

@@ -1,6 +1,7 @@
 """A grid world and its MDP."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,15 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int]:
         return self.walls.shape[0], self.walls.shape[1]
+
+    @cached_property
+    def symbol_array(self) -> NDArray[np.object_]:
+        """`symbols`, in a form that `kinds` can index."""
+        return np.array(self.symbols, object)
+
+    @cached_property
+    def is_windy(self) -> bool:
+        return bool(self.wind.any())
 
     def to_mdp(self) -> MDP:
         n_states = self.walls.size

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rl_envs.env import MDPEnv
 from rl_envs.options import chance, whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
+from rl_envs.rendering import text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -42,9 +43,7 @@ class FootballEnv(MDPEnv):
         super().__init__(mdp, **options)
 
     def draw_text(self, state: int) -> str:
-        from rl_envs.rendering import football
-
-        return football.text(self.mdp, state, self.last_action)
+        return text.of_football(self.mdp, state, self.last_action)
 
     def draw_image(self, state: int) -> Image:
         from rl_envs.rendering import football

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from rl_envs.mdp import MDP
 from rl_envs.options import flags, reals
-from rl_envs.readers.assembly import Outcomes, assemble, check_size
+from rl_envs.readers.assembly import assemble_rows, check_size
 
 
 def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | None, **details: Any) -> MDP:
@@ -18,13 +18,11 @@ def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | N
     R = R if sparse.issparse(R) else reals("R", R)
     S, A = _sizes(T)
     check_size(S * A, f"T, with {S:,} states and {A:,} actions,")
-    rows, next_state, probability = _entries(T.reshape(S * A, S))
-    state, action = np.divmod(rows, A)
+    counts, next_state, probability = _entries(T.reshape(S * A, S))
     if R.shape == (S, A):
-        reward = (R.toarray() if sparse.issparse(R) else R)[state, action]
+        reward = np.repeat(R.toarray() if sparse.issparse(R) else R, counts)
     elif R.shape in (T.shape, (S, A, S), (S * A, S)):
-        by_row = sparse.csr_array(R.reshape(S * A, S)) if sparse.issparse(R) else R.reshape(S * A, S)
-        reward = by_row[rows, next_state] if rows.size else np.empty(0)
+        reward = _values_at(R.reshape(S * A, S), np.repeat(np.arange(S * A), counts), next_state)
     else:
         raise ValueError(f"R must have shape [S, A] = {(S, A)} or that of T, {T.shape}, not {R.shape}.")
     mask = np.ones((S, A), bool) if legal is None else flags("legal", legal)
@@ -32,19 +30,27 @@ def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | N
         raise ValueError(f"legal must have shape [S, A] = {(S, A)}, not {mask.shape}.")
     if (stuck := ~mask.any(axis=1) & ~(ends := _terminal_mask(terminal, S))).any():
         raise ValueError(f"state {stuck.argmax()} has no legal action; list it in terminal if it is an end.")
-    return assemble(
-        Outcomes.of(state, action, probability, next_state, reals("R", reward)), (S, A), ends, mask, **details
-    )
+    columns = [probability, next_state, reals("R", reward), np.zeros(probability.size, bool)]
+    return assemble_rows(counts.reshape(S, A), columns, ends, mask, **details)
 
 
-def _entries(matrix: Any) -> tuple[Any, Any, NDArray[np.float64]]:
-    """The rows, columns and values of what is not 0."""
+def _entries(matrix: Any) -> tuple[NDArray[np.int64], Any, NDArray[np.float64]]:
+    """How many entries of each row are not 0, and their columns and values."""
     if sparse.issparse(matrix):
-        entries = sparse.csr_array(matrix).tocoo(copy=False)
-        return entries.row, entries.col, reals("T", entries.data)
+        matrix = sparse.csr_array(matrix)
+        return np.diff(matrix.indptr).astype(np.int64), matrix.indices, reals("T", matrix.data)
     places = np.flatnonzero(matrix != 0)
     rows, columns = np.divmod(places, matrix.shape[1])
-    return rows, columns, matrix.take(places)
+    return np.bincount(rows, minlength=len(matrix)), columns, matrix.take(places)
+
+
+def _values_at(matrix: Any, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[Any]:
+    if not rows.size:
+        return np.empty(0)
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(matrix, copy=True)
+        matrix.sum_duplicates()  # or SciPy scans a whole row for each entry
+    return matrix[rows, columns]
 
 
 def _sizes(T: Any) -> tuple[int, int]:

@@ -35,20 +35,27 @@ def check_size(n_outcomes: int, cause: str) -> None:
 
 
 def assemble(outcomes: Outcomes, shape: tuple[int, ...], ends: Any, legal: Any = True, **details: Any) -> MDP:
-    """The MDP of `shape` = `(S, A)`, whose states `ends` (indices or a mask) loop and pay nothing.
+    """As `assemble_rows`, for outcomes in any order."""
+    rows = outcomes.state * np.int64(shape[1]) + outcomes.action
+    counts = np.bincount(rows, minlength=shape[0] * shape[1]).reshape(shape)
+    order = slice(None) if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
+    del rows
+    return assemble_rows(counts, [column[order] for column in outcomes[2:]], ends, legal, **details)
 
-    An illegal action acts as its state's first legal one, so that an agent that ignores the mask
-    can never beat one that obeys it.
+
+def assemble_rows(
+    counts: NDArray[Any], columns: list[NDArray[Any]], ends: Any, legal: Any, **details: Any
+) -> MDP:
+    """The MDP with `counts[s, a]` outcomes in each row, whose states `ends` (indices or a mask) loop and pay nothing.
+
+    `columns` are probability, next_state, reward and terminated. An illegal action acts as its state's
+    first legal one, so that an agent that ignores the mask can never beat one that obeys it.
     """
-    S, A = shape
+    (S, A), counts = counts.shape, counts.ravel()
     terminal = np.zeros(S, bool)
     terminal[ends] = True
-    legal = np.broadcast_to(legal, shape) | terminal[:, None]
+    legal = np.broadcast_to(legal, (S, A)) | terminal[:, None]
 
-    rows = outcomes.state * np.int64(A) + outcomes.action
-    counts = np.bincount(rows, minlength=S * A)
-    sorter = None if (rows[1:] >= rows[:-1]).all() else np.argsort(rows, kind="stable")
-    del rows
     source = (
         np.arange(S)[:, None] * A + np.where(legal, np.arange(A), legal.argmax(axis=1)[:, None])
     ).ravel()
@@ -58,16 +65,15 @@ def assemble(outcomes: Outcomes, shape: tuple[int, ...], ends: Any, legal: Any =
     check_size(offsets[-1], f"{S:,} states with {A:,} actions")
     order = np.repeat((counts.cumsum() - counts)[source] - offsets[:-1], lengths)
     order += np.arange(order.size)
-    if sorter is not None:
-        order = sorter.take(order, mode="clip")
 
     # A terminal state's slots gather whatever lies there, and are then overwritten.
     probability, next_state, reward, terminated = (
         column.take(order, mode="clip") if column.size else np.zeros(order.size, column.dtype)
-        for column in outcomes[2:]
+        for column in columns
     )
     del order
     slots = offsets[:-1][loops]
     probability[slots], next_state[slots], reward[slots] = 1, np.flatnonzero(loops) // A, 0
-    terminated |= terminal[next_state]
+    if slots.size:
+        terminated |= terminal[next_state]
     return MDP(S, A, offsets, probability, next_state, reward, terminated, legal=legal, copy=False, **details)

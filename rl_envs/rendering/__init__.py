@@ -1,1 +1,1 @@
-"""Pictures of environments, imported only when one is drawn."""
+"""Pictures of environments. All but `text` are imported only when one is drawn."""

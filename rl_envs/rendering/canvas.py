@@ -8,12 +8,10 @@ from typing import Any
 import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
-from rl_envs.mdp import MDP
-
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, SKY, ORANGE, RED, YELLOW, PURPLE = "#0072B2", "#56B4E9", "#E69F00", "#D55E00", "#F0E442", "#CC79A7"
 INK, GREY, PAPER, WHITE = "#1F2933", "#9AA5B1", "#F5F7FA", "#FFFFFF"
-CAPTION_HEIGHT = 32
+_CAPTION_HEIGHT = 32
 _OVERSAMPLING = 2
 _SMALLEST_TEXT = 9
 # Pillow's own font has no accents or Greek, and names may.
@@ -22,20 +20,18 @@ _FONT = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSans.ttf"
 Point = tuple[float, float]
 
 
-def caption(mdp: MDP, state: int, action: int | None) -> str:
-    words = f"state: {name_of(state, mdp.state_names)}"
-    return words if action is None else f"{words}    last action: {name_of(action, mdp.action_names)}"
+def captioned(picture: Image.Image, words: str) -> Image.Image:
+    """A new image of `picture`, with `words` in a strip below it."""
+    image = picture.crop((0, 0, picture.width, picture.height + _CAPTION_HEIGHT))
+    image.paste(_strip(words, picture.width), (0, picture.height))
+    return image
 
 
-def name_of(index: int, names: Sequence[str] | None) -> str:
-    """A name on one line and without control characters, which a terminal would obey."""
-    return str(index) if names is None else "".join(c if c.isprintable() else " " for c in names[index])
-
-
-def window_around(centre: int, size: int, total: int) -> range:
-    """At most `size` of `range(total)`, around `centre`."""
-    first = max(0, min(centre - size // 2, total - size))
-    return range(first, min(first + size, total))
+@lru_cache(maxsize=256)
+def _strip(words: str, width: int) -> Image.Image:
+    canvas = Canvas(width, _CAPTION_HEIGHT, INK)
+    canvas.text((width / 2, _CAPTION_HEIGHT / 2), words, 16, WHITE, width - 12)
+    return canvas.finish()
 
 
 @lru_cache(maxsize=64)
@@ -47,9 +43,7 @@ class Canvas:
     """Draws at twice the size and shrinks at the end, because Pillow's shapes are not anti-aliased."""
 
     def __init__(self, width: int, height: int, background: str = PAPER) -> None:
-        self.width, self.height = width, height
-        size = (width * _OVERSAMPLING, (height + CAPTION_HEIGHT) * _OVERSAMPLING)
-        self._image = Image.new("RGB", size, background)
+        self._image = Image.new("RGB", (width * _OVERSAMPLING, height * _OVERSAMPLING), background)
         self._draw = ImageDraw.Draw(self._image)
 
     def rectangle(self, corner: Point, opposite: Point, fill: str | None, outline: str | None = None) -> None:
@@ -84,10 +78,7 @@ class Canvas:
             words = words[:-4] + "..."
         self._draw.text(_scaled(centre)[0], words, fill, _font(size), anchor="mm")
 
-    def finish(self, words: str) -> Image.Image:
-        """The picture, with `words` in a strip below it."""
-        self.rectangle((0, self.height), (self.width, self.height + CAPTION_HEIGHT), INK)
-        self.text((self.width / 2, self.height + CAPTION_HEIGHT / 2), words, 16, WHITE, self.width - 12)
+    def finish(self) -> Image.Image:
         return self._image.reduce(_OVERSAMPLING)
 
 

@@ -1,10 +1,13 @@
 """The football field."""
 
+from functools import cache
+
 from PIL.Image import Image
 
 from rl_envs.mdp import MDP
 from rl_envs.problems.football import FIELD_GOAL, POINTS, SAFETY, TOUCHDOWN
-from rl_envs.rendering.canvas import BLUE, INK, RED, WHITE, YELLOW, Canvas, Point, caption
+from rl_envs.rendering.canvas import BLUE, INK, RED, WHITE, YELLOW, Canvas, Point, captioned
+from rl_envs.rendering.text import caption
 
 _WIDTH, _HEIGHT = 832, 416
 _TOP, _BOTTOM, _MIDDLE = 144, 400, 272
@@ -16,23 +19,13 @@ _SPOTS = {s: (_LEFT_GOAL + 120 * s, _MIDDLE) for s in range(1, 5)} | {
     TOUCHDOWN: (_RIGHT_GOAL + _END_ZONE // 2, _MIDDLE),
 }
 
-_FIELD = """\
-                              | {5} | field goal +3
-                              +--+--+
-+--------+-----+-----+-----+-----+-----+-----------+
-| safety |     |     |     |           | touchdown |
-|  {0}   | {1} | {2} | {3} |    {4}    |    {6}    |
-|   -2   |     |     |     |           |    +7     |
-+--------+-----+-----+-----+-----------+-----------+
-"""
-
-
-def text(mdp: MDP, state: int, action: int | None) -> str:
-    spots = [f"({s})" if s == state else f" {s} " for s in range(mdp.n_states)]
-    return _FIELD.format(*spots) + caption(mdp, state, action) + "\n"
-
 
 def image(mdp: MDP, state: int, action: int | None) -> Image:
+    return captioned(_scene(state), caption(mdp, state, action))
+
+
+@cache
+def _scene(state: int) -> Image:
     canvas = Canvas(_WIDTH, _HEIGHT, _SURROUND)
     _draw_field(canvas)
     _draw_goalposts(canvas)
@@ -42,7 +35,7 @@ def image(mdp: MDP, state: int, action: int | None) -> Image:
         else:
             canvas.ellipse(spot, (19, 19), WHITE, INK)
             canvas.text(spot, str(s), 22)
-    return canvas.finish(caption(mdp, state, action))
+    return canvas.finish()
 
 
 def _draw_field(canvas: Canvas) -> None:

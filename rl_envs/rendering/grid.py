@@ -1,6 +1,9 @@
-"""Grid worlds. A large grid shows the cells around the agent."""
+"""Grid worlds, put together from tiles that are each drawn once."""
 
-from PIL.Image import Image
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+from PIL import Image
 
 from rl_envs.grid.model import Grid
 from rl_envs.mdp import MDP
@@ -9,60 +12,68 @@ from rl_envs.rendering.canvas import (
     GREY,
     INK,
     ORANGE,
+    PAPER,
     PURPLE,
     RED,
     SKY,
     WHITE,
     YELLOW,
     Canvas,
-    caption,
-    window_around,
+    captioned,
 )
+from rl_envs.rendering.text import caption, cells_around
 
-_SHOWN = 32
 _WIND_HEIGHT = 32
+# For each grid, the cells that were last in view and their picture.
+_last_board: WeakKeyDictionary[Grid, tuple[tuple[range, range], Image.Image]] = WeakKeyDictionary()
 
 
-def text(grid: Grid, mdp: MDP, state: int, action: int | None) -> str:
-    rows, columns = _view(grid, state)
-    table = [
-        ["@" if (r, c) == divmod(state, grid.shape[1]) else grid.symbols[grid.kinds[r, c]] for c in columns]
-        for r in rows
-    ]
-    if grid.wind.any():
-        table.append([*(str(grid.wind[c]) for c in columns), "wind"])
-    width = max(len(symbol) for row in table for symbol in row[: len(columns)])
-    lines = [" ".join(symbol.rjust(width) for symbol in row) for row in table]
-    return "\n".join([*lines, caption(mdp, state, action), ""])
-
-
-def image(grid: Grid, mdp: MDP, state: int, action: int | None) -> Image:
-    rows, columns = _view(grid, state)
+def image(grid: Grid, mdp: MDP, state: int, action: int | None) -> Image.Image:
+    view = rows, columns = cells_around(grid, state)
     # Video encoders want sides that 16 divides.
     side = min(96, max(32, 768 // max(len(rows), len(columns)) // 16 * 16))
-    canvas = Canvas(max(320, side * len(columns)), side * len(rows) + _WIND_HEIGHT * bool(grid.wind.any()))
-    margin = (canvas.width - side * len(columns)) / 2
+    margin = max(0, 320 - side * len(columns)) // 2
+    shown, board = _last_board.get(grid, (None, None))
+    if shown != view or board is None:
+        board = _board(grid, rows, columns, side, margin)
+        _last_board[grid] = view, board
+    picture = captioned(board, caption(mdp, state, action))
+    r, c = divmod(state, grid.shape[1])
+    agent = _tile(side, *_appearance(grid, r, c), has_agent=True)
+    picture.paste(agent, (margin + side * (c - columns.start), side * (r - rows.start)))
+    return picture
+
+
+def _board(grid: Grid, rows: range, columns: range, side: int, margin: int) -> Image.Image:
+    size = 2 * margin + side * len(columns), side * len(rows) + _WIND_HEIGHT * grid.is_windy
+    board, tiles = Image.new("RGB", size, PAPER), {}
     for c in columns:
-        x = margin + side * (c - columns.start + 0.5)
-        for r in rows:
-            y = side * (r - rows.start + 0.5)
-            fill, ink, label = _appearance(grid, r, c)
-            canvas.rectangle((x - side / 2, y - side / 2), (x + side / 2, y + side / 2), fill, GREY)
-            if (r, c) == divmod(state, grid.shape[1]):
-                canvas.ellipse((x, y), (0.36 * side, 0.36 * side), ORANGE, INK)
-                ink = INK
-            if label:
-                canvas.text((x, y), label, side // 3, ink, 0.8 * side)
+        x = margin + side * (c - columns.start)
+        for r, kind in zip(rows, grid.kinds[rows.start : rows.stop, c].tolist(), strict=True):
+            if kind not in tiles:
+                tiles[kind] = _tile(side, *_appearance(grid, r, c))
+            board.paste(tiles[kind], (x, side * (r - rows.start)))
         if wind := int(grid.wind[c]):
-            y, reach = canvas.height - _WIND_HEIGHT / 2, 11 if wind > 0 else -11
-            canvas.arrow((x - 7, y + reach), (x - 7, y - reach), BLUE)
-            canvas.text((x + 7, y), str(abs(wind)), 16, BLUE)
-    return canvas.finish(caption(mdp, state, action))
+            board.paste(_wind_sign(side, wind), (x, side * len(rows)))
+    return board
 
 
-def _view(grid: Grid, state: int) -> tuple[range, range]:
-    height, width = grid.shape
-    return window_around(state // width, _SHOWN, height), window_around(state % width, _SHOWN, width)
+@lru_cache(maxsize=2048)
+def _tile(side: int, fill: str, ink: str, label: str, has_agent: bool = False) -> Image.Image:
+    canvas, centre = Canvas(side, side), (side / 2, side / 2)
+    canvas.rectangle((0, 0), (side - 0.5, side - 0.5), fill, GREY)
+    if has_agent:
+        canvas.ellipse(centre, (0.36 * side, 0.36 * side), ORANGE, INK)
+    canvas.text(centre, label, side // 3, INK if has_agent else ink, 0.8 * side)
+    return canvas.finish()
+
+
+@lru_cache(maxsize=64)
+def _wind_sign(side: int, wind: int) -> Image.Image:
+    canvas, x, y, reach = Canvas(side, _WIND_HEIGHT), side / 2, _WIND_HEIGHT / 2, 11 if wind > 0 else -11
+    canvas.arrow((x - 7, y + reach), (x - 7, y - reach), BLUE)
+    canvas.text((x + 7, y), str(abs(wind)), 16, BLUE)
+    return canvas.finish()
 
 
 def _appearance(grid: Grid, r: int, c: int) -> tuple[str, str, str]:

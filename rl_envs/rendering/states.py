@@ -5,32 +5,15 @@ import math
 from PIL.Image import Image
 
 from rl_envs.mdp import MDP
-from rl_envs.rendering.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    WHITE,
-    Canvas,
-    caption,
-    name_of,
-    window_around,
-)
+from rl_envs.rendering.canvas import BLUE, GREY, INK, ORANGE, WHITE, Canvas, captioned
+from rl_envs.rendering.text import caption, name_of, states_around
 
-_SHOWN = 11
 _WIDTH, _HEIGHT, _BASELINE = 768, 192, 140
-
-
-def text(mdp: MDP, state: int, action: int | None) -> str:
-    shown = window_around(state, _SHOWN, mdp.n_states)
-    names = [("[{}]" if s == state else " {} ").format(name_of(s, mdp.state_names)) for s in shown]
-    before, after = "... " * (shown.start > 0), " ..." * (shown.stop < mdp.n_states)
-    return f"{before}{' '.join(names)}{after}\n{caption(mdp, state, action)}\n"
 
 
 def image(mdp: MDP, state: int, action: int | None) -> Image:
     canvas = Canvas(_WIDTH, _HEIGHT)
-    shown = window_around(state, _SHOWN, mdp.n_states)
+    shown = states_around(mdp, state)
     spacing = (_WIDTH - 48) / len(shown)
     x_of = {s: 24 + spacing * (i + 0.5) for i, s in enumerate(shown)}
     rx, ry = min(60, 0.44 * spacing), 26
@@ -48,7 +31,7 @@ def image(mdp: MDP, state: int, action: int | None) -> Image:
     for hidden, x in ((shown.start > 0, 14), (shown.stop < mdp.n_states, _WIDTH - 14)):
         if hidden:
             canvas.text((x, _BASELINE - 6), "...", 20, GREY)
-    return canvas.finish(caption(mdp, state, action))
+    return captioned(canvas.finish(), caption(mdp, state, action))
 
 
 def _draw_arc(canvas: Canvas, source: float, target: float, y: float) -> None:

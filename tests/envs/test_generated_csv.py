@@ -5,12 +5,13 @@ import io
 import re
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from rl_envs import MDP
-from tests.envs.generating import assert_is_table, examples, tables
+from tests.envs.generating import assert_is_table, examples, tables, unexplained
 
 WORDS = ["high", "low", "charging", "kitchen", "Büro", "sold out"]
 STATE_NAMES = [
@@ -117,6 +118,20 @@ def test_a_state_with_a_third_of_its_letters_wrong_is_refused(read, name, data):
     for line in (f"low,go,{typo},1,0", f"{typo},rest,low,1,0"):
         with pytest.raises(ValueError, match=f"line 4: .*'{typo}'.*typo for '{name}'"):
             read(f"s,a,next,p,r\nlow,wait,{name},1,0\n{name},go,low,1,0\n{line}")
+
+
+@pytest.mark.parametrize(("name", "called"), [("initial", "start"), ("terminal", "terminal")])
+def test_states_that_are_given_are_in_the_table_or_are_refused_by_name(read, name, called):
+    def build(value):
+        return read("s,a,next,p,r\n1,go,2,1,0\n2,go,3,1,0", **{name: value})
+
+    def is_as_given(mdp, value):
+        chosen = mdp.initial > 0 if name == "initial" else mdp.terminal
+        return value is None or {*np.flatnonzero(chosen) + 1} == {
+            *map(int, value if np.iterable(value) else [value])
+        }
+
+    assert not unexplained(called, build, check=is_as_given)
 
 
 @examples(150)

@@ -31,6 +31,8 @@ def test_the_football_field_is_green_and_the_ball_moves_along_it():
 
 def test_text_pictures():
     assert picture(GridWorldEnv(render_mode="ansi"), (0, 1)) == ". @ . +\n. # . -\nS . . .\nstate: (0, 1)\n"
+    windy = GridWorldEnv("S . 10\nwind: 0 1 0", render_mode="ansi")
+    assert picture(windy, 1) == " S  @ 10\n 0  1  0 wind\nstate: (0, 1)\n"
     assert "|  1  | (2) |  3  |" in picture(gym.make("RLCourse/Football-v0", render_mode="ansi"), 2)
 
 
@@ -48,6 +50,15 @@ def test_a_large_grid_shows_the_agents_surroundings():
     rows = picture(GridWorldEnv(size=200, render_mode="ansi"), (100, 199)).splitlines()
     assert len(rows) == 33
     assert rows[16] == ". " * 31 + "@"
+
+
+@pytest.mark.parametrize("size", [4, 40])
+def test_a_frame_owes_nothing_to_earlier_ones(size):
+    used, fresh = (GridWorldEnv(size=size, render_mode="rgb_array") for _ in range(2))
+    used.draw_image(size - 2).paste("black", (0, 0, 200, 200))
+    picture(used, size * size - 1)
+    np.testing.assert_array_equal(picture(used, size - 2), picture(fresh, size - 2))
+    assert (picture(used, size - 2)[:-32] == (230, 159, 0)).all(axis=2).any()
 
 
 def test_the_window_shows_the_frame_and_may_be_closed_by_the_user(monkeypatch):
