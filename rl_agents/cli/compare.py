@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from rl_agents.cli import options
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, NoShipped, Overwrite, Stochastic, count_option
 from rl_agents.cli.output import note, print_json, print_table, say
 
@@ -44,9 +45,10 @@ def compare(
     Each setting is an option too, and commas vary it: --learning-rate 0.5 --lam 0,0.5,0.9.
     The same command goes on where it was stopped. If a run fails, the exit status is 1.
     """
-    from rl_agents.experiments import comparison
-    from rl_agents.experiments.environments import EnvMaker
-    from rl_agents.experiments.notation import read_values
+    with importing():
+        from rl_agents.experiments import comparison
+        from rl_agents.experiments.environments import EnvMaker
+        from rl_agents.experiments.notation import read_values
 
     maker, texts = (
         EnvMaker(env, options.read_env_options(env_option)),

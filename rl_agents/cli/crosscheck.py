@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, count_option, setting_texts
 from rl_agents.cli.output import note, print_json, print_table, say
 
@@ -28,10 +29,12 @@ def crosscheck(
 
     Any other option, such as --n-steps 3, is a setting of both.
     """
-    from matplotlib.figure import Figure
+    with importing():
+        from matplotlib.figure import Figure
 
-    from rl_agents.experiments.crosscheck import Problem, head_to_head, lockstep
-    from rl_agents.experiments.notation import read_value
+        from rl_agents.experiments.crosscheck import Problem, head_to_head, lockstep
+        from rl_agents.experiments.notation import read_value
+        from rl_agents.experiments.writing import save_figure
 
     changes = {name: read_value(texts[-1]) for name, texts in setting_texts(ctx, Problem).items()}
     problem = Problem(env, changes, native)
@@ -45,7 +48,7 @@ def crosscheck(
         result = head_to_head(problem, steps, out, seeds=seeds, episodes=episodes, on_run=_note_run)
         figure = Figure(figsize=(7, 4), layout="constrained")
         result.plot(figure.subplots())
-        figure.savefig(out / "curves.png", dpi=150)
+        save_figure(figure, out / "curves.png")
         report |= {"head_to_head": result.summary(), "mismatches": ["final score"] * result.is_worse}
         if not as_json:
             _print_comparison(result)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import AsJson, Overwrite
 from rl_agents.cli.output import note, print_json, print_table, say
 
@@ -23,19 +24,22 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Solve and learn three MDPs, and write a page that walks through the course."""
-    from rl_agents.experiments import report
+    with importing():
+        from rl_agents.experiments.report.core import learn_core_problems
+        from rl_agents.experiments.report.page import check_writable, write_course_page
+        from rl_agents.experiments.report.sections import example_scripts
 
-    start, scripts = time.monotonic(), report.example_scripts(section or None)
+    start, scripts = time.monotonic(), example_scripts(section or None)
     if page:
-        report.check_writable(output, overwrite)
+        check_writable(output, overwrite)
     note("Loops are compiled when they are first used, so the first run is the slowest.")
-    lessons = report.learn_core_problems()
+    lessons = learn_core_problems()
     for lesson in [] if as_json else lessons:
         rows = [{"state": s, "exact V*": V, "learned": lesson.learned[s]} for s, V in lesson.exact.items()]
         print_table(rows, f"{lesson.env_id}: {lesson.steps:,} steps of Q-learning at gamma {lesson.gamma}")
         say(f"regret {lesson.regret:.3g}")
         say("")
-    written = str(report.write_course_page(output, scripts, overwrite=overwrite).resolve()) if page else None
+    written = str(write_course_page(output, scripts, overwrite=overwrite).resolve()) if page else None
     seconds = time.monotonic() - start
     if as_json:
         print_json(

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import (
     ENV_HELP,
     AsJson,
@@ -17,6 +18,7 @@ from rl_agents.cli.options import (
     read_env_options,
 )
 from rl_agents.cli.output import note, print_json, print_table, say
+from rl_agents.experiments.tables import with_margin
 
 _SHOWN_FILES = 10
 
@@ -39,11 +41,12 @@ def evaluate(
 
     A file that cannot be scored is reported, the rest are scored, and the exit status is 1.
     """
-    import rl_agents
-    from rl_agents.experiments.writing import refuse_to_replace
+    with importing():
+        from rl_agents.experiments import evaluation
+        from rl_agents.experiments.writing import refuse_to_replace
 
     refuse_to_replace(csv, overwrite)
-    marks = rl_agents.evaluate(
+    marks = evaluation.evaluate(
         models,
         env,
         gamma=gamma,
@@ -64,11 +67,9 @@ def evaluate(
 
 
 def score_cells(score: dict[str, Any]) -> dict[str, Any]:
-    from rl_agents.experiments.writing import with_margin
-
-    cells = {"return": with_margin(score["episode_return"], score["margin"]) if score["margin"] else None}
-    cells["return"] = cells["return"] or score["episode_return"]
+    mean, margin = score["episode_return"], score["margin"]
     names = "value", "optimal_value", "regret", "value_error", "wrong_states"
+    cells = {"return": with_margin(mean, margin) if margin else mean}
     return cells | {name.replace("_", " "): score[name] for name in names}
 
 

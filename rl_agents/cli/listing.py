@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import AsJson
 from rl_agents.cli.output import print_json, print_table
 
@@ -15,23 +16,10 @@ def listing(
     as_json: AsJson = False,
 ) -> None:
     """List the environments, the agents and their settings."""
-    from rl_agents.experiments import catalog
-    from rl_agents.experiments.names import UnknownNameError
+    with importing():  # of torch, for all but the environments
+        from rl_agents.experiments import catalog
 
-    topics = {
-        "environments": catalog.list_environments,
-        "agents": catalog.list_agents,
-        "shipped": catalog.list_shipped,
-    }
-    if topic is None:
-        tables = {name: topics[name]() for name in ("environments", "agents")}
-    elif (name := {"envs": "environments"}.get(topic.lower(), topic.lower())) in topics:
-        tables = {name: topics[name]()}
-    else:
-        try:
-            tables = {"settings": catalog.list_settings(topic)}
-        except UnknownNameError as error:
-            raise UnknownNameError("topic or agent", topic, [*topics, *error.choices]) from None
+        tables = catalog.tables_about(topic)
     if as_json:
         print_json(tables)
         return

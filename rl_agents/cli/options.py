@@ -1,6 +1,7 @@
 """Options that several commands share, and agents' settings as options of their own."""
 
 import contextlib
+import inspect
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ from typer import Option
 from typer.core import TyperCommand
 
 from rl_agents.experiments.counts import read_count
+from rl_agents.experiments.names import UnknownNameError
 
 ENV_HELP = "An id, a short name such as Cliff, a grid map or a CSV table."
 
@@ -76,10 +78,6 @@ class TakesSettings(TyperCommand):
 
 def setting_texts(ctx: typer.Context, function: Any) -> dict[str, list[str]]:
     """What was typed for each setting, which goes to `function` among its own keywords."""
-    import inspect
-
-    from rl_agents.experiments.names import UnknownNameError
-
     for name in ctx.meta["settings"].keys() & inspect.signature(function).parameters.keys():
         raise UnknownNameError("option", _flag(name), ctx.meta["flags"])
     return ctx.meta["settings"]
@@ -88,8 +86,6 @@ def setting_texts(ctx: typer.Context, function: Any) -> dict[str, list[str]]:
 @contextlib.contextmanager
 def suggesting_options(ctx: typer.Context) -> Iterator[None]:
     """An unknown setting may be a mistyped option of the command."""
-    from rl_agents.experiments.names import UnknownNameError
-
     try:
         yield
     except UnknownNameError as error:

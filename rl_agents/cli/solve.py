@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, Overwrite, count_option, read_env_options
 from rl_agents.cli.output import note, print_json, print_table, say
 
@@ -24,9 +25,10 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Find the optimal values and actions, with an error bound."""
-    from rl_agents import make_env, planning
-    from rl_agents.experiments.solutions import solution_rows
-    from rl_agents.experiments.writing import refuse_to_replace, save_figure, write_csv
+    with importing():
+        from rl_agents import make_env, planning
+        from rl_agents.experiments.solutions import write_solution
+        from rl_agents.experiments.writing import refuse_to_replace, save_figure
 
     for path in csv, plot:
         refuse_to_replace(path, overwrite)
@@ -41,20 +43,10 @@ def solve(
         matplotlib.use("agg")
         save_figure(picture(problem, solution).figure, plot)
     if csv:
-        write_csv(csv, solution_rows(solution))
+        write_solution(csv, solution)
     name = problem.spec.id if problem.spec else env
     if as_json:
-        fields = (
-            "gamma",
-            "horizon",
-            "start_value",
-            "error_bound",
-            "iterations",
-            "V",
-            "Q",
-            "policy",
-            "optimal_actions",
-        )
+        fields = "gamma horizon start_value error_bound iterations V Q policy optimal_actions".split()  # noqa: SIM905
         names = {
             key: list(getattr(solution.mdp, key) or ()) or None for key in ("state_names", "action_names")
         }
@@ -66,7 +58,7 @@ def solve(
 
 
 def _show(name: str, solution: Any, grid: Any) -> None:
-    from rl_agents.experiments.solutions import solution_rows
+    from rl_agents.experiments.solutions import solution_columns
 
     mdp, steps_left = solution.mdp, f", {solution.horizon:,} steps left" if solution.horizon else ""
     say(f"{name} at gamma {solution.gamma:g}{steps_left}")
@@ -77,11 +69,12 @@ def _show(name: str, solution: Any, grid: Any) -> None:
     if grid is not None and max(grid.shape) <= _SHOWN_SIDE:
         print(_as_map(solution, grid))
         return
-    rows = solution_rows(solution, range(mdp.n_states if mdp.n_states <= _SHOWN_STATES else 20))
-    n_columns = 3 + (mdp.n_actions if mdp.n_actions <= _SHOWN_ACTIONS else 0)
-    for row in rows:
-        row |= {"state": str(row["state"]), "best_actions": row["best_actions"] or "(terminal)"}
-    print_table([{key.replace("best_", "best "): row[key] for key in list(row)[:n_columns]} for row in rows])
+    columns = solution_columns(solution, slice(None if mdp.n_states <= _SHOWN_STATES else 20))
+    states, V, best, *Q = columns.values()
+    shown = {"state": map(str, states), "value": V, "best actions": [text or "(terminal)" for text in best]}
+    shown |= dict(zip(list(columns)[3:], Q, strict=True)) if len(Q) <= _SHOWN_ACTIONS else {}
+    rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
+    print_table(rows)
     if len(rows) < mdp.n_states:
         say(f"... and {mdp.n_states - len(rows):,} more states: --csv and --json give them all.")
 

@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from rl_agents.cli import options
 from rl_agents.cli.evaluate import score_cells
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, NoShipped, Overwrite, count_option
 from rl_agents.cli.output import print_json, print_table, say
 
@@ -39,12 +40,13 @@ def train(
     Each of the agent's settings is an option too, as in --gamma 0.9 --epsilon "Linear(1, 0.05)".
     `rlcourse list AGENT` shows them.
     """
-    from rl_agents.experiments import training
-    from rl_agents.experiments.agents import find_agent
-    from rl_agents.experiments.environments import EnvMaker
-    from rl_agents.experiments.notation import read_value
-    from rl_agents.experiments.recipe import episodes_of
-    from rl_agents.experiments.scoring import Examiner
+    with importing():
+        from rl_agents.experiments import training
+        from rl_agents.experiments.agents import find_agent
+        from rl_agents.experiments.environments import EnvMaker
+        from rl_agents.experiments.notation import read_value
+        from rl_agents.experiments.recipe import episodes_of
+        from rl_agents.experiments.scoring import Examiner
 
     name = find_agent(agent).__name__
     maker = EnvMaker(env, options.read_env_options(env_option))

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rl_agents.cli.imports import importing
 from rl_agents.cli.options import (
     ENV_HELP,
     AsJson,
@@ -34,9 +35,10 @@ def watch(
     as_json: AsJson = False,
 ) -> None:
     """Show a model at play, in a window or as a GIF."""
-    import rl_agents
+    with importing():
+        from rl_agents.experiments import watching
 
-    played = rl_agents.watch(
+    played = watching.watch(
         model,
         env,
         gif=gif,

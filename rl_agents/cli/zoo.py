@@ -2,6 +2,8 @@
 
 import typer
 
+from rl_agents.cli.imports import importing
+
 _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 zoo = typer.Typer(no_args_is_help=True, help="Run RL Baselines3 Zoo with our agents and environments.")
@@ -13,7 +15,8 @@ def train(ctx: typer.Context) -> None:
 
     All options are the Zoo's own, and -h lists them.
     """
-    from rl_agents.experiments import zoo
+    with importing():
+        from rl_agents.experiments import zoo
 
     zoo.train(ctx.args)
 
@@ -25,6 +28,7 @@ def enjoy(ctx: typer.Context) -> None:
     All options are the Zoo's own, and -h lists them. The Zoo runs code from the folder that it reads,
     so give other people's files to `rlcourse evaluate` or `rlcourse watch` instead.
     """
-    from rl_agents.experiments import zoo
+    with importing():
+        from rl_agents.experiments import zoo
 
     zoo.enjoy(ctx.args)

@@ -29,8 +29,8 @@ def find_agent(agent: str | type) -> Any:
     if isinstance(agent, str) and ":" in agent:
         try:
             cls = pkgutil.resolve_name(agent)
-        except AttributeError as error:
-            raise ValueError(str(error)) from None
+        except (AttributeError, ValueError) as error:
+            raise ValueError(f"{agent} names no module:Class: {error}") from error
     elif isinstance(agent, str):
         name = find_name("agent", agent, OUR_AGENTS + SB3_AGENTS)
         cls = getattr(rl_agents if name in OUR_AGENTS else stable_baselines3, name.removeprefix("SB3-"))

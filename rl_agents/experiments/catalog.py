@@ -7,10 +7,24 @@ import gymnasium as gym
 
 import rl_agents
 from rl_agents.experiments.environments import find_spec, options_of
+from rl_agents.experiments.names import UnknownNameError
 from rl_agents.experiments.notation import write_value
 from rl_envs import ENV_IDS, MDP
 
 _TOY_TEXT = ("FrozenLake", "FrozenLake8x8", "CliffWalking", "Taxi")
+
+
+def tables_about(topic: str | None = None) -> dict[str, list[dict[str, Any]]]:
+    """The rows for "environments", "agents", "shipped" or an agent's name; by default, for the first two."""
+    topics = {"environments": list_environments, "agents": list_agents, "shipped": list_shipped}
+    if topic is None:
+        return {"environments": list_environments(), "agents": list_agents()}
+    if (name := {"envs": "environments"}.get(topic.lower(), topic.lower())) in topics:
+        return {name: topics[name]()}
+    try:
+        return {"settings": list_settings(topic)}
+    except UnknownNameError as error:
+        raise UnknownNameError("topic or agent", topic, [*topics, *error.choices]) from None
 
 
 def list_environments() -> list[dict[str, Any]]:

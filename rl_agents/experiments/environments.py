@@ -100,7 +100,7 @@ class EnvMaker:
 
         def make_one() -> gym.Env:
             env = self.make(**extra)
-            if time_limit and not _has_time_limit(env):
+            if time_limit and not time_limit_of(env):
                 env = gym.wrappers.TimeLimit(env, time_limit)
             return RecentMonitor(env)
 
@@ -110,8 +110,10 @@ class EnvMaker:
 EnvLike = str | os.PathLike[str] | gym.Env | MDP | EnvMaker
 
 
-def _has_time_limit(env: gym.Env) -> bool:
-    return bool(getattr(env.unwrapped, "time_limit", None) or env.has_wrapper_attr("_max_episode_steps"))
+def time_limit_of(env: gym.Env) -> int | None:
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return env.get_wrapper_attr("_max_episode_steps")
+    return getattr(env.unwrapped, "time_limit", None)
 
 
 def _names_a_file(env: str | os.PathLike[str]) -> bool:
@@ -128,7 +130,7 @@ def _read(path: Path, options: dict[str, Any]) -> gym.Env:
     if path.suffix.lower() not in _TABLE_SUFFIXES:
         _check_options("a map", options, {"slip", "step_reward"})
         return GridWorldEnv(path, **options)
-    _check_options("a table", options, {"initial", "encoding"})
+    _check_options("a table", options, {"initial", "terminal", "encoding"})
     reading = {name: value for name, value in options.items() if name not in _OPTIONS_OF_MAKE}
     return MDPEnv(MDP.from_csv(path, **reading), **{name: options[name] for name in options.keys() - reading})
 
@@ -139,17 +141,23 @@ def _check_options(owner: str, options: dict[str, Any], known: set[str]) -> None
 
 
 def _make_registered(spec: EnvSpec, options: dict[str, Any]) -> gym.Env:
+    if not options:
+        return gym.make(spec)
+    defaults = options_of(spec)
     for name, value in options.items():
         # Any word, a mistyped "false" too, would count as true.
-        if isinstance(value, str) and isinstance(options_of(spec).get(name), bool):
+        if isinstance(defaults.get(name), bool) and value not in (False, True):
             raise ValueError(f"{name} must be true or false, not {value!r}")
     try:
         return gym.make(spec, **options)
-    except TypeError:
-        _check_options(spec.id, options, set(options_of(spec)))
-        raise
-    except KeyError as error:
-        raise ValueError(f"{spec.id} does not know {error}") from error
+    except Exception as error:  # other people's environments rarely check their options
+        if isinstance(error, TypeError):
+            _check_options(spec.id, options, set(defaults))
+        if spec.namespace == "RLCourse" and isinstance(error, ValueError | OSError):
+            raise
+        reason = f"it does not know {error}" if isinstance(error, KeyError) else error
+        given = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        raise ValueError(f"{spec.id} cannot be made with {given}: {reason}") from error
 
 
 def options_of(spec: EnvSpec) -> dict[str, Any]:

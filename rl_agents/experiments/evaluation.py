@@ -26,6 +26,7 @@ _COLUMNS = [
     *(field.name for field in dataclasses.fields(Score)),
     "error",
 ]
+_KEPT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -71,13 +72,17 @@ def evaluate(
     examiner = Examiner(maker, episodes, deterministic, EVALUATION_SEED + seed)
     if gamma is not None:
         gamma = number("gamma", gamma, 0, 1)
+    opened: dict[Path, Any] = {}
+    if gamma is None and not examiner.why_sampled:
+        gamma, opened = _commonest_gamma(files, maker, seed)
     if examiner.why_sampled:
         gamma = None
-    elif (gamma := _commonest_gamma(files, maker) if gamma is None else gamma) is not None:
+    elif gamma is not None:
         examiner.grader(gamma)  # if the environment cannot be solved, no file is to blame
     hidden = None if progress and len(files) > 1 else True
     rows = [
-        _mark(file, examiner, gamma, seed) for file in tqdm(files, unit=" files", leave=False, disable=hidden)
+        _mark(file, opened.pop(file, None), examiner, gamma, seed)
+        for file in tqdm(files, unit=" files", leave=False, disable=hidden)
     ]
     return Marks(maker.name, gamma, rows, [str(path) for path in skipped])
 
@@ -101,23 +106,26 @@ def _in_counting_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).casefold())
 
 
-def _open(file: Path, env: EnvMaker, **options: Any) -> Any:
+def _open(file: Path, env: EnvMaker, seed: int) -> Any:
     with contextlib.closing(env.make_vector()) as vector:
-        return load_model(file, vector, verbose=0, **options)
+        return load_model(file, vector, verbose=0, seed=seed)
 
 
-def _commonest_gamma(files: list[Path], env: EnvMaker) -> float | None:
-    gammas = Counter[float]()
+def _commonest_gamma(files: list[Path], env: EnvMaker, seed: int) -> tuple[float | None, dict[Path, Any]]:
+    """And the models, as far as there is room to keep them."""
+    gammas, opened, room = Counter[float](), {}, _KEPT_BYTES
     for file in files:
         with contextlib.suppress(Exception):  # its row will tell
-            gammas[_open(file, env).gamma] += 1
-    return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None)
+            gammas[(model := _open(file, env, seed)).gamma] += 1
+            if (room := room - file.stat().st_size) > 0:
+                opened[file] = model
+    return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None), opened
 
 
-def _mark(file: Path, examiner: Examiner, gamma: float | None, seed: int) -> dict[str, Any]:
+def _mark(file: Path, model: Any, examiner: Examiner, gamma: float | None, seed: int) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"file": str(file)}
     try:
-        model = _open(file, examiner.env, seed=seed)
+        model = model or _open(file, examiner.env, seed)
         row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": model.gamma}
         return row | dataclasses.asdict(examiner.score(model, gamma))
     except Exception as error:  # whatever is wrong with one file, the rest are scored

@@ -7,7 +7,7 @@ import rl_agents
 from rl_agents.experiments.agents import OUR_AGENTS
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.training.saving import MissingCodeError, ModelFileError
-from rl_agents.training.saving.archive import read_archive
+from rl_agents.training.saving.archive import read_data
 
 ModelPath = str | os.PathLike[str]
 
@@ -27,7 +27,7 @@ def load_model(path: ModelPath, env: Any = None, **options: Any) -> Any:
 
 
 def _load(path: ModelPath, env: Any, **options: Any) -> Any:
-    data = read_archive(path).data
+    data = read_data(path)
     if "format_version" not in data:
         if "exploration_fraction" not in data:
             raise ModelFileError(
@@ -57,7 +57,7 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
     """`env` or, if that is None, the environment that `train` noted in the file."""
     if env is not None:
         return EnvMaker.of(env, options)
-    is_ours = "format_version" in read_archive(path).data
+    is_ours = "format_version" in read_data(path)
     origin = getattr(load_model(path, verbose=0), ORIGIN, None) if is_ours else None
     match origin:
         # "module:Name-v0" would import a module of the file's choice.

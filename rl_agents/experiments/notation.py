@@ -1,13 +1,15 @@
-"""Settings as text: `0.1`, `1/8`, `Linear(1, 0.1, fraction=0.5)`, `dict(net_arch=[64], activation_fn=ReLU)`.
+"""Settings as text: `0.1`, `1/8`, `2**-11`, `Linear(1, 0.1, fraction=0.5)`, `dict(net_arch=[64], activation_fn=ReLU)`.
 
 Reading runs no code. It can name only the classes that a model file can.
 """
 
 import ast
 import dataclasses
+import keyword
 import math
 import os
 import re
+import warnings
 from typing import Any
 
 import numpy as np
@@ -22,12 +24,30 @@ def read_value(text: str) -> Any:
     """The value that `text` spells. Without brackets, whatever spells no value is a string, such as a path."""
     if (count := read_count(text)) is not None:
         return count
+    # Python would end a map at its first wall, and spell µ another way.
+    if ("#" in text and not {*"'\""} & {*text}) or _is_word(text):
+        return text
     try:
-        return _evaluate(ast.parse(text.strip(), mode="eval").body, nested=False)
-    except (SyntaxError, ZeroDivisionError) as error:
+        return _read(text.strip(), typed=text)
+    except _UnreadableError:
         if not _has_brackets(text) or os.path.exists(text):
             return text
-        raise ValueError(f"{text!r} is not a value that can be read: {error.args[0]}") from None
+        raise
+
+
+class _UnreadableError(ValueError):
+    pass
+
+
+def _read(source: str, typed: str) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _evaluate(ast.parse(source, mode="eval").body, nested=False)
+    except (RecursionError, MemoryError):
+        raise ValueError(f"{typed[:20]!r}... is nested too deeply to be read") from None
+    except (SyntaxError, ArithmeticError, TypeError, UnicodeError) as error:
+        reason = re.sub(r"^\S*__init__\(\) ", "", getattr(error, "msg", str(error)))
+        raise _UnreadableError(f"{typed!r} is not a value that can be read: {reason}") from None
 
 
 def read_values(text: str) -> list[Any]:
@@ -38,16 +58,20 @@ def read_values(text: str) -> list[Any]:
                 f"Commas separate the values here, so {text!r} is unclear: write 1000 or 1k, not 1,000"
             )
         return [read_value(part.strip()) for part in text.split(",")]
-    return read_value(f"[{text}]")
+    return _read(f"[{text}]", typed=text)
 
 
 def read_call(text: str) -> tuple[str, dict[str, Any]]:
     """The name and the keywords of `Name(keyword=value)`, or of a bare name."""
     name, bracket, rest = text.partition("(")
-    keywords = read_value(f"dict({rest}") if bracket else {}
+    keywords = _read(f"dict({rest}", typed=text) if bracket else {}
     if not isinstance(keywords, dict):
         raise ValueError(f"{text!r} should be one name with its settings, as in QLearning(lam=0.9)")
     return name.strip(), keywords
+
+
+def _is_word(text: str) -> bool:
+    return text.isidentifier() and text.lower() not in _WORDS and not keyword.iskeyword(text)
 
 
 def _has_brackets(text: str) -> bool:
@@ -66,8 +90,12 @@ def _evaluate(node: ast.expr | None, nested: bool = True) -> Any:
             return _stock_class(name)
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_number(operand)
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return _number(operand)
         case ast.BinOp(left=left, op=ast.Div(), right=right):
             return _number(left) / _number(right)
+        case ast.BinOp(left=left, op=ast.Pow(), right=right):
+            return _power(_number(left), _number(right))
         case ast.List(elts=items):
             return [_evaluate(item) for item in items]
         case ast.Tuple(elts=items):
@@ -76,8 +104,11 @@ def _evaluate(node: ast.expr | None, nested: bool = True) -> Any:
             return dict(zip(map(_evaluate, keys), map(_evaluate, values), strict=True))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
             cls = dict if name == "dict" else _stock_class(name)
-            if cls is dict and arguments:
+            names = [word.arg for word in keywords]
+            if (cls is dict and arguments) or None in names:
                 raise SyntaxError("write each setting as name=value")
+            if len(set(names)) < len(names):
+                raise SyntaxError("a setting is given twice")
             return cls(
                 *map(_evaluate, arguments), **{str(word.arg): _evaluate(word.value) for word in keywords}
             )
@@ -88,6 +119,12 @@ def _number(node: ast.expr) -> float:
     if not isinstance(value := _evaluate(node, nested=False), int | float):
         raise SyntaxError(f"{value!r} is not a number")
     return value
+
+
+def _power(base: float, exponent: float) -> float:
+    if base <= 0:
+        raise SyntaxError("the base of a power must be positive")
+    return math.pow(base, exponent)  # in floats, since 9**9**9 would take minutes
 
 
 def _stock_classes() -> dict[str, type]:
@@ -117,7 +154,7 @@ def write_value(value: Any) -> str:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return write_call(type(value).__name__, {k: v for k, v in fields.items() if v is not None})
     if isinstance(value, str | os.PathLike):
-        return text if (text := os.fspath(value)).isidentifier() else repr(text)
+        return text if _is_word(text := os.fspath(value)) else repr(text)
     if " at 0x" in (text := getattr(value, "__name__", None) or repr(value)):
         return type(value).__name__
     return text

@@ -53,7 +53,11 @@ class Recipe:
         if isinstance(policy := asked.get("policy"), str):
             alias = policy if policy.lower().endswith("policy") else f"{policy}Policy"
             asked["policy"] = find_name(f"policy of {agent.__name__} called", alias, agent.policy_aliases)
-        if preset := asked.pop("preset", None):
+        elif not isinstance(policy, type | None):
+            raise TypeError(
+                f"policy must be a name such as {next(iter(agent.policy_aliases))}, not {policy!r}"
+            )
+        if (preset := asked.pop("preset", None)) is not None:
             from rl_agents import replay
 
             base = replay.preset(find_name("preset", str(preset), replay.PRESETS))
@@ -82,11 +86,8 @@ class Recipe:
             keywords = {name: _for_sb3(value) for name, value in keywords.items()}
         try:
             return self.agent(self.settings["policy"], vector, seed=seed, **keywords)
-        except (
-            AssertionError,
-            RuntimeError,
-            TypeError,
-        ) as error:  # torch's and SB3's rarely name the setting
+        except (AssertionError, RuntimeError, TypeError) as error:
+            # Torch's and SB3's errors rarely name the setting.
             raise ValueError(f"{write_call(self.name, self.settings)} cannot be built: {error}") from error
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from rl_agents.experiments.environments import EnvMaker
+from rl_agents.experiments.environments import EnvMaker, time_limit_of
 from rl_agents.grading import Grade, Grader
 from rl_agents.planning import UnboundedValueError
+from rl_agents.plots import intervals
 from rl_agents.training.checks import whole_number
 from rl_envs import MDP, NoTableError
 
@@ -37,12 +37,9 @@ class Score:
 
 
 def mean_and_margin(samples: Any) -> tuple[float | None, float | None]:
-    """The mean of the samples that are there, and the half-width of its 95% Student's t interval."""
-    x = np.array(samples, float)
-    x = x[~np.isnan(x)]
-    with np.errstate(invalid="ignore"):
-        margin = stdtrit(len(x) - 1, 0.975) * x.std(ddof=1) / np.sqrt(len(x)) if len(x) > 1 else np.nan
-        return float(x.mean()) if len(x) else None, float(margin) if np.isfinite(margin) else None
+    """The mean and its 95% margin, with None where there are too few samples."""
+    mean, margin = intervals.mean_and_margin(samples)
+    return None if np.isnan(mean) else float(mean), float(margin) if np.isfinite(margin) else None
 
 
 class Examiner:
@@ -56,6 +53,7 @@ class Examiner:
         self._graders: dict[float, Grader] = {}
         self.why_sampled: str | None = None
         with contextlib.closing(env.make()) as single:
+            self.time_limit = time_limit_of(single)
             try:
                 MDP.from_env(single)
             except NoTableError as reason:

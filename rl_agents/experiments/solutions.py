@@ -1,36 +1,42 @@
-"""A planner's result as rows."""
+"""A planner's result as a table."""
 
-from collections.abc import Iterable
+import os
 from typing import Any
 
+import numpy as np
+
+from rl_agents.experiments.writing import as_text, csv_writer, new_csv
 from rl_agents.planning import Solution
 
+_STATES_AT_A_TIME = 2**16
 
-def solution_rows(solution: Solution, states: Iterable[int] | None = None) -> list[dict[str, Any]]:
-    """For each state, by name: its value, its optimal actions (the policy's first) and each legal action's Q."""
+
+def solution_columns(solution: Solution, states: slice) -> dict[str, list[Any]]:
+    """For those states, by name: the value, the optimal actions (the policy's first) and each legal action's Q."""
     mdp = solution.mdp
     actions = list(mdp.action_names or map(str, range(mdp.n_actions)))
-    columns = [f"Q({action})" for action in actions]
-    chosen = list(range(mdp.n_states) if states is None else states)
-    arrays = (
-        solution.V + 0.0,
-        solution.Q + 0.0,
-        solution.policy,
-        solution.optimal_actions,
-        mdp.legal,
-        mdp.terminal,
-    )
-    rows = []
-    for state, v, q, first, optimal, legal, ends in zip(
-        chosen, *(a[chosen].tolist() for a in arrays), strict=True
-    ):
-        best = [first, *(a for a, is_optimal in enumerate(optimal) if is_optimal and a != first)]
-        rows.append(
-            {"state": mdp.state_names[state] if mdp.state_names else state, "value": v}
-            | {"best_actions": None if ends else ", ".join(actions[a] for a in best)}
-            | {
-                name: value if ok and not ends else None
-                for name, value, ok in zip(columns, q, legal, strict=True)
-            }
-        )
-    return rows
+    playable = mdp.legal[states] & ~mdp.terminal[states, None]
+    # Few states differ in their best actions, so each list is put into words once.
+    choices = np.column_stack([solution.policy[states], solution.optimal_actions[states]])
+    choices[mdp.terminal[states]] = -1
+    keys = list(map(tuple, choices.tolist()))
+    best = {key: None if key[0] < 0 else _listed(actions, *key) for key in set(keys)}
+    Q = np.where(playable, solution.Q[states] + 0.0, None)  # type: ignore[call-overload]
+    return {
+        "state": list((mdp.state_names or range(mdp.n_states))[states]),
+        "value": (solution.V[states] + 0.0).tolist(),
+        "best_actions": [best[key] for key in keys],
+    } | {f"Q({action})": column for action, column in zip(actions, Q.T.tolist(), strict=True)}
+
+
+def _listed(actions: list[str], first: int, *optimal: int) -> str:
+    others = [name for action, name in enumerate(actions) if optimal[action] and action != first]
+    return ", ".join([actions[first], *others])
+
+
+def write_solution(path: str | os.PathLike[str], solution: Solution) -> None:
+    """A CSV file with a row for each state."""
+    with new_csv(path, solution_columns(solution, slice(0))) as file:
+        for start in range(0, solution.mdp.n_states, _STATES_AT_A_TIME):
+            states, V, best, *Q = solution_columns(solution, slice(start, start + _STATES_AT_A_TIME)).values()
+            csv_writer(file).writerows(zip(map(as_text, states), V, map(as_text, best), *Q, strict=True))

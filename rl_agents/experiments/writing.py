@@ -1,12 +1,14 @@
 """Writing results: CSV files that a spreadsheet can open safely, and figures."""
 
+import codecs
+import contextlib
 import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from rl_agents.training.files import replacing
 
@@ -20,19 +22,30 @@ def as_text(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
+def csv_writer(file: TextIO) -> Any:
+    """It quotes all text, which should have been through `as_text`."""
+    return csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+
+
+def csv_line(cells: Iterable[Any]) -> str:
+    csv_writer(line := io.StringIO()).writerow(map(as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
 def write_csv(path: str | os.PathLike[str], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write rows that all have the same keys. A failure leaves an older file whole."""
-    write_cells(path, list(rows[0]), (map(as_text, row.values()) for row in rows))
+    """Write rows that all have the same keys."""
+    with new_csv(path, rows[0]) as file:
+        csv_writer(file).writerows(map(as_text, row.values()) for row in rows)
 
 
-def write_cells(path: str | os.PathLike[str], header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write rows whose text has been through `as_text`."""
+@contextlib.contextmanager
+def new_csv(path: str | os.PathLike[str], header: Iterable[str]) -> Iterator[TextIO]:
+    """A file that has its header. A failure leaves an older file whole."""
     with replacing(Path(path)) as file:
-        # The byte-order mark tells Excel that this is UTF-8.
-        text = io.TextIOWrapper(file, "utf-8-sig", errors="backslashreplace", newline="")
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(as_text, header))
-        writer.writerows(rows)
+        file.write(codecs.BOM_UTF8)  # it tells Excel the encoding
+        text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+        text.write(f"{csv_line(header)}\r\n")
+        yield text
         text.detach()
 
 
@@ -48,7 +61,3 @@ def refuse_to_replace(path: str | os.PathLike[str] | None, overwrite: bool, advi
         raise FileExistsError(
             f"{os.fspath(path)} exists. Choose another name{advice}, or ask to overwrite it."
         )
-
-
-def with_margin(mean: float | None, margin: float | None) -> str | None:
-    return None if mean is None else f"{mean:.5g}" + (f" ± {float(f'{margin:.2g}'):g}" if margin else "")

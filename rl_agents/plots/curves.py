@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
+from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.plots.style import add_legend, axes, line_style, literal
 
 
@@ -39,7 +39,7 @@ def learning_curves(
     places = [_places(label, table.shape[1], x) for label, table in tables.items()]
     ax = axes(ax, (7.5, 4.0))
     for (label, table), at in zip(tables.items(), places, strict=True):
-        mean, margin = _mean_and_margin(_smoothed(table, smooth), confidence)
+        mean, margin = mean_and_margin(_smoothed(table, smooth), confidence)
         style = line_style(len(ax.lines))
         ax.plot(at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
         ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
@@ -109,17 +109,6 @@ def _smoothed(table: np.ndarray, window: int) -> np.ndarray:
     sums = np.cumsum([np.where(finite, table, 0), finite], axis=2)
     sums[..., window:] -= sums[..., :-window].copy()
     return np.divide(sums[0], sums[1], out=table.copy(), where=finite)
-
-
-def _mean_and_margin(table: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each column, the mean and the half-width of its Student's t interval."""
-    present = ~np.isnan(table)
-    n = present.sum(axis=0)
-    counts, which = np.unique(n, return_inverse=True)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.sum(table, axis=0, where=present) / n
-        variance = np.sum((table - mean) ** 2, axis=0, where=present) / (n - 1)
-        return mean, stdtrit(counts - 1, (1 + confidence) / 2)[which] * np.sqrt(variance / n)
 
 
 def _explain_band(counts: list[int], confidence: float) -> str | None:

@@ -126,6 +126,12 @@ def test_compare_reports_a_failed_run(rlcourse):
         ("solve Cliff -e slip", "NAME=VALUE"),
         ("solve FrozenLake -e map_name=5x5", "does not know '5x5'"),
         ("solve FrozenLake -e is_slippery=flase", "is_slippery must be true or false"),
+        ("solve FrozenLake -e reward_schedule=1,2", "with reward_schedule=(1, 2): tuple index"),
+        ("solve Taxi -e is_rainy=0.5", "is_rainy must be true or false"),
+        ("compare SARSA Cliff --ymin nan", "ymin must be a finite number"),
+        ("compare 'SARSA(0.5)' Cliff", "'SARSA(0.5)' is not a value"),
+        ("train QLearning Cliff --policy 0", "policy must be a name"),
+        ("zoo train --algo sarsa --env Cliff --trial-id 1", "needs the --storage"),
         ("solve Cliff --gamma 2", "gamma"),
         ("solve JumpGrid --gamma 1", "earned from it for ever"),
         ("solve Cliff --plot picture.doc", "'doc' is not supported"),
@@ -156,6 +162,11 @@ def test_compare_reports_a_failed_run(rlcourse):
 def test_a_mistake_gets_a_message_and_leaves_no_file(rlcourse, line, message):
     assert message in rlcourse(line, status=2)
     assert not list(Path().iterdir())
+
+
+def test_an_error_in_a_users_code_is_named_without_a_traceback(rlcourse):
+    shown = rlcourse("train tests.experiments.support:Fussy Football --seed 1", status=2)
+    assert shown.startswith("Error: RuntimeError: seed 1 is unlucky\n`rlcourse --debug`")
 
 
 def test_debug_shows_the_error_itself(rlcourse):

@@ -3,6 +3,7 @@ import io
 import re
 from pathlib import Path
 
+import gymnasium as gym
 import optuna
 import pytest
 import stable_baselines3
@@ -14,6 +15,14 @@ from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.recipe import Recipe
 from rl_agents.shipped import SHIPPED
 from tests.experiments.support import read_csv
+
+
+def test_the_zoo_changes_gymnasium_only_while_it_runs(rlcourse, monkeypatch):
+    seen = []
+    monkeypatch.setattr(rl_agents.SARSA, "learn", lambda *_, **__: seen.append(gym.wrappers.TimeLimit))
+    rlcourse("zoo train --algo sarsa --env Chain")
+    assert seen[0].__module__ == "rl_zoo3.gym_patches"
+    assert gym.wrappers.TimeLimit is gym.wrappers.common.TimeLimit is seen[0].__base__
 
 
 def test_train_and_enjoy(rlcourse):
@@ -30,12 +39,13 @@ def test_train_and_enjoy(rlcourse):
     assert "qlearning" not in rl_zoo3.ALGOS
 
 
-def test_a_search_of_two_trials_and_training_with_one_of_them(rlcourse):
+@pytest.mark.parametrize("number", [0, 1])
+def test_a_search_of_two_trials_and_training_with_one_of_them(rlcourse, number):
     study = "--algo sarsa --env Football -n 500 --storage study.log --study-name s --seed 0"
     assert "Number of finished trials:  2" in rlcourse(f"zoo train {study} --optimize --n-trials 2")
-    trial = read_csv(next(Path("logs/sarsa").glob("report*.csv")))[1]
+    trial = read_csv(next(Path("logs/sarsa").glob("report*.csv")))[number]
     assert trial["state"] == "COMPLETE"
-    rlcourse(f"zoo train {study} --trial-id 1")
+    rlcourse(f"zoo train {study} --trial-id {number}")
     model = load_model(next(Path("logs").rglob("*.zip")))
     assert model.learning_rate.omega == pytest.approx(float(trial["params_omega"]))
     assert model.epsilon.end == pytest.approx(float(trial["params_final_epsilon"]))

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from rl_agents import write_course_page
 from rl_agents.cli import app
-from rl_agents.experiments.report import example_scripts
+from rl_agents.experiments.report.sections import example_scripts
 
 ROOT = Path(__file__).parents[2]
 OWN_SCRIPT = '''"""<b> & $title

@@ -167,9 +167,11 @@ def test_editing_ones_own_code_makes_another_experiment():
 
 
 def test_labels_stay_text(tmp_path):
-    results = compare({"=1+1": QLearning, "<b>$x": SARSA}, "Football", 50, seeds=2, n_jobs=1, out=tmp_path)
+    results = compare(
+        {"=1+1": QLearning, '<b>$x%d",': SARSA}, "Football", 50, seeds=2, n_jobs=1, out=tmp_path
+    )
     for table in "runs.csv", "summary.csv", "curves.csv":
-        assert {row["label"] for row in read_csv(tmp_path / table)} == {"'=1+1", "<b>$x"}
+        assert {row["label"] for row in read_csv(tmp_path / table)} == {"'=1+1", '<b>$x%d",'}
     assert "<b>" not in results._repr_html_()
     assert "<b>$x" in repr(results)
 

@@ -1,7 +1,10 @@
+import contextlib
 import math
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rl_agents import Linear, PerVisit, TileCoding
 from rl_agents.experiments.notation import read_call, read_value, read_values, write_value
@@ -11,6 +14,12 @@ VALUES = {
     "-3": -3,
     "1e-4": 1e-4,
     "1/8": 0.125,
+    "2**-11": 1 / 2048,
+    "+0.5": 0.5,
+    "9007199254740993": 2**53 + 1,
+    "S#+": "S#+",
+    "µ": "µ",
+    "run#2": "run#2",
     "false": False,
     "No": False,
     "None": None,
@@ -50,6 +59,10 @@ def test_commas_separate_values_but_not_inside_brackets():
     [
         ("Linar(1, 0)", "Did you mean Linear"),
         ("Linear(1, 0", "never closed"),
+        ("Linear()", "read: missing 2 required"),
+        ("dict(lam=1, lam=0)", "given twice"),
+        ("[9**9**9]", "range error"),
+        pytest.param("-" * 3000 + "1", "nested too deeply", id="deep"),
         ("open('made', 'w')", "There is no .* 'open'"),
         ("__import__('os').mkdir('made')", "not a value"),
     ],
@@ -66,3 +79,42 @@ def test_settings_take_counts_as_people_type_them():
     assert read_values("64,128,1k") == [64, 128, 1000]
     with pytest.raises(ValueError, match="write 1000 or 1k"):
         read_values("1,000")
+
+
+PIECES = [
+    *"()[]{},:=-+*/.#'\" \\\n\0é\udcff",
+    "**",
+    "0",
+    "1",
+    "9e9",
+    "1k",
+    "a",
+    "none",
+    "dict",
+    "Linear",
+    "ReLU",
+]
+LEAVES = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False)
+    | st.text("aB1 #,.('\\", max_size=4)
+)
+LEAVES |= st.sampled_from(["no", "None", "inf", "if", "1k"])
+
+
+@settings(derandomize=True, max_examples=400, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_any_text_is_read_or_refused(text):
+    for read in read_value, read_values, read_call:
+        with contextlib.suppress(ValueError):
+            value = read(text)
+            if isinstance(value, str) and not {*"'\"("} & {*text}:
+                assert value.strip() == text.strip()
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.tuples(inner), max_leaves=4))
+def test_what_is_written_reads_back(value):
+    assert read_value(write_value(value)) == value

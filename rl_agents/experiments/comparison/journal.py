@@ -49,10 +49,13 @@ class Journal:
         fields = self._finished.get((self._keys[variant], seed))
         return None if fields is None else Outcome(variant, seed, **fields)
 
-    def add(self, outcome: Outcome) -> None:
-        fields = self._keys[outcome.variant], outcome.seed, outcome.figures, outcome.curve, outcome.versions
-        # The break comes first, so that a line cut short cannot spoil the next.
-        self._file.write(f"\n{json.dumps(fields, separators=(',', ':'))}")
+    def add(self, outcomes: Iterable[Outcome]) -> None:
+        """Failed runs are left out, to be tried again."""
+        for run in outcomes:
+            if not run.error:
+                fields = self._keys[run.variant], run.seed, run.figures, run.curve, run.versions
+                # The break comes first, so that a line cut short cannot spoil the next.
+                self._file.write(f"\n{json.dumps(fields, separators=(',', ':'))}")
         self._file.flush()
 
     def close(self) -> None:

@@ -1,7 +1,6 @@
 """An experiment's tables and its plot."""
 
 import html
-import itertools
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -14,7 +13,8 @@ from rl_agents.experiments.comparison.run import Outcome, versions
 from rl_agents.experiments.notation import write_value
 from rl_agents.experiments.recipe import settings_of
 from rl_agents.experiments.scoring import mean_and_margin
-from rl_agents.experiments.writing import as_text, save_figure, with_margin, write_cells, write_csv
+from rl_agents.experiments.tables import columns_of, text_table, with_margin
+from rl_agents.experiments.writing import csv_line, new_csv, save_figure, write_csv
 
 FILES = RUNS, SUMMARY, CURVES, PLOT = "runs.csv", "summary.csv", "curves.csv", "curves.png"
 
@@ -74,11 +74,7 @@ class Results:
     def table(self) -> list[dict[str, Any]]:
         """The summary, for reading."""
         return [
-            {
-                "": row["label"],
-                "runs": str(row["runs"]),
-                "failed": str(row["failed"]) if row["failed"] else None,
-            }
+            {"": row["label"], "runs": row["runs"], "failed": row["failed"] or None}
             | {name.replace("_", " "): with_margin(row[name], row[f"{name}_margin"]) for name in _SUMMARIZED}
             for row in self.summary()
         ]
@@ -98,14 +94,7 @@ class Results:
 
         write_csv(Path(folder, RUNS), self.runs)
         write_csv(Path(folder, SUMMARY), self.summary())
-        x = self.x.tolist()
-        points = (
-            zip(itertools.repeat(as_text(label)), itertools.repeat(seed), x, curve.tolist())
-            for label, curves in self.curves.items()
-            for seed, curve in zip(self.seeds, curves, strict=True)
-        )
-        header = "label", "seed", self.x_name, self.y_name
-        write_cells(Path(folder, CURVES), header, itertools.chain.from_iterable(points))
+        self._write_curves(Path(folder, CURVES))
         figure = Figure((9, 4.5), layout="constrained")
         ax = self.plot(figure.subplots())
         if ymin is not None:
@@ -113,21 +102,24 @@ class Results:
             ax.set_ylim(ymin, top + 0.05 * (top - ymin or 1))
         save_figure(figure, Path(folder, PLOT))
 
-    def _grid(self) -> list[list[str]]:
-        rows = self.table()
-        shown = [name for name in rows[0] if any(row[name] for row in rows)]
-        return [shown, *([row[name] or "" for name in shown] for row in rows)]
+    def _write_curves(self, path: Path) -> None:
+        """One format string for each run: the csv module takes four times as long over a million rows."""
+        tails = ["", *(f",{x},%r\r\n" for x in self.x.tolist())]
+        with new_csv(path, ["label", "seed", self.x_name, self.y_name]) as file:
+            for label, curves in self.curves.items():
+                for seed, curve in zip(self.seeds, curves, strict=True):
+                    head = csv_line([label, seed]).replace("%", "%%")
+                    file.write(head.join(tails) % tuple(curve.tolist()))
 
     def __repr__(self) -> str:
-        grid = self._grid()
-        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid)
+        return text_table(self.table())
 
     def _repr_html_(self) -> str:
-        rows = (
-            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-            for tag, row in zip(itertools.chain(["th"], itertools.repeat("td")), self._grid(), strict=False)
-        )
+        header, *body = zip(*(map(html.escape, column) for column in columns_of(self.table())), strict=True)
+        rows = [
+            f"<th>{'</th><th>'.join(header)}</th>",
+            *(f"<td>{'</td><td>'.join(row)}</td>" for row in body),
+        ]
         return f"<table><caption>{html.escape(self.env)}</caption><tr>{'</tr><tr>'.join(rows)}</tr></table>"
 
 

@@ -3,13 +3,14 @@
 import contextlib
 import dataclasses
 import functools
+import gc
 import importlib.metadata
 import platform
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 
@@ -19,7 +20,12 @@ from rl_agents.training.cadence import NEVER
 from rl_agents.training.recorder import EpisodeRecorder
 from rl_agents.training.world import Episodes
 
+Task = tuple[int, int]  # a variant and a seed
+
 _PACKAGES = ("rlcourse", "stable_baselines3", "gymnasium", "torch", "numpy", "numba")
+_MOST_LIGHT_STEPS = 2_000_000
+_SECONDS_PER_BATCH = 0.1
+_WORK_PER_COLLECTION = 50
 
 # SB3's agents draw from the global generators, so a worker's threads must take turns.
 _ONE_AT_A_TIME = threading.Lock()
@@ -48,13 +54,47 @@ class Bench:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.x = plan, plan.x
         self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
+        self._next_collection = time.monotonic() + 1
+
+    def __reduce__(self) -> Any:
+        return Bench, (self.plan,)
+
+    @property
+    def is_light(self) -> bool:
+        """Whether each run is over in a moment and cannot crash, and so needs no process of its own."""
+        budget, time_limit = self.plan.budget, self.examiner.time_limit
+        return (
+            not self.examiner.why_sampled
+            and (budget.steps or (budget.episodes or 0) * (time_limit or np.inf)) <= _MOST_LIGHT_STEPS
+            and all(
+                recipe.agent.__module__.startswith("rl_agents.")
+                and recipe.settings["policy"] == "TabularPolicy"
+                for recipe in (variant.recipe for variant in self.plan.variants)
+            )
+        )
+
+    def run_batch(self, tasks: list[Task]) -> list[Outcome]:
+        """As many of `tasks` as fit a moment, and at least one: finished runs should reach the journal soon."""
+        outcomes, deadline = [], time.monotonic() + _SECONDS_PER_BATCH
+        for task in tasks:
+            outcomes.append(self.run(*task))
+            if time.monotonic() > deadline:
+                break
+        return outcomes
 
     def run(self, variant: int, seed: int) -> Outcome:
         with _ONE_AT_A_TIME, _one_thread():
+            self._free_models()
             try:
                 return Outcome(variant, seed, *self._train(variant, seed), versions())
             except Exception as error:  # it is reported, and the other runs go on
                 return Outcome(variant, seed, versions=versions(), error=f"{type(error).__name__}: {error}")
+
+    def _free_models(self) -> None:
+        """Models refer to themselves, and Python's collector goes by counts of objects, not by gigabytes of replay."""
+        if (now := time.monotonic()) > self._next_collection:
+            gc.collect()
+            self._next_collection = now + _WORK_PER_COLLECTION * (time.monotonic() - now)
 
     def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
         plan = self.plan
@@ -74,16 +114,6 @@ class Bench:
             "regret": score.regret,
         }
         return figures, recorder.regrets if regret_of else recorder.means().tolist()
-
-
-def run_remotely(pickled_plan: bytes, variant: int, seed: int) -> Outcome:
-    return _bench_for(pickled_plan).run(variant, seed)
-
-
-@functools.lru_cache(maxsize=1)
-def _bench_for(pickled_plan: bytes) -> Bench:
-    """Unpickled once: a user's rule would otherwise arrive as a new function, and be compiled, in every run."""
-    return Bench(cloudpickle.loads(pickled_plan))
 
 
 @contextlib.contextmanager

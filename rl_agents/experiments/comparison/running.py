@@ -16,7 +16,7 @@ from rl_agents.experiments.comparison.run import Bench
 from rl_agents.experiments.comparison.workers import carry_out
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.recipe import Budget
-from rl_agents.training.checks import one_of
+from rl_agents.training.checks import number, one_of
 
 
 class FailedRunsWarning(UserWarning):
@@ -65,6 +65,8 @@ def compare(
         raise ValueError(
             f"The number of jobs must be a positive integer, or -1 for all cores, not {n_jobs!r}"
         )
+    if ymin is not None:
+        ymin = number("ymin", ymin)
     maker = EnvMaker.of(env, env_options)
     variants = make_variants(agents, maker, settings, vary or {}, shipped)
     chosen = read_seeds(seeds, len(variants))
@@ -94,11 +96,11 @@ def compare(
         )
         arrivals = carry_out(bench, [task for task in tasks if task not in outcomes], n_jobs, cluster)
         try:
-            for outcome in stack.enter_context(contextlib.closing(arrivals)):
-                outcomes[outcome.variant, outcome.seed] = outcome
-                if journal and not outcome.error:
-                    journal.add(outcome)
-                bar.update()
+            for batch in stack.enter_context(contextlib.closing(arrivals)):
+                outcomes |= {(outcome.variant, outcome.seed): outcome for outcome in batch}
+                if journal:
+                    journal.add(batch)
+                bar.update(len(batch))
         except KeyboardInterrupt as interrupt:
             if journal:
                 interrupt.add_note(f"The finished runs are kept in {out}: ask for the same again to go on.")

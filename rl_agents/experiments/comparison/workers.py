@@ -1,112 +1,79 @@
-"""Spreading runs over processes or a Dask cluster, through joblib."""
+"""Deciding where each run is carried out: in this process, in workers or on a cluster."""
 
 import contextlib
-import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
 
-import cloudpickle
 import joblib
-from joblib.externals.loky import BrokenProcessPool
-from joblib.parallel import AutoBatchingMixin, ParallelBackendBase
+from threadpoolctl import threadpool_limits
 
-from rl_agents.experiments.comparison.run import Bench, Outcome, run_remotely, versions
+from rl_agents.experiments.comparison.cluster import on_cluster
+from rl_agents.experiments.comparison.run import Bench, Outcome, Task
+from rl_agents.experiments.processes import LOST, can_fork, in_processes
 
-Task = tuple[int, int]  # a variant and a seed
-
-_SECONDS_TO_CONNECT = 10
-
-
-class WorkerLostError(Exception):
-    """A Dask worker died."""
-
-
-_DEATHS = BrokenProcessPool, WorkerLostError
+# Workers are worth starting for more work than this.
+_SECONDS_FOR_FORKS, _SECONDS_FOR_NEW_PROCESSES = 0.15, 3.0
+# The first runs load their loops, so they say little about the rest.
+_WARM_UP_RUNS = 2
+_DIED = "Its worker died: it crashed, or ran out of memory"
 
 
-def carry_out(bench: Bench, tasks: list[Task], n_jobs: int, cluster: Any) -> Generator[Outcome]:
-    """The outcomes as they come. A run that kills its worker fails, and the others are run again."""
-    n_jobs = min(joblib.effective_n_jobs(n_jobs), len(tasks))
+def carry_out(bench: Bench, tasks: list[Task], n_jobs: int, cluster: object) -> Generator[list[Outcome]]:
+    """The outcomes as they come, a batch at a time. A run that kills its worker fails alone."""
+    n_jobs, batches = min(joblib.effective_n_jobs(n_jobs), len(tasks)), _Batches(tasks)
     if cluster is None and n_jobs <= 1:
-        yield from (bench.run(*task) for task in tasks)
+        yield from _at_home(bench, batches.waiting, float("inf"))
+    elif cluster is None and bench.is_light:
+        worthwhile = _SECONDS_FOR_FORKS if can_fork() else _SECONDS_FOR_NEW_PROCESSES
+        yield from _at_home(bench, batches.waiting, worthwhile)
+    if not batches.waiting:
         return
-    pickled_plan, pending, handed_out = cloudpickle.dumps(bench.plan), dict.fromkeys(tasks), list[Task]()
-
-    def calls(tasks: Iterable[Task]) -> Iterator[Any]:
-        for task in tasks:
-            handed_out.append(task)
-            yield joblib.delayed(run_remotely)(pickled_plan, *task)
-
-    with _backend(cluster) as backend:
-
-        def outcomes(tasks: Iterable[Task]) -> Iterator[Outcome]:
-            parallel = joblib.Parallel(max(n_jobs, 2), backend, return_as="generator_unordered")
-            with warnings.catch_warnings(), contextlib.closing(parallel(calls(tasks))) as arrivals:
-                warnings.filterwarnings("ignore", module="joblib", message=".*tasks.*")  # abandoned on Ctrl-C
-                for outcome in arrivals:
-                    del pending[outcome.variant, outcome.seed]
-                    yield outcome
-
-        while pending:
-            with contextlib.suppress(*_DEATHS):
-                yield from outcomes(list(pending))
-            for suspect in [task for task in dict.fromkeys(handed_out) if task in pending]:
-                try:
-                    yield from outcomes([suspect])
-                except _DEATHS:
-                    del pending[suspect]
-                    yield Outcome(*suspect, error="Its worker died: it crashed, or ran out of memory")
+    arrivals = (
+        in_processes(bench.run_batch, batches.take, n_jobs)
+        if cluster is None
+        else on_cluster(bench.run_batch, batches.take, cluster)
+    )
+    with contextlib.closing(arrivals):
+        for batch, result in arrivals:
+            if result is not LOST:
+                batches.note(batch, done=len(result))
+                yield result
+            elif len(batch) == 1:
+                yield [Outcome(batch[0][0], batch[0][1], error=_DIED)]
+            else:
+                batches.suspect(batch)
 
 
-@contextlib.contextmanager
-def _backend(cluster: Any) -> Iterator[Any]:
-    if cluster is None:
-        yield None
-        return
-    try:
-        from distributed import Client
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError('A cluster needs the cluster extra: pip install ".[cluster]"') from error
-    with contextlib.ExitStack() as stack:
-        client = cluster
-        if not isinstance(cluster, Client):
-            client = stack.enter_context(Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
-        try:
-            client.run(versions)
-        except Exception as error:
-            raise ImportError(f"The cluster's workers need rlcourse installed: {error}") from error
-        yield _DaskBackend(client)
+def _at_home(bench: Bench, waiting: deque[Task], most_seconds: float) -> Iterator[list[Outcome]]:
+    """Carry out tasks here for as long as the rest would take less than `most_seconds`."""
+    with threadpool_limits(1):
+        for _ in range(min(_WARM_UP_RUNS, len(waiting))):
+            yield [bench.run(*waiting.popleft())]
+        started, done = time.perf_counter(), 0
+        while waiting and (time.perf_counter() - started) * len(waiting) < most_seconds * max(done, 1):
+            yield [bench.run(*waiting.popleft())]
+            done += 1
 
 
-class _DaskBackend(AutoBatchingMixin, ParallelBackendBase):
-    """joblib's own waits for ever when a worker dies, and stays at home when the cluster has one core."""
+class _Batches:
+    """Hands out quick runs many at a time, and slow ones and suspects one by one."""
 
-    supports_retrieve_callback = True
+    def __init__(self, tasks: list[Task]) -> None:
+        self.waiting, self._suspects, self._size = deque(tasks), set[Task](), 1
 
-    def __init__(self, client: Any) -> None:
-        super().__init__()
-        self.client, self._futures = client, set[Any]()
+    def take(self) -> list[Task] | None:
+        if not self.waiting:
+            return None
+        # Small at the end, so that the workers finish together.
+        size = 1 if self.waiting[0] in self._suspects else min(self._size, 1 + len(self.waiting) // 8)
+        return [self.waiting.popleft() for _ in range(size)]
 
-    def __reduce__(self) -> Any:
-        return _DaskBackend, (None,)
+    def note(self, batch: list[Task], done: int) -> None:
+        """A worker leaves the rest of a batch when its time is up."""
+        self.waiting.extendleft(reversed(batch[done:]))
+        self._size = 2 * done if done == len(batch) else done
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return max(2, sum(self.client.nthreads().values()))
-
-    def submit(self, func: Callable[[], Any], callback: Any = None) -> Any:
-        future = self.client.submit(func, pure=False)
-        self._futures.add(future)
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Any) -> Any:
-        from distributed import KilledWorker
-
-        self._futures.discard(future)
-        try:
-            return future.result()
-        except KilledWorker as error:
-            raise WorkerLostError from error
-
-    def abort_everything(self, ensure_ready: bool = True) -> None:
-        self.client.cancel(list(self._futures))
+    def suspect(self, batch: list[Task]) -> None:
+        self._suspects.update(batch)
+        self.waiting.extendleft(reversed(batch))

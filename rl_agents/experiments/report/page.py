@@ -1,5 +1,7 @@
 """One HTML file that walks through the course."""
 
+import contextlib
+import functools
 import hashlib
 import os
 from collections.abc import Iterable
@@ -15,10 +17,11 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 from tqdm import tqdm
 
+from rl_agents.experiments.processes import LOST, in_processes
 from rl_agents.experiments.report.sections import Section, example_scripts, make_section
 from rl_agents.training.files import replacing
 
-# Each worker loads torch, so more would cost more memory than they save time.
+# More would cost more memory than they save time.
 MAX_WORKERS = 4
 _OPENING = b"<!doctype html>\n<!-- rlcourse demo "
 
@@ -37,17 +40,25 @@ def write_course_page(
     """
     path, scripts = Path(path), example_scripts(sections)
     check_writable(path, overwrite)
-    # Never 1, which would run the scripts here and take over the caller's pyplot.
-    workers = max(2, min(joblib.cpu_count(), len(scripts), MAX_WORKERS))
-    parallel = joblib.Parallel(workers, "loky", return_as="generator_unordered", batch_size=1)
-    # The later sections take longest, so they start first.
-    finished = parallel(joblib.delayed(make_section)(script, Path.cwd()) for script in reversed(scripts))
-    shown = tqdm(finished, "sections", len(scripts), leave=False, disable=None if progress else True)
-    body = _page(sorted(shown, key=lambda section: scripts.index(section.script))).encode()
+    body = _page(_sections(scripts, progress)).encode()
     check_writable(path, overwrite)
     with replacing(path) as file:
         file.write(_signed(body))
     return path
+
+
+def _sections(scripts: list[Path], progress: bool) -> list[Section]:
+    """Made in workers, where the scripts cannot take over the caller's pyplot."""
+    # The later sections take longest, so they start first.
+    next_script = functools.partial(next, reversed(scripts), None)
+    arrivals, sections = in_processes(make_section, next_script, min(joblib.cpu_count(), MAX_WORKERS)), {}
+    with contextlib.closing(arrivals):
+        hidden = None if progress else True
+        for script, section in tqdm(arrivals, "sections", len(scripts), leave=False, disable=hidden):
+            if section is LOST:
+                raise ChildProcessError(f"{script.name} crashed, or ran out of memory")
+            sections[script] = section
+    return [sections[script] for script in scripts]
 
 
 def check_writable(path: Path, overwrite: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Running an example, and keeping what it says, prints and draws."""
 
 import contextlib
+import functools
 import io
 import os
 import runpy
@@ -60,8 +61,12 @@ def run_script(script: Path) -> tuple[dict[str, Any], str]:
         return runpy.run_path(str(script), run_name="__main__"), printed.getvalue()
 
 
-def make_section(script: Path, folder: Path) -> Section:
-    """Run `script` as `python script` would from `folder`. Meant for a worker process.
+# A worker goes on to other scripts, and one may have changed the folder.
+_starting_folder = functools.cache(os.getcwd)
+
+
+def make_section(script: Path) -> Section:
+    """Run `script` as `python script` would. Meant for a worker process.
 
     The docstring gives the title and the text. An `Animation` that is kept in a variable gets a slider.
     """
@@ -70,7 +75,7 @@ def make_section(script: Path, folder: Path) -> Section:
     from rl_agents.plots import Animation, markup
 
     plt.rcdefaults()  # the layouts are made for matplotlib's own fonts and sizes
-    os.chdir(folder)
+    os.chdir(_starting_folder())
     sys.path.insert(0, str(script.parent))
     try:
         variables, printed = run_script(script)

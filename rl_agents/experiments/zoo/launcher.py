@@ -18,6 +18,7 @@ from rl_agents.experiments.environments import find_spec
 from rl_agents.experiments.names import find_name
 from rl_agents.experiments.notation import read_value
 from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
+from rl_agents.experiments.zoo.time_limit import PatchedTimeLimit, time_limit_as
 
 
 def train(arguments: Sequence[str]) -> None:
@@ -33,6 +34,7 @@ def enjoy(arguments: Sequence[str]) -> None:
 def _launch(script: Callable[[], None], name: str, arguments: Sequence[str]) -> None:
     algorithms = {agent.lower(): find_agent(agent) for agent in OUR_AGENTS} | {SB3_DQN: find_agent("SB3-DQN")}
     with (
+        time_limit_as(PatchedTimeLimit),
         mock.patch.dict(rl_zoo3.ALGOS, algorithms),
         mock.patch.dict(HYPERPARAMS_SAMPLER, {SB3_DQN: HYPERPARAMS_SAMPLER["dqn"]}),
         mock.patch.dict(HYPERPARAMS_CONVERTER, {SB3_DQN: HYPERPARAMS_CONVERTER["dqn"]}),

@@ -29,13 +29,20 @@ _MODULE = "rlcourse's shipped settings"
 
 class Manager(ExperimentManager):
     config: str
+    custom_hyperparams: dict[str, Any] | None
 
     def read_hyperparameters(self) -> tuple[dict[str, Any], dict[str, Any]]:
         if self.algo == SB3_DQN and not self.args.conf_file:
             self.config = str(Path(self.config).with_name("dqn.yml"))
-        if not issubclass(agent := ALGOS[self.algo], Agent):
+        if is_ours := issubclass(agent := ALGOS[self.algo], Agent):
+            HYPERPARAMS_CONVERTER[self.algo] = search.convert
+        if self.trial_id is not None and not (self.storage and self.study_name):
+            raise ValueError("--trial-id needs the --storage and the --study-name of a search")
+        if self.trial_id == 0:  # the Zoo takes it for "no trial"
+            trial = self.load_trial(self.storage, self.study_name, 0)
+            self.custom_hyperparams = trial | (self.custom_hyperparams or {})
+        if not is_ours:
             return super().read_hyperparameters()
-        HYPERPARAMS_CONVERTER[self.algo] = search.convert
         if not self.args.conf_file:
             module: Any = SimpleNamespace(hyperparams={self.env_name.gym_id: self._our_settings(agent)})
             sys.modules[_MODULE] = module

@@ -1,0 +1,65 @@
+"""Runs on a Dask cluster."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator
+from typing import Any
+
+import cloudpickle
+
+from rl_agents.experiments.comparison.run import versions
+from rl_agents.experiments.processes import LOST
+
+_SECONDS_TO_CONNECT = 10
+
+
+def on_cluster(work: Callable[[Any], Any], next_job: Callable[[], Any], cluster: Any) -> Generator[Any]:
+    """`in_processes`, on the workers of a client or of the scheduler at an address."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError('A cluster needs the cluster extra: pip install ".[cluster]"') from error
+    with contextlib.ExitStack() as stack:
+        client = cluster
+        if not isinstance(cluster, Client):
+            client = stack.enter_context(Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
+        try:
+            client.run(versions)
+        except Exception as error:
+            raise ImportError(f"The cluster's workers need rlcourse installed: {error}") from error
+        pickled_work = client.submit(bytes, cloudpickle.dumps(work), pure=False)  # it travels once
+        jobs: dict[Any, Any] = {}
+        arrivals, suspects = as_completed(loop=client.loop), list[Any]()
+        stack.callback(lambda: client.cancel(list(jobs)))
+
+        def submit(job: Any) -> None:
+            jobs[future := client.submit(_do, pickled_work, job, pure=False)] = job
+            arrivals.add(future)
+
+        while True:
+            # A death also takes the jobs that were waiting on that worker, so each is tried again alone.
+            if is_alone := bool(suspects) and not jobs:
+                submit(suspects.pop())
+            elif not suspects:
+                room = 2 * max(1, sum(client.nthreads().values()))
+                while len(jobs) < room and (job := next_job()) is not None:
+                    submit(job)
+            if not jobs:
+                return
+            for future in arrivals.next_batch():
+                job = jobs.pop(future)
+                try:
+                    yield job, future.result()
+                except KilledWorker:
+                    if is_alone:
+                        yield job, LOST
+                    else:
+                        suspects.append(job)
+
+
+def _do(pickled_work: bytes, job: Any) -> Any:
+    return _unpickled(pickled_work)(job)
+
+
+# Once: a user's rule would otherwise arrive as a new function, and be compiled, for every job.
+_unpickled = functools.lru_cache(maxsize=1)(cloudpickle.loads)

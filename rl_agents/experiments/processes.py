@@ -1,0 +1,132 @@
+"""Worker processes: forked where that is safe, so that they start with everything imported and compiled.
+
+Each has a pipe of its own. A pool with a shared queue could not tell which job killed a worker, and would
+lose the other workers' jobs with it.
+"""
+
+import contextlib
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator
+from multiprocessing.connection import wait
+from typing import Any
+
+import cloudpickle
+import psutil
+from joblib.externals.loky.backend.process import LokyProcess
+from threadpoolctl import threadpool_limits
+from tqdm import TMonitor
+
+# The result of a job whose worker died.
+LOST = object()
+
+_ONE_THREAD = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+
+
+def can_fork() -> bool:
+    """Not on macOS, after a GPU's driver has loaded, or beside threads that may hold a lock, as in a notebook."""
+    torch = sys.modules.get("torch")
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    return (
+        sys.platform == "linux"
+        and all(isinstance(thread, TMonitor) or thread.name.startswith("planning") for thread in others)
+        and not {"jax", "tensorflow"} & sys.modules.keys()
+        and not (torch and torch.accelerator.is_available())
+    )
+
+
+def in_processes(
+    work: Callable[[Any], Any], next_job: Callable[[], Any], count: int
+) -> Generator[tuple[Any, Any]]:
+    """Each job with `work(job)`, or `LOST`, as they come from up to `count` workers of one thread each.
+
+    `next_job` gives None when there is no job, and is asked again after each result.
+    """
+    workers: list[_Worker] = []
+    finished: list[tuple[Any, Any]] = []
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        while True:
+            idle = [worker for worker in workers if worker.job is None]
+            while (idle or len(workers) < count) and (job := next_job()) is not None:
+                if not idle:
+                    idle.append(stack.enter_context(contextlib.closing(_Worker(work))))
+                    workers += idle
+                idle.pop().begin(job)
+            busy = {worker.pipe: worker for worker in workers if worker.job is not None}
+            if finished:  # only now, so that the workers go on meanwhile
+                yield finished.pop(0)
+                continue
+            if not busy:
+                return
+            for pipe in wait(list(busy)):
+                finished.append(busy[pipe].finish())
+                if finished[-1][1] is LOST:
+                    workers.remove(busy[pipe])
+
+
+class _Worker:
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        self.job: Any = None
+        self.pipe: Any
+        self.pipe, far_end = multiprocessing.Pipe()
+        with far_end:
+            if can_fork():
+                fork = multiprocessing.get_context("fork")
+                self._process = fork.Process(target=_serve, args=(far_end, os.getpid(), work))
+            else:  # unlike Python's own, this kind does not run the user's script again
+                arguments = far_end, os.getpid(), cloudpickle.dumps(work)
+                self._process = LokyProcess(target=_serve, args=arguments, env=_ONE_THREAD)
+            self._process.start()
+
+    def begin(self, job: Any) -> None:
+        self.job = job
+        with contextlib.suppress(ConnectionError):  # `finish` will tell
+            self.pipe.send(job)
+
+    def finish(self) -> tuple[Any, Any]:
+        job, self.job = self.job, None
+        try:
+            result = self.pipe.recv()
+        except (EOFError, OSError):
+            self.close()
+            return job, LOST
+        if isinstance(result, Exception):
+            raise result
+        return job, result
+
+    def close(self) -> None:
+        if self._process.is_alive():
+            psutil.Process(self._process.pid).kill()
+        self._process.join()
+        self.pipe.close()
+
+
+def _serve(pipe: Any, parent: int, work: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    try:
+        work = cloudpickle.loads(work) if isinstance(work, bytes) else work
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # its other threads were not forked
+        gc.freeze()  # or each full collection would walk through, and copy, all of torch
+        while True:
+            result = work(pipe.recv())
+            sys.stdout.flush()
+            pipe.send(result)
+    except Exception as error:
+        with contextlib.suppress(ConnectionError):
+            pipe.send(error)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent and psutil.pid_exists(parent):  # on Windows, only the second changes
+        time.sleep(0.2)
+    os._exit(1)

@@ -1,0 +1,104 @@
+"""Workers of both kinds, and which runs get one."""
+
+import contextlib
+import functools
+import itertools
+import os
+import subprocess
+import sys
+import threading
+import weakref
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from rl_agents import QLearning, compare
+from rl_agents.experiments import processes
+from rl_agents.experiments.comparison import run, workers
+from rl_agents.experiments.processes import LOST, in_processes
+
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+
+
+@pytest.fixture(params=[True, False] if sys.platform == "linux" else [False], ids="fork={}".format)
+def _either_kind(request, monkeypatch):
+    monkeypatch.setattr(processes, "can_fork", lambda: request.param)
+
+
+def spread(work, jobs):
+    return in_processes(work, functools.partial(next, iter(jobs), None), 2)
+
+
+@pytest.mark.usefixtures("_either_kind")
+def test_a_death_loses_one_job_and_an_error_ends_them_all():
+    assert dict(spread(lambda n: os._exit(1) if n == 2 else n * n, range(5))) == {
+        0: 0,
+        1: 1,
+        2: LOST,
+        3: 9,
+        4: 16,
+    }
+    with pytest.raises(ZeroDivisionError):
+        list(spread(lambda n: 1 / n, [1, 0]))
+
+
+@pytest.mark.usefixtures("_either_kind")
+def test_workers_end_when_nobody_waits_for_them():
+    arrivals = spread(lambda wait: threading.Event().wait(wait) or os.getpid(), [0, 600, 600])
+    with contextlib.closing(arrivals):
+        _, pid = next(arrivals)
+        assert psutil.pid_exists(pid)
+    assert not psutil.pid_exists(pid)
+
+
+def test_workers_end_with_a_killed_parent():
+    script = """
+import os, time
+from rl_agents.experiments.processes import in_processes
+list(in_processes(lambda _: print(os.getpid(), flush=True) or time.sleep(600), lambda: 1, 1))
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        assert int(parent.stdout.readline()) != parent.pid
+        parent.kill()
+        assert parent.communicate(timeout=20)[0] == b""  # the pipe closes with its last writer
+
+
+def test_no_fork_beside_a_thread():
+    done = threading.Event()
+    threading.Thread(target=done.wait).start()
+    assert not processes.can_fork()
+    done.set()
+
+
+def test_a_few_quick_runs_need_no_workers(monkeypatch):
+    monkeypatch.setattr(workers, "in_processes", None)
+    assert len(compare("QLearning", "Football", 100, seeds=3, n_jobs=2).runs) == 3
+
+
+def test_batches_that_are_cut_short_lose_and_repeat_no_run(monkeypatch):
+    def here(work, next_job, count):
+        while batch := next_job():
+            yield batch, work(batch[:3])
+
+    monkeypatch.setattr(workers, "in_processes", here)
+    monkeypatch.setattr(run.Bench, "is_light", False)
+    experiment = functools.partial(compare, "QLearning", "Football", 100, seeds=60)
+    assert experiment(n_jobs=2).runs == experiment(n_jobs=1).runs
+
+
+def test_finished_models_do_not_pile_up(monkeypatch):
+    alive, counts = weakref.WeakSet(), []
+
+    class Counted(QLearning):
+        def learn(self, *args, **kwargs):
+            self.itself = self
+            alive.add(self)
+            counts.append(len(alive))
+            return super().learn(*args, **kwargs)
+
+    hours = itertools.count(0, 3600)
+    monkeypatch.setattr(run, "time", SimpleNamespace(monotonic=lambda: next(hours)))
+    monkeypatch.setattr(run, "_WORK_PER_COLLECTION", 0)
+    compare(Counted, "Football", 10, seeds=3, n_jobs=1)
+    assert counts == [1, 1, 1]
