@@ -84,6 +84,8 @@ def steady_calls(race: Race, rounds: int, turn_seconds: float) -> Cell:
 
 
 def _count_that_lasts(side: Side, count: int, turn_seconds: float) -> int:
+    if timed(side, count).seconds > 10 * turn_seconds:  # else that may have been set-up, so ask again
+        return count
     while (seconds := timed(side, count).seconds) < turn_seconds / 2:
         count *= min(round(turn_seconds / seconds), 100)
     return count

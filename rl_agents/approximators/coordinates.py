@@ -26,16 +26,16 @@ class Coordinates:
         else:
             raise ValueError(f"{user} needs a Box or a finite space, not {space}: give a feature function")
         self.n = len(own_low)
-        self._low = self._bound("low", own_low if low is None else low)
+        bottom = self._bound("low", own_low if low is None else low)
         top = self._bound("high", own_high if high is None else high)
-        if len(axes := np.flatnonzero(~((abs(self._low) < _UNBOUNDED) & (abs(top) < _UNBOUNDED)))):
+        if len(axes := np.flatnonzero(~((abs(bottom) < _UNBOUNDED) & (abs(top) < _UNBOUNDED)))):
             raise ValueError(
                 f"{user} needs bounds, and the observation's components {axes.tolist()} have none. Give explicit "
                 f"bounds for all {self.n}: policy_kwargs=dict(features={user}(low=[...], high=[...]))"
             )
-        if (top < self._low).any() or (high is not None and (top == self._low).any()):
-            raise ValueError(f"{user} needs low < high, but got {self._low.tolist()} and {top.tolist()}")
-        self._span = np.where(top > self._low, top - self._low, 1.0)
+        if (top < bottom).any() or (high is not None and (top == bottom).any()):
+            raise ValueError(f"{user} needs low < high, but got {bottom.tolist()} and {top.tolist()}")
+        self._box = np.array([bottom, np.where(top > bottom, top - bottom, 1.0)])
 
     def _bound(self, name: str, bound: Any) -> np.ndarray:
         return np.array(self._spread(name, np.asarray(bound, float)))
@@ -52,28 +52,48 @@ class Coordinates:
             [whole_number(name, count, low) for count in self._spread(name, np.asarray(counts)).tolist()]
         )
 
-    def of(self, observation: Any) -> np.ndarray:
-        """A batch of one point."""
+    def read(self, observation: Any) -> np.ndarray:
+        """The observation's components, as a batch of one."""
         if self._numbering is not None:
-            return self._of_numbers(np.array([self._numbering.encode(observation)]))
-        return _scale(np.asarray(observation, float).reshape(1, self.n), self._low, self._span)
+            return self._numbering.components(np.array([self._numbering.encode(observation)])).astype(float)
+        return np.array(observation, float, order="C").reshape(1, self.n)
 
-    def of_batch(self, observations: Any) -> np.ndarray:
+    def read_batch(self, observations: Any) -> np.ndarray:
         if self._numbering is not None:
-            return self._of_numbers(self._numbering.encode_batch(observations))
-        return _scale(np.ascontiguousarray(observations, float).reshape(-1, self.n), self._low, self._span)
+            return self._numbering.components(self._numbering.encode_batch(observations)).astype(float)
+        return np.array(observations, float, order="C").reshape(-1, self.n)
 
-    def _of_numbers(self, numbers: np.ndarray) -> np.ndarray:
-        assert self._numbering is not None
-        return _scale(self._numbering.components(numbers).astype(float), self._low, self._span)
+    def points(self, components: np.ndarray) -> np.ndarray:
+        return _scale(components, self._box)
+
+    def tiles(self, components: np.ndarray, grids: np.ndarray) -> np.ndarray:
+        """The tile of each tiling that each point lies in.
+
+        `grids` has a column for each axis: its tiles across the cube, its tiles in all, and each tiling's shift.
+        """
+        return _active_tiles(components, self._box, grids)
 
 
 @cached_njit
-def _scale(values: np.ndarray, low: np.ndarray, span: np.ndarray) -> np.ndarray:
-    points = np.empty(values.shape)
-    for row in range(len(values)):
-        for axis in range(len(low)):
-            if not np.isfinite(values[row, axis]):
+def _scale(components: np.ndarray, box: np.ndarray) -> np.ndarray:
+    points = np.empty(components.shape)
+    for row in range(len(points)):
+        for axis in range(box.shape[1]):
+            if not np.isfinite(components[row, axis]):
                 raise ValueError("An observation holds NaN or infinity")
-            points[row, axis] = min(max((values[row, axis] - low[axis]) / span[axis], 0.0), 1.0)
+            points[row, axis] = min(max((components[row, axis] - box[0, axis]) / box[1, axis], 0.0), 1.0)
     return points
+
+
+@cached_njit
+def _active_tiles(components: np.ndarray, box: np.ndarray, grids: np.ndarray) -> np.ndarray:
+    points, across, widths, shifts = _scale(components, box), grids[0], grids[1], grids[2:]
+    active = np.empty((len(points), len(shifts)), np.int64)
+    for row in range(len(points)):
+        for tiling in range(len(shifts)):
+            tile = tiling
+            for axis in range(len(across)):
+                cell, width = int(points[row, axis] * across[axis] + shifts[tiling, axis]), int(widths[axis])
+                tile = tile * width + min(cell, width - 1)
+            active[row, tiling] = tile
+    return active

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from rl_agents.approximators.coordinates import Coordinates
 from rl_agents.approximators.policy import MAX_WEIGHTS
-from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
 from rl_agents.training.spaces import Numbering, has_box, unstack
@@ -29,40 +28,22 @@ class BinaryFeatures:
     dtype = np.dtype(np.int64)
 
     def __init__(self, coordinates: Coordinates, tiles: np.ndarray, n_tilings: int = 1) -> None:
-        self._coordinates, self._tiles = coordinates, tiles
+        self._coordinates = coordinates
         # Shifted tilings need one more tile to cover the far edge.
-        self._widths = tiles + (n_tilings > 1)
-        self.n = _count([n_tilings, *self._widths.tolist()], MAX_WEIGHTS)
+        widths = tiles + (n_tilings > 1)
+        self.n = _count([n_tilings, *widths.tolist()], MAX_WEIGHTS)
         # Shifting the axes by 1, 3, 5, … units keeps the tilings from lining up along the diagonal.
-        self._shifts = (
-            np.outer(np.arange(n_tilings), 2 * np.arange(coordinates.n) + 1) % n_tilings / n_tilings
-        )
+        units = np.outer(np.arange(n_tilings), 2 * np.arange(coordinates.n) + 1) % n_tilings
+        self._grids = np.vstack([tiles, widths, units / n_tilings])
         self.shape = (n_tilings,) if n_tilings > 1 else ()
 
     def encode(self, observation: Any) -> Any:
-        return self._tile(self._coordinates.of(observation))[0]
+        active = self._coordinates.tiles(self._coordinates.read(observation), self._grids)[0]
+        return active if self.shape else active[0]
 
     def encode_batch(self, observations: Any) -> np.ndarray:
-        return self._tile(self._coordinates.of_batch(observations))
-
-    def _tile(self, points: np.ndarray) -> np.ndarray:
-        active = _active_tiles(points, self._tiles, self._widths, self._shifts)
+        active = self._coordinates.tiles(self._coordinates.read_batch(observations), self._grids)
         return active if self.shape else active[:, 0]
-
-
-@cached_njit
-def _active_tiles(
-    points: np.ndarray, tiles: np.ndarray, widths: np.ndarray, shifts: np.ndarray
-) -> np.ndarray:
-    active = np.empty((len(points), len(shifts)), np.int64)
-    for row in range(len(points)):
-        for tiling in range(len(shifts)):
-            tile = tiling
-            for axis in range(len(tiles)):
-                cell = int(points[row, axis] * tiles[axis] + shifts[tiling, axis])
-                tile = tile * widths[axis] + min(cell, widths[axis] - 1)
-            active[row, tiling] = tile
-    return active
 
 
 class DenseFeatures(ABC):
@@ -88,10 +69,10 @@ class _Basis(DenseFeatures):
         self.squared_norm = float((middle_and_corner**2).sum(axis=1).max())
 
     def encode(self, observation: Any) -> np.ndarray:
-        return self._basis(self._coordinates.of(observation))[0]
+        return self._basis(self._coordinates.points(self._coordinates.read(observation)))[0]
 
     def encode_batch(self, observations: Any) -> np.ndarray:
-        return self._basis(self._coordinates.of_batch(observations))
+        return self._basis(self._coordinates.points(self._coordinates.read_batch(observations)))
 
 
 class UserFeatures(DenseFeatures):

@@ -29,7 +29,7 @@ from rl_agents.training.checks import number, one_of, whole_number
 from rl_agents.training.encoding import Encoder
 from rl_agents.training.saving import MissingCode
 from rl_agents.training.saving.settings import require_code
-from rl_agents.training.schedules import Curve, Linear, PerVisit, Schedule, check_schedule
+from rl_agents.training.schedules import Curve, Linear, PerVisit, Schedule, check_schedule, constant
 from rl_agents.training.spaces import Numbering
 from rl_agents.training.world import View, World
 
@@ -127,7 +127,7 @@ class OnlineAgent(Agent):
         """The learning rate's curve, and the exponent of its per-visit factor."""
         rate: Any = self._default_learning_rate() if self.learning_rate is None else self.learning_rate
         return (
-            (Curve(1.0, 1.0), float(rate.omega))
+            (constant(1.0), float(rate.omega))
             if isinstance(rate, PerVisit)
             else (self._curve("learning_rate", rate), 0.0)
         )

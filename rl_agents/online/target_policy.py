@@ -33,7 +33,10 @@ def policy_table(policy: Any, interface: Interface) -> np.ndarray:
     if hasattr(policy, "predict"):
         everything = observations.batch(np.arange(observations.n))
         return _one_hot(ask(policy, everything, interface), actions.n)
-    given = np.asarray(getattr(policy, "policy", policy))  # a planner's result is welcome too
+    try:
+        given = np.asarray(getattr(policy, "policy", policy))  # a planner's result is welcome too
+    except ValueError:
+        raise ValueError("target_policy's rows must all have the same length") from None
     if given.dtype.kind in "biuf" and given.shape == (observations.n, actions.n):
         wrong = ~((given >= 0).all(axis=1) & (abs(given.sum(axis=1, dtype=float) - 1) < 1e-6))
         if wrong.any():

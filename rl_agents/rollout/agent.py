@@ -21,7 +21,7 @@ from rl_agents.training.buffers import require_below
 from rl_agents.training.cadence import Cadence
 from rl_agents.training.checks import flags, number
 from rl_agents.training.encoding import Encoder, action_coder
-from rl_agents.training.schedules import Curve, check_schedule
+from rl_agents.training.schedules import Curve, check_schedule, constant
 from rl_agents.training.spaces import Numbering
 from rl_agents.training.world import View, World
 
@@ -190,7 +190,7 @@ class RolloutAgent(Agent):
         return np.ascontiguousarray(self.policy.values(view.x)[:, : self._n_actor_outputs])
 
     def _softmax(self) -> Exploration:
-        return Exploration(Curve(1.0, 1.0), True, np.zeros((3, self._n_actor_outputs)))
+        return Exploration(constant(1.0), True, np.zeros((3, self._n_actor_outputs)))
 
     def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
         outputs = self._preferences(view)

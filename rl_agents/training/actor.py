@@ -14,6 +14,7 @@ from stable_baselines3 import A2C
 from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
@@ -60,6 +61,8 @@ class Actor(BaseAlgorithm):
         if isinstance(policy, gym.Env | VecEnv) or (env is None and _init_setup_model):
             example = f'{type(self).__name__}("{next(iter(self.policy_aliases))}", env)'
             raise TypeError(f"An agent needs a policy and then an environment, as in {example}")
+        if not isinstance(policy, str) and not (isinstance(policy, type) and issubclass(policy, BasePolicy)):
+            raise self._unknown_policy(policy)
         of_type("policy_kwargs", policy_kwargs, dict | None, "a dictionary")
         of_type("tensorboard_log", tensorboard_log, str | os.PathLike | None, "a folder's path")
         of_type("verbose", verbose, Integral, "0, 1 or 2")
@@ -144,9 +147,12 @@ class Actor(BaseAlgorithm):
 
     def _get_policy_from_name(self, policy_name: str) -> Any:
         if policy_name not in self.policy_aliases:
-            known = " or ".join(map(repr, self.policy_aliases))
-            raise ValueError(f"{type(self).__name__} takes {known} as its policy, not {policy_name!r}")
+            raise self._unknown_policy(policy_name)
         return self.policy_aliases[policy_name]
+
+    def _unknown_policy(self, policy: Any) -> ValueError:
+        known = " or ".join(map(repr, self.policy_aliases))
+        return ValueError(f"{type(self).__name__} takes {known} as its policy, not {policy!r}")
 
     @staticmethod
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:

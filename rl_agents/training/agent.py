@@ -21,7 +21,7 @@ from rl_agents.training.normalization import statistics_of
 from rl_agents.training.pacing import LogInterval, LogTimer
 from rl_agents.training.runner import Runner
 from rl_agents.training.saving import SafeSaving
-from rl_agents.training.schedules import Curve, RunLength, make_curve
+from rl_agents.training.schedules import Curve, Curves, RunLength
 from rl_agents.training.world import (
     EPISODES,
     STEPS,
@@ -41,7 +41,7 @@ class Agent(SafeSaving, Actor):
 
     def _setup_model(self) -> None:
         self._run_length, self._bookmark = RunLength(), Bookmark()
-        self._curves: dict[str, tuple[Any, RunLength, Curve]] = {}
+        self._curves = Curves()
         super()._setup_model()
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
@@ -78,7 +78,7 @@ class Agent(SafeSaving, Actor):
         """Record the algorithm's own figures in the logger."""
 
     def _live_setting_names(self) -> list[str]:
-        """Settings that a callback may assign. The loop is then made anew."""
+        """Settings that a callback may assign. The loop is then made anew, unless it reads them as a curve."""
         return ["learning_rate", "gamma"]
 
     # Schedules
@@ -87,15 +87,7 @@ class Agent(SafeSaving, Actor):
         return new_clock(self.num_timesteps, self._episode_num)
 
     def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
-        """`make_curve` for this run, remembered because sampling a callable takes a while."""
-        known = self._curves.get(name)
-        if known is None or known[0] is not schedule or known[1] != self._run_length:
-            known = self._curves[name] = (
-                schedule,
-                self._run_length,
-                make_curve(name, schedule, self._run_length, high),
-            )
-        return known[2]
+        return self._curves.of(name, schedule, self._run_length, high)
 
     # Learning
 
@@ -199,14 +191,13 @@ class Agent(SafeSaving, Actor):
             raise
 
     def _warn_if_rate_has_run_out(self) -> None:
-        if self.num_timesteps and (known := self._curves.get("learning_rate")):
-            curve = known[2]
-            if curve.start > 0 and curve.at(self._clock()) == 0:
-                warnings.warn(
-                    "The learning rate's schedule has reached 0, so going on learns nothing. "
-                    "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",
-                    stacklevel=4,
-                )
+        curve = self._curves.latest("learning_rate")
+        if self.num_timesteps and curve and curve.start > 0 and curve.at(self._clock()) == 0:
+            warnings.warn(
+                "The learning rate's schedule has reached 0, so going on learns nothing. "
+                "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",
+                stacklevel=4,
+            )
 
     @property
     def _current_progress_remaining(self) -> float:

@@ -26,7 +26,8 @@ class Driver:
     def __init__(self, agent: "Agent", runner: Runner, cadence: Cadence) -> None:
         self.agent, self.runner, self.cadence = agent, runner, cadence
         self.go_on = True
-        self._read_settings = operator.attrgetter(*agent._live_setting_names())
+        self._names = agent._live_setting_names()
+        self._read_settings = operator.attrgetter(*self._names)
         self._stride = Stride()
         self._make_loop()
 
@@ -37,7 +38,7 @@ class Driver:
             if had_callbacks and self._was_disturbed():
                 self.runner = agent._restart_runner()
                 self._make_loop()
-            elif not agent._steps_of_room() or self._settings != self._read_settings(agent):
+            elif not agent._steps_of_room() or not self._follow_settings():
                 self._make_loop()
             first_step, first_episode = agent.num_timesteps, agent._episode_num
             had_callbacks = self._run_stretch(
@@ -54,6 +55,21 @@ class Driver:
     def _make_loop(self) -> None:
         self._loop = self.agent._make_loop(self.runner.world)
         self._settings = self._read_settings(self.agent)
+        # A setting that is named twice, as when a user's rule asks for ε, is also read in some other way.
+        self._curves = [
+            self._names.count(name) == 1 and self.agent._curves.latest(name) for name in self._names
+        ]
+
+    def _follow_settings(self) -> bool:
+        """Pass on what callbacks have assigned, and say whether the loop could take all of it."""
+        settings = self._read_settings(self.agent)
+        for index, new in enumerate(settings):
+            if new is not (old := self._settings[index]) and new != old:
+                curve = isinstance(old, float) and isinstance(new, float) and self._curves[index]
+                if not (curve and self.agent._curves.retune(self._names[index], new, curve)):
+                    return False
+        self._settings = settings
+        return True
 
     def _run_stretch(self, steps: int, episodes: int) -> bool:
         """Take up to so many vector steps or episodes, and say whether callbacks ran."""
@@ -90,7 +106,7 @@ class Driver:
         """`_attend` for each step of a stretch, which goes on unless callbacks change what the loop was made for."""
         agent, runner, cadence, clock = self.agent, self.runner, self.cadence, self.runner.clock
         stepper, bookmark, whereabouts = runner.stepper, agent._bookmark, runner.whereabouts
-        settings, read_settings, n_envs = self._settings, self._read_settings, agent.n_envs
+        read_settings, n_envs = self._read_settings, agent.n_envs
         while True:
             agent.num_timesteps = timesteps = clock[STEPS]
             agent._last_obs = observations = stepper.observations()
@@ -107,7 +123,8 @@ class Driver:
             if steps := steps - 1:
                 cadence.begin_rollout()
                 is_untouched = agent._last_obs is observations and agent.env is runner.env
-                if is_untouched and whereabouts() == place and read_settings(agent) == settings:
+                is_untouched = is_untouched and whereabouts() == place
+                if is_untouched and (read_settings(agent) == self._settings or self._follow_settings()):
                     clock[STEP_LIMIT], clock[WATCHED] = timesteps + n_envs, True
             yield
 

@@ -85,11 +85,11 @@ class Curve(NamedTuple):
     progress_per_step: float = 0.0
     progress_per_episode: float = 0.0
     log_ratio: float = 0.0
-    samples: np.ndarray = np.empty(0)
+    samples: np.ndarray = np.empty(0)  # of a callable, or a constant's one value, which may be overwritten
 
     def at(self, clock: np.ndarray) -> float:
-        if self.start == self.end and not len(self.samples):
-            return self.end
+        if len(self.samples) == 1:
+            return self.samples[0]
         progress = max(clock[STEPS] * self.progress_per_step, clock[EPISODES] * self.progress_per_episode)
         if progress >= 1.0:
             return self.end
@@ -122,8 +122,37 @@ def make_curve(name: str, schedule: Any, run: RunLength, high: float = math.inf)
         for extreme in samples.min(), samples.max():
             number(f"Each value of {name}", float(extreme), 0, high)
         return Curve(float(samples[0]), float(samples[-1]), 1 / run.steps, 1 / run.episodes, 0.0, samples)
-    value = number(name, schedule, 0, high)
-    return Curve(value, value)
+    return constant(number(name, schedule, 0, high))
+
+
+def constant(value: float) -> Curve:
+    return Curve(0.0, 0.0, samples=np.array([value]))
+
+
+class Curves:
+    """The curves of an agent's settings. They are remembered, because sampling a callable takes a while."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[Any, RunLength, float, Curve]] = {}
+
+    def of(self, name: str, schedule: Any, run: RunLength, high: float) -> Curve:
+        known = self._known.get(name)
+        if known and known[0] is schedule and known[1] == run:
+            return known[3]
+        if known and isinstance(schedule, float) and len((curve := known[3]).samples) == 1:
+            curve.samples[0] = number(name, schedule, 0, high)
+        else:
+            curve = make_curve(name, schedule, run, high)
+        self._known[name] = schedule, run, high, curve
+        return curve
+
+    def latest(self, name: str) -> Curve | None:
+        return self._known[name][3] if name in self._known else None
+
+    def retune(self, name: str, value: Any, curve: Curve) -> bool:
+        """Have the constant `curve`, which a loop reads, follow the setting's new `value`, if it can."""
+        _, run, high, _ = self._known[name]
+        return self.of(name, value, run, high) is curve
 
 
 def _samples(name: str, schedule: Callable[[float], Any]) -> np.ndarray:

@@ -218,3 +218,25 @@ def test_an_observation_of_nan_is_an_error(policy):
     env = gym.wrappers.TransformObservation(gym.make("MountainCar-v0"), lambda x: x * np.nan, None)
     with pytest.raises(ValueError, match="NaN"):
         QLearning(policy, env).learn(1)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda net: net[-1].bias.data.add_(1),
+        lambda net: setattr(net[-1].bias, "data", net[-1].bias + 1),
+        lambda net: setattr(net[-1], "bias", torch.nn.Parameter(net[-1].bias + 1)),
+        lambda net: net.__setitem__(1, torch.nn.ReLU()),
+        lambda net: net[0].register_forward_hook(lambda _module, _inputs, outputs: 2 * outputs),
+    ],
+)
+def test_predictions_follow_changes_to_the_network(change):
+    agent, x = (
+        SARSA("MlpPolicy", "CartPole-v1", seed=0),
+        np.linspace(-1, 1, 1200, dtype=np.float32).reshape(-1, 4),
+    )
+    before = agent.action_values(x)
+    change(agent.policy.q_net)
+    expected = agent.policy.q_net(torch.from_numpy(x)).detach().numpy()
+    assert abs(expected - before).max() > 0.01
+    np.testing.assert_allclose(agent.action_values(x), expected, atol=1e-5)

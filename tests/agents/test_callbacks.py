@@ -114,6 +114,63 @@ def test_a_callback_may_change_a_setting():
     assert q_learning(one_state_env(), learning_rate=1.0).learn(10, freeze).q_table[0, 0] == 1
 
 
+@pytest.mark.parametrize("due_every", [None, 1])
+def test_a_callback_may_turn_the_rate_on_every_step(due_every):
+    class Averaging(callbacks.BaseCallback):
+        def _on_step(self):
+            self.model.learning_rate = 1 / (self.n_calls + 1)
+            return True
+
+    if due_every:
+        Averaging.steps_until_due = lambda _: due_every
+    rewards = iter(range(1, 100))
+    env = gym.wrappers.TransformReward(one_state_env(), lambda _: next(rewards))
+    assert q_learning(env, learning_rate=1.0, gamma=0).learn(99, Averaging()).q_table[0, 0] == pytest.approx(
+        50
+    )
+
+
+def test_a_setting_may_change_its_kind_while_it_is_being_read():
+    levels = [0.0, 1.0, Linear(0, 0), 1.0, 1.0, None, 0.0, 0, 1.0]
+
+    class Changing(Spy):
+        def _on_step(self):
+            self.model.epsilon = levels[self.n_calls // 200 % len(levels)]
+            self.model.predict(0)
+            return super()._on_step()
+
+    spy, agent = Changing(), q_learning(one_state_env(n_actions=2), learning_rate=0.0, epsilon=0.0)
+    agent.q_table[0, 0] = 1
+    agent.learn(200 * len(levels), spy)
+    explored = np.reshape([step["actions"] for step in spy.seen], (-1, 200)).any(axis=1)
+    assert explored.tolist() == [False, True, False, True, True, True, False, False, True]
+
+
+def test_a_rule_that_asks_for_epsilon_follows_it():
+    class PaidInEpsilon(QLearning):
+        @staticmethod
+        def target(epsilon):
+            return epsilon
+
+    def halve(locals_, _):
+        locals_["self"].epsilon /= 2
+        return True
+
+    agent = PaidInEpsilon("TabularPolicy", one_state_env(), 1.0, epsilon=1.0).learn(4, halve)
+    assert agent.q_table[0, 0] == 1 / 8
+
+
+def test_a_callback_with_locals_of_its_own_gets_each_step():
+    class Detached(Spy):
+        def _on_training_start(self):
+            self.locals = dict(self.locals)
+
+    first, second = Spy(), Detached()
+    q_learning(CHAIN).learn(3, [first, second, callbacks.EveryNTimesteps(1, third := Detached())])
+    for spy in first, second, third:
+        assert [step["new_obs"].item() for step in spy.seen] == [1, 2, 3]
+
+
 def test_the_progress_bar_counts_every_step():
     bar = callbacks.ProgressBarCallback()
     q_learning(make_vec_env(GRID, 4)).learn(100_000, bar)
