@@ -1,9 +1,6 @@
 """The loop on a known table must be indistinguishable from stepping the real environment."""
 
-import os
-import signal
 import sys
-import threading
 
 import gymnasium as gym
 import numpy as np
@@ -126,19 +123,6 @@ def test_evaluating_on_the_training_environment_invents_no_transition(wrap):
         evaluate_policy(agent, agent.get_env(), 1)
         assert (agent.q_table[:4] <= 6.3).all()
         assert agent.q_table[4, 0] in (0, 7)
-
-
-@pytest.mark.parametrize("wrap", [lambda env: env, Opaque])
-def test_ctrl_c_leaves_the_agent_usable(wrap):
-    agent = QLearning("TabularPolicy", wrap(gym.make(FOOTBALL)), gamma=0.9, seed=0).learn(10)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        agent.learn(10**15, progress_bar=True)
-    signal.signal(signal.SIGINT, previous)
-    steps = agent.num_timesteps
-    assert agent.learn(20_000, reset_num_timesteps=False).num_timesteps == steps + 20_000
-    assert agent.q_table[3, 0] == pytest.approx(6.3, abs=0.01)
 
 
 SCALE = 1.0

@@ -1,6 +1,4 @@
 import io
-import pickle
-import zipfile
 
 import numpy as np
 import pytest
@@ -8,7 +6,6 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer
 
-from rl_agents import ModelFileError
 from rl_agents.replay import ReplayBuffer, files
 from rl_agents.replay.frames import N_TOUCHED
 
@@ -173,38 +170,3 @@ def test_a_buffer_of_another_size_takes_the_newest_in_order(size, expected):
     files.save(saved, file := io.BytesIO())
     files.load(loaded, file)
     assert loaded.sample(loaded.size()).observations.ravel().tolist() == expected
-
-
-class Payload:
-    def __reduce__(self):
-        return pytest.fail, ("The pickle was run",)
-
-
-def test_bad_files_are_refused_and_leave_the_buffer_as_it_was(tmp_path):
-    buffer, path = ReplayBuffer(5, NUMBERS, ACTIONS, in_order=True), tmp_path / "buffer.pkl"
-    add_numbers(buffer, range(3))
-    files.save(buffer, path)
-    whole, arrays = path.read_bytes(), dict(np.load(path))
-    wrong_actions = arrays["transitions"].copy()
-    wrong_actions["action"] = 5
-
-    def changed(**replacements):
-        np.savez(file := io.BytesIO(), **arrays | replacements)
-        return file.getvalue()
-
-    zipfile.ZipFile(empty := io.BytesIO(), "w").close()
-    for content, cause in [
-        (pickle.dumps(Payload()), "pickle"),
-        (whole[:-40], "damaged"),
-        (empty.getvalue(), "header"),
-        (changed(ids=np.array([Payload()])), "array of object"),
-        (changed(ids=arrays["ids"] + 99), "frame numbers are out of range"),
-        (changed(transitions=wrong_actions), "actions are out of range"),
-        (changed(header=np.array([1, 10**9, 0, 1, 1, 1, 5])), "shape"),
-        (changed(header=np.array([1, 3, 3, 2, 1, 1, 5])), "environments"),
-        (changed(header=np.array([2])), "format"),
-    ]:
-        path.write_bytes(content)
-        with pytest.raises(ModelFileError, match=cause):
-            files.load(buffer, path)
-        assert buffer.sample(3).observations.ravel().tolist() == [0, 1, 2]

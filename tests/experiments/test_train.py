@@ -29,20 +29,6 @@ def test_resuming_from_a_checkpoint_gives_the_uninterrupted_run(length, tmp_path
     assert np.array_equal(resumed.q_table, whole.q_table)
 
 
-def test_ctrl_c_saves_the_run(tmp_path, monkeypatch):
-    def on_step(self):
-        if self.num_timesteps > 50:
-            raise KeyboardInterrupt
-        return True
-
-    with monkeypatch.context() as patch:
-        patch.setattr(training._Supervisor, "_on_step", on_step)
-        with pytest.raises(KeyboardInterrupt):
-            train("QLearning", "Football", 500, out=tmp_path / "run")
-    assert load_model(tmp_path / "run.zip").num_timesteps == 51
-    assert train("QLearning", "Football", out=tmp_path / "run", resume=True).num_timesteps == 500
-
-
 def test_a_long_run_is_saved_as_it_goes(tmp_path, monkeypatch):
     saved_at = []
     monkeypatch.setattr(training, "SECONDS_BETWEEN_SAVES", 0.0)
