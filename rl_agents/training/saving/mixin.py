@@ -48,6 +48,8 @@ def setting_names(cls: type) -> tuple[str, ...]:
 
 
 class SafeSaving(BaseAlgorithm):
+    _awaits_weights = False  # while `load` builds the policy, whose first weights then do not matter
+
     @abstractmethod
     def _get_progress(self) -> dict[str, Any]: ...
 
@@ -166,8 +168,10 @@ class SafeSaving(BaseAlgorithm):
             model.n_envs = whole_number("n_envs", read("n_envs"), high=MAX_ENVS)
         else:
             check_for_correct_spaces(env, read("observation_space"), read("action_space"))
+        model._awaits_weights = True
         with no_larger_than(archive.parameters):
             model._setup_model()
+        del model._awaits_weights
         model.set_parameters(archive.parameters, device=device)
         progress = read("progress", {})
         model._set_progress(

@@ -155,18 +155,16 @@ def _encode_fields(value: Any, names: Iterable[str], key: str, arrays: dict[str,
 
 
 def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects: dict[str, Any]) -> Any:
-    def fields() -> dict[str, Any]:
-        return {name: decode(item, key, arrays, {}) for name, item in value["fields"].items()}
-
     if key in custom_objects:
         return custom_objects[key]
     if isinstance(value, list):
         return [decode(item, key, arrays, custom_objects) for item in value]
     if not isinstance(value, dict):
         return value
-    match value.get(_KIND):
-        case None:
-            return {name: decode(item, name, arrays, custom_objects) for name, item in value.items()}
+    if _KIND not in value:
+        return {name: decode(item, name, arrays, custom_objects) for name, item in value.items()}
+    fields = {name: decode(item, key, arrays, {}) for name, item in value.get("fields", {}).items()}
+    match value[_KIND]:
         case "float":
             return float(value["value"])
         case "array":
@@ -174,13 +172,13 @@ def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects
         case "tuple":
             return tuple(decode(value["items"], key, arrays, custom_objects))
         case "space" if value["name"] == "Dict":
-            return spaces.Dict(list(fields()["spaces"].items()))  # a dictionary would be sorted
+            return spaces.Dict(list(fields["spaces"].items()))  # a dictionary would be sorted
         case "space":
-            return _space(value["name"], fields())
+            return _space(value["name"], fields)
         case "class" if value["name"] in _CLASSES:
             return _CLASSES[value["name"]]
         case "instance" if value["name"] in _INSTANCES:
-            return _INSTANCES[value["name"]](**fields())
+            return _INSTANCES[value["name"]](**fields)
         case "code":
             return MissingCode(key, str(value["description"]))
     raise ValueError(f"its {key} is of a kind that is not on the list: {value.get('name', value[_KIND])!r}")
