@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 # The suffix that SB3's programs and callbacks expect.
 _SUFFIX = ".pkl"
-_CHUNK_BYTES = 2**24
+_CHUNK_BYTES = 2**20
 
 
 def save(buffer: ReplayBuffer, target: File) -> None:
@@ -62,33 +62,31 @@ def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile, size: int, head: int, 
     _require(transitions["end"], memory.GOES_ON, memory.TERMINATED, "episode ends")
     loaded = buffer.new_memory(n_stack)
 
-    # A ring of the same size keeps its layout, so that a resumed run draws the same slots.
-    kept = np.arange(size)
-    if size != buffer.capacity:
-        kept = np.roll(kept, -head)[-buffer.capacity :]
-        head = len(kept)
-    loaded.counts[HEAD], loaded.counts[SIZE] = head % buffer.capacity, len(kept)
-    loaded.transitions[: len(kept)] = transitions[kept]
-    legal = _read_array(archive, "legal_after", bool, (size, None))[kept]
-    loaded.legal_after[: len(kept)] = legal if legal.shape[1] == loaded.legal_after.shape[1] else True
-    if loaded.legal_after.shape[1] and not loaded.legal_after[: len(kept)].any(axis=1).all():
+    def in_new_order(rows: np.ndarray) -> np.ndarray:
+        # A ring of the same size keeps its layout, so that a resumed run draws the same slots.
+        return rows if size == buffer.capacity else np.roll(rows, -head, axis=0)[-buffer.capacity :]
+
+    kept = min(size, buffer.capacity)
+    loaded.counts[HEAD] = (head if size == buffer.capacity else kept) % buffer.capacity
+    loaded.counts[SIZE] = kept
+    # As bytes, since NumPy copies records field by field.
+    loaded.transitions[:kept].view(np.uint8)[:] = in_new_order(transitions).view(np.uint8)
+    legal = in_new_order(_read_array(archive, "legal_after", bool, (size, None)))
+    loaded.legal_after[:kept] = legal if legal.shape[1] == loaded.legal_after.shape[1] else True
+    if loaded.legal_after.shape[1] and not loaded.legal_after[:kept].any(axis=1).all():
         raise ValueError("one of its action masks allows nothing")
     if loaded.order == memory.PRIORITIZED:
-        _read_priorities(archive, loaded, size, kept)
+        priorities = _read_array(archive, "priorities", float, (None,))
+        loaded.highest_priority[:] = _read_array(archive, "highest_priority", float, (1,))
+        _require(np.append(priorities, loaded.highest_priority), 1e-200, 1e200, "priorities")
+        loaded.priorities.sums[:kept] = in_new_order(priorities) if len(priorities) == size else 1.0
+        memory.refresh_priorities(loaded.priorities, np.arange(0, kept, 8))
     if loaded.one_hot:
         _require(ids, 0, buffer.rows.size - 1, "observations")
-        loaded.ids[: len(kept)] = ids[kept]
+        loaded.ids[:kept] = in_new_order(ids)
     else:
-        _read_frames(archive, loaded, ids[kept])
+        _read_frames(archive, loaded, in_new_order(ids))
     return loaded
-
-
-def _read_priorities(archive: zipfile.ZipFile, loaded: Memory, size: int, kept: np.ndarray) -> None:
-    priorities = _read_array(archive, "priorities", float, (None,))
-    loaded.highest_priority[:] = _read_array(archive, "highest_priority", float, (1,))
-    _require(np.append(priorities, loaded.highest_priority), 1e-200, 1e200, "priorities")
-    loaded.priorities.sums[: len(kept)] = priorities[kept] if len(priorities) == size else 1.0
-    memory.refresh_priorities(loaded.priorities, np.arange(0, len(kept), 8))
 
 
 def _read_frames(archive: zipfile.ZipFile, loaded: Memory, ids: np.ndarray) -> None:
@@ -96,8 +94,12 @@ def _read_frames(archive: zipfile.ZipFile, loaded: Memory, ids: np.ndarray) -> N
     frames, frame_bytes = loaded.frames, loaded.frames.data.shape[1]
     with archive.open("frames.npy") as member:
         n_stored, _ = _read_shape(member, np.uint8, (None, frame_bytes))
+        if n_stored * frame_bytes > archive.getinfo(member.name).file_size:
+            raise ValueError(f"{member.name} is too short for its shape")
         _require(ids, 0, n_stored - 1, "frame numbers")
-        used, renumbered, users = np.unique(np.append(ids, BLANK), return_inverse=True, return_counts=True)
+        users = np.bincount(ids.ravel(), minlength=BLANK + 1)
+        users[BLANK] += 1
+        used = np.flatnonzero(users)
         if len(used) > len(frames.data):
             raise MemoryError(
                 f"The file's frames need {len(used) * frame_bytes / 1e9:.1f} GB, which are not free"
@@ -107,9 +109,11 @@ def _read_frames(archive: zipfile.ZipFile, loaded: Memory, ids: np.ndarray) -> N
             count = min(per_chunk, n_stored - start)
             chunk = np.frombuffer(member.read(count * frame_bytes), np.uint8).reshape(count, frame_bytes)
             first, last = np.searchsorted(used, [start, start + count])
-            frames.data[first:last] = chunk[used[first:last] - start]
-    loaded.ids[: len(ids)] = renumbered[:-1].reshape(ids.shape)
-    frames.users[: len(used)], frames.counts[N_TOUCHED] = users, len(used)
+            chunk.take(used[first:last] - start, 0, frames.data[first:last], "clip")
+    new_numbers = np.zeros(len(users), np.int32)
+    new_numbers[used] = np.arange(len(used))
+    loaded.ids[: len(ids)] = new_numbers.take(ids)
+    frames.users[: len(used)], frames.counts[N_TOUCHED] = users[used], len(used)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str, dtype: Any, shape: tuple[int | None, ...]) -> np.ndarray:
@@ -129,5 +133,5 @@ def _read_shape(member: IO[bytes], dtype: Any, shape: tuple[int | None, ...]) ->
 
 def _require(values: np.ndarray, low: float, high: float, name: str) -> None:
     """Compiled code checks no bounds."""
-    if not ((values >= low) & (values <= high)).all():
+    if values.size and not low <= values.min() <= values.max() <= high:
         raise ValueError(f"its {name} are out of range")
