@@ -47,7 +47,7 @@ def integers(name: str, values: Any) -> NDArray[np.integer]:
 def flags(name: str, values: Any) -> NDArray[np.bool_]:
     """NumPy would take any text, and any number but 0, for True."""
     array = _array(name, values, "True and False")
-    if array.dtype != bool and not (ok := (array == 0) | (array == 1)).all():
+    if array.dtype != bool and not (ok := np.logical_or(array == 0, array == 1)).all():
         raise ValueError(f"{name} must be True or False, not {array.item(ok.argmin())!r}.")
     return array.astype(bool, copy=False)
 
