@@ -111,7 +111,7 @@ class _Worker:
 
 def _serve(pipe: Any, parent: int, work: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    end_with(parent)
     try:
         work = cloudpickle.loads(work) if isinstance(work, bytes) else work
         if torch := sys.modules.get("torch"):
@@ -126,7 +126,12 @@ def _serve(pipe: Any, parent: int, work: Any) -> None:
             pipe.send(error)
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent and psutil.pid_exists(parent):  # on Windows, only the second changes
-        time.sleep(0.2)
-    os._exit(1)
+def end_with(parent: int) -> None:
+    """Let this process end when its parent does, however that ends."""
+
+    def watch() -> None:
+        while os.getppid() == parent and psutil.pid_exists(parent):  # on Windows, only the second changes
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -15,7 +13,7 @@ from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.models import ORIGIN
 from rl_agents.experiments.notation import read_value, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
-from rl_agents.experiments.writing import refuse_to_replace
+from rl_agents.experiments.run_files import RunFiles
 from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import whole_number
 
@@ -65,6 +63,9 @@ def train(
 
     if files and resume and files.model.exists():
         model = _reopen(files, recipe, maker, settings, seed)
+        done = model.num_timesteps
+        if done >= period and done % period < model.n_envs and not files.checkpoint(done).exists():
+            files.keep_checkpoint(done)  # the run was killed between the two files
         if steps is None and episodes is None:
             steps, episodes = (getattr(model, ORIGIN)[count] for count in ("steps", "episodes"))
     else:
@@ -72,8 +73,8 @@ def train(
             files.claim(overwrite)
         model = recipe.build(maker, seed or 0)
         written = {name: write_value(value) for name, value in recipe.settings.items()}
-        setattr(model, ORIGIN, {"env": maker.name, "env_options": maker.options, "settings": written})
-        getattr(model, ORIGIN)["table"] = _table_digest(maker)
+        where = {"env": maker.name, "env_options": maker.options, "table": _table_digest(maker)}
+        setattr(model, ORIGIN, where | {"settings": written})
     budget = Budget.of(steps, episodes, recipe.usual_steps)
     getattr(model, ORIGIN).update(steps=budget.steps, episodes=budget.episodes)
 
@@ -91,38 +92,6 @@ def train(
     if files:
         files.save(model)
     return model
-
-
-class RunFiles:
-    """A model's file, and beside it the replay buffer and the folder of checkpoints."""
-
-    def __init__(self, out: str | os.PathLike[str]) -> None:
-        path = Path(out)
-        self.model = path if path.suffix.lower() == ".zip" or path.is_dir() else Path(f"{path}.zip")
-        self.buffer = self.model.parent / f"{self.model.stem}-replay.npz"
-        self.checkpoints = self.model.parent / f"{self.model.stem}-checkpoints"
-        self._leftovers: set[Path] = set()
-
-    def claim(self, overwrite: bool) -> None:
-        """Make sure that a new run can write here. An older run's files stay until it does."""
-        self._leftovers = {self.buffer, *self.checkpoints.glob("step-*.zip")}
-        for path in self.model, *self._leftovers:
-            refuse_to_replace(path, overwrite, ", resume the run")
-        self.model.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            tempfile.TemporaryFile(dir=self.model.parent).close()
-        except OSError as error:
-            raise OSError(f"The folder {self.model.parent} cannot be written to") from error
-
-    def save(self, model: Any, checkpoint: bool = False) -> None:
-        if hasattr(model, "save_replay_buffer"):  # first, so that no saved run is without one
-            model.save_replay_buffer(self.buffer)
-            self._leftovers.discard(self.buffer)
-        model.save(self.model, include=[ORIGIN])
-        while self._leftovers:
-            self._leftovers.pop().unlink(missing_ok=True)
-        if checkpoint:
-            model.save(self.checkpoints / f"step-{model.num_timesteps}.zip", include=[ORIGIN])
 
 
 def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any], seed: int | None) -> Any:
@@ -149,6 +118,7 @@ def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any
     vector = env.make_vector(saved.n_envs)
     model = recipe.agent.load(files.model, vector, custom_objects=code, force_reset=False)
     if hasattr(model, "load_replay_buffer"):
+        files.settle_buffer(model)
         model.load_replay_buffer(files.buffer)
     return model
 
@@ -198,7 +168,9 @@ class _Supervisor(BaseCallback):
         )
         checkpoints = self.num_timesteps // self.period
         if self.files and (checkpoints > self._checkpoints or now >= self._next_save):
-            self.files.save(self.model, checkpoint=checkpoints > self._checkpoints)
+            self.files.save(self.model)
+            if checkpoints > self._checkpoints:
+                self.files.keep_checkpoint(self.model.num_timesteps)
             took = time.monotonic() - now
             self._next_save = now + max(SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * took)
         self._checkpoints, self._last_look = checkpoints, time.monotonic()

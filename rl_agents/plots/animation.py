@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from matplotlib.widgets import Slider
 from PIL.Image import Image
 
 from rl_agents.plots import markup
+from rl_agents.training.files import replacing
 
 MAX_FRAMES = 500
 _STRIP_INCHES = 0.35
@@ -95,12 +97,13 @@ class Animation:
 
     def save(self, path: str | os.PathLike[str], fps: float = 3, dpi: float = 100) -> None:
         """Write an animated .gif, .png or .webp."""
-        if os.path.splitext(path)[1].lower() not in (".gif", ".png", ".webp"):
+        if (kind := Path(path).suffix.lower()[1:]) not in ("gif", "png", "webp"):
             raise ValueError(f"An animation is saved as .gif, .png or .webp, not as {os.fspath(path)!r}.")
         if not fps > 0:
             raise ValueError(f"fps must be positive, not {fps!r}.")
         first, *rest = self._pictures(dpi, captioned=True)
-        first.save(path, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
+        with replacing(Path(path)) as file:
+            first.save(file, kind, save_all=True, append_images=rest, duration=round(1000 / fps), loop=0)
 
     def to_html(self) -> str:
         """All frames and a slider, in HTML that needs no other file."""

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from rl_agents.plots.band import add_band
 from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.plots.style import add_legend, axes, line_style, literal
 
@@ -42,7 +43,7 @@ def learning_curves(
         mean, margin = mean_and_margin(_smoothed(table, smooth), confidence)
         style = line_style(len(ax.lines))
         ax.plot(at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
-        ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
+        add_band(ax, at, mean - margin, mean + margin, style["color"])
     if legend:
         named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
         add_legend(ax, named, _explain_band([len(table) for table in tables.values()], confidence))

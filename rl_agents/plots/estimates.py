@@ -85,12 +85,17 @@ def _action_values(model: Any, observations: Any) -> np.ndarray:
 
 
 def _of_actions(mdp: MDP, Q: np.ndarray) -> Estimate:
-    Q = np.where(mdp.legal, Q.astype(float), np.nan)
-    return Estimate(np.fmax.reduce(Q, axis=1), Q, _greedy(Q).astype(float))
+    Q = np.where(mdp.legal, Q, np.float64(np.nan))
+    return Estimate(_largest(Q), Q, _greedy(Q).astype(float))
 
 
 def _greedy(Q: np.ndarray) -> np.ndarray:
-    return np.isclose(Q, np.fmax.reduce(Q, axis=1, keepdims=True), rtol=1e-9, atol=0)
+    V = _largest(Q)[:, None]
+    return V * (1 - 1e-9 * np.sign(V)) <= Q
+
+
+def _largest(Q: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(np.asfortranarray(Q), axis=1)  # NumPy is slow along short rows
 
 
 def _choice(mdp: MDP, policy: np.ndarray) -> np.ndarray:

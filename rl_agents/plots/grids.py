@@ -38,35 +38,36 @@ def value_map(
     valued = np.flatnonzero(board.is_open & ~np.isnan(V).all())
     scale = colour_scale(V[valued], limits)
     fills = COLOUR_MAP(scale(V))
-    ax, ink = board.draw(ax, fills, cell_inches=0.9), inks(fills)
+    ax = board.draw(ax, fills, cell_inches=0.9)
     if board.is_labelled:
-        above = (0, 0 if choice is None else -0.28)
+        ink, above = inks(fills), (0, 0 if choice is None else -0.28)
         add_labels(ax, board.centres(valued) + above, numbers(V[valued], scale), (0.84, 0.36), ink[valued])
         notes = board.notes()
         noted = np.array(list(notes), int)
         corners = board.centres(noted) + np.array([-0.46, 0.37])
         add_labels(ax, corners, list(notes.values()), (0.38, 0.26), ink[noted], ha="left", weight="bold")
     if choice is not None:
-        _add_arrows(ax, board, choice, ink)
+        _add_arrows(ax, board, choice, fills)
     if colour_bar and len(valued):
         add_colour_bar(ax, scale, "value", V[valued])
     return ax
 
 
-def _add_arrows(ax: Axes, board: Board, choice: np.ndarray, ink: np.ndarray) -> None:
+def _add_arrows(ax: Axes, board: Board, choice: np.ndarray, fills: np.ndarray) -> None:
     stride = 1 if board.is_labelled else math.ceil(max(board.grid.shape) / MAX_ARROWS_PER_SIDE)
     shown = np.zeros(board.grid.shape, bool)
     shown[tuple(slice(min(stride, side) // 2, None, stride) for side in shown.shape)] = True
-    drawn = (choice > 0.1) & (shown.ravel() & board.is_open & (choice.min(axis=1) < 1))[:, None]
-    states, actions = np.nonzero(drawn)
-    if not len(states):
+    cells = np.flatnonzero(shown.ravel() & board.is_open)
+    drawn = (choice[cells] > 0.1) & (choice[cells].min(axis=1, keepdims=True) < 1)
+    rows, actions = np.nonzero(drawn)
+    if not len(states := cells[rows]):
         return
     radius, drop = (0.27, 0.16) if board.is_labelled else (0.42 * stride, 0)
     reach = radius * choice[states, actions, None] * board.directions[actions]
-    alone = drawn.sum(axis=1)[states, None] == 1
+    alone = drawn.sum(axis=1)[rows, None] == 1
     tails = board.centres(states) + np.array([0, drop]) - alone * reach
     arrows = ((1 + alone) * reach).T
-    ax.quiver(*tails.T, *arrows, color=ink[states], width=0.19 * radius, **_ARROW, **_IN_DATA_UNITS)
+    ax.quiver(*tails.T, *arrows, color=inks(fills[states]), width=0.19 * radius, **_ARROW, **_IN_DATA_UNITS)
 
 
 def q_triangles(

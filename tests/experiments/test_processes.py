@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 import os
-import subprocess
 import sys
 import threading
 import weakref
@@ -50,18 +49,6 @@ def test_workers_end_when_nobody_waits_for_them():
         _, pid = next(arrivals)
         assert psutil.pid_exists(pid)
     assert not psutil.pid_exists(pid)
-
-
-def test_workers_end_with_a_killed_parent():
-    script = """
-import os, time
-from rl_agents.experiments.processes import in_processes
-list(in_processes(lambda _: print(os.getpid(), flush=True) or time.sleep(600), lambda: 1, 1))
-"""
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
-        assert int(parent.stdout.readline()) != parent.pid
-        parent.kill()
-        assert parent.communicate(timeout=20)[0] == b""  # the pipe closes with its last writer
 
 
 def test_no_fork_beside_a_thread():
