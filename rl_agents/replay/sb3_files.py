@@ -22,29 +22,21 @@ _PICKLE = ":serialized:"
 _POLICIES = {"DQNPolicy": "MlpPolicy", "CnnPolicy": "CnnPolicy", "MultiInputPolicy": "MultiInputPolicy"}
 
 
-def load(
-    cls: Any,
-    name: str,
-    archive: Archive,
-    env: Any,
-    device: Any,
-    custom_objects: dict[str, Any],
-    kwargs: dict[str, Any],
-) -> Any:
+def load(cls: Any, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]) -> Any:
     data = archive.data
     if "exploration_fraction" not in data or "n_quantiles" in str(data.get("policy_class")):
         raise ModelFileError(f"{name} was written neither by this DQN nor by SB3's")
-    if env is None:
+    if given["env"] is None:
         raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
     with blaming(f"{name}, which SB3 wrote, cannot be loaded"):
-        settings = _read_settings(data, setting_names(cls), custom_objects) | kwargs
+        settings = _read_settings(data, setting_names(cls), custom_objects) | given
         # Predicting needs neither of these.
         require_code(
             [settings[key] for key in settings if key not in ("learning_rate", "replay_buffer_class")]
         )
         with no_larger_than(archive.parameters):
-            model = cls(env=env, device=device, **settings)
-        model.set_parameters(archive.parameters, device=device)
+            model = cls(**settings)
+        model.set_parameters(archive.parameters)
         model._set_progress(model._get_progress() | _read_progress(data), resume=False)
     return model
 

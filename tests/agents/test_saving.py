@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from fractions import Fraction
 
 import gymnasium as gym
 import numpy as np
@@ -24,7 +25,7 @@ from rl_agents import (
     QLearning,
     load_model,
 )
-from tests.agents.support import FOOTBALL, GRID, weights
+from tests.agents.support import FOOTBALL, GRID, Scripted, weights
 
 
 @pytest.fixture
@@ -147,3 +148,29 @@ def test_a_model_from_under_vec_normalize_can_act_on_raw_observations(cls, tmp_p
     assert not np.allclose(agent.state_values(raw), expected, atol=1e-6)
     with pytest.raises(ValueError, match="under VecNormalize"):
         opened.learn(1)
+
+
+@pytest.mark.parametrize("number", [np.float64, np.float32, np.int64])
+def test_numpy_s_numbers_among_an_optimizer_s_settings(number, tmp_path):
+    DQN("MlpPolicy", FOOTBALL, policy_kwargs={"optimizer_kwargs": {"weight_decay": number(2)}}).save(
+        tmp_path / "model"
+    )
+    assert DQN.load(tmp_path / "model").policy.optimizer.param_groups[0]["weight_decay"] == 2
+
+
+def test_a_fraction_and_a_subclass_of_a_space_are_stored_as_what_they_stand_for(tmp_path):
+    class Rooms(gym.spaces.Discrete):
+        pass
+
+    env = Scripted(Rooms(3, start=1), gym.spaces.Discrete(2))
+    QLearning("TabularPolicy", env, gamma=Fraction(3, 4)).save(tmp_path / "model")
+    assert QLearning.load(tmp_path / "model").observation_space == gym.spaces.Discrete(3, start=1)
+    assert QLearning.load(tmp_path / "model", env).gamma == 0.75
+
+
+def test_custom_objects_leave_the_insides_of_attributes_alone(tmp_path):
+    agent = QLearning("TabularPolicy", FOOTBALL)
+    agent.notes = {"gamma": "a guess"}
+    agent.save(tmp_path / "model", include=["notes"])
+    loaded = QLearning.load(tmp_path / "model", custom_objects={"gamma": 0.5})
+    assert (loaded.gamma, loaded.notes) == (0.5, {"gamma": "a guess"})

@@ -95,7 +95,7 @@ def test_train(agent, after_each, nursery, here):
         assert all(load_model(path).num_timesteps for path in here.rglob("*.zip"))
         resumed = nursery.run(job).result()
         assert files_in(here).keys() == names
-        assert load_model("run").num_timesteps == 300
+        assert 300 <= load_model("run").num_timesteps < 304  # DQN finishes its rollout
         assert agent == "DQN" or np.array_equal(resumed, whole)  # DQN's last transition is not yet stored
 
 

@@ -106,7 +106,7 @@ class SafeSaving(BaseAlgorithm):
         **kwargs: Any,
     ) -> Self:
         """Read a model without running anything from its file. `kwargs` replace stored settings."""
-        archive = read_archive(path)
+        archive, custom_objects = read_archive(path), custom_objects or {}
         if print_system_info:
             print(
                 f"== CURRENT SYSTEM INFO ==\n{_system_info()}\n== SAVED MODEL SYSTEM INFO ==\n{archive.system_info}"
@@ -114,27 +114,23 @@ class SafeSaving(BaseAlgorithm):
         if env is not None:
             env = cls._wrap_env(env)
         if "format_version" not in archive.data:
-            return cls._load_foreign(name_of(path), archive, env, device, custom_objects or {}, kwargs)
+            return cls._load_foreign(
+                name_of(path), archive, custom_objects, {"env": env, "device": device} | kwargs
+            )
         cls._check_algorithm(name_of(path), archive.data.get("algorithm"))
         if unknown := set(kwargs) - set(setting_names(cls)):
             raise TypeError(f"{cls.__name__} has no setting {', '.join(sorted(unknown))}")
         with blaming(f"{name_of(path)} cannot be loaded"):
-            model = cls._rebuild(archive, env, device, custom_objects or {}, force_reset, kwargs)
+            model = cls._rebuild(archive, env, device, custom_objects, force_reset, kwargs)
         if "seed" in kwargs:
             model.set_random_seed(kwargs["seed"])
         return model
 
     @classmethod
     def _load_foreign(
-        cls,
-        name: str,
-        archive: Archive,
-        env: Any,
-        device: Any,
-        custom_objects: dict[str, Any],
-        kwargs: dict[str, Any],
+        cls, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]
     ) -> Self:
-        """Open a file that SB3 itself wrote."""
+        """Open a file that SB3 itself wrote. `given` are arguments for the constructor."""
         raise ModelFileError(f"{name} has no format version, so {cls.__name__} did not write it")
 
     @classmethod
@@ -161,18 +157,19 @@ class SafeSaving(BaseAlgorithm):
         policy, names = read("policy_class"), setting_names(cls)
         stored = read("settings") | custom_objects
         settings = {name: stored[name] for name in names if name in stored} | overrides
-        require_code([policy, settings.get("policy_kwargs")])
+        stored_spaces = read("observation_space"), read("action_space")
+        require_code([policy, settings.get("policy_kwargs"), stored_spaces])
         model = cls(policy, env, device=device, _init_setup_model=False, **settings)  # type: ignore[call-arg]
         if env is None:
-            model.observation_space, model.action_space = read("observation_space"), read("action_space")
+            model.observation_space, model.action_space = stored_spaces
             model.n_envs = whole_number("n_envs", read("n_envs"), high=MAX_ENVS)
         else:
-            check_for_correct_spaces(env, read("observation_space"), read("action_space"))
+            check_for_correct_spaces(env, *stored_spaces)
         model._awaits_weights = True
         with no_larger_than(archive.parameters):
             model._setup_model()
         del model._awaits_weights
-        model.set_parameters(archive.parameters, device=device)
+        model.set_parameters(archive.parameters)
         progress = read("progress", {})
         model._set_progress(
             progress, not force_reset and "position" in progress and model.n_envs == read("n_envs")

@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 from collections.abc import Iterable
+from numbers import Integral, Real
 from types import NoneType
 from typing import Any, NoReturn
 
@@ -91,6 +92,9 @@ class MissingCode:
     def __init__(self, key: str, description: str) -> None:
         self.key, self.description = key, description
 
+    def __repr__(self) -> str:
+        return self.description
+
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise MissingCodeError(
             f"This model's {self.key} was {self.description}, and model files hold no code. "
@@ -107,18 +111,24 @@ def require_code(value: Any) -> None:
             require_code(item)
 
 
+def as_json(settings: Any) -> Any:
+    return encode(settings, "", {})
+
+
 def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
     """`value` as JSON. Its arrays go into `arrays`."""
     cls = type(value)
     if cls in (int, str, bool, NoneType):
         return value
-    if isinstance(value, float):
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
         return float(value) if math.isfinite(value) else {_KIND: "float", "value": str(value)}
     if isinstance(value, TrainFrequencyUnit):
         return value.value
     if isinstance(value, np.generic):
         return encode(value.item(), key, arrays)
-    if isinstance(value, int | str):
+    if isinstance(value, str):
         return value
     if isinstance(value, os.PathLike | np.dtype):
         return str(value)
@@ -132,11 +142,11 @@ def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
         return {_KIND: "tuple", "items": encode(list(value), key, arrays)}
     if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
         return {name: encode(item, name, arrays) for name, item in value.items()}
-    if cls in _SPACES:
+    if space := next((ancestor for ancestor in cls.__mro__ if ancestor in _SPACES), None):
         return {
             _KIND: "space",
-            "name": cls.__name__,
-            "fields": _encode_fields(value, _SPACES[cls], key, arrays),
+            "name": space.__name__,
+            "fields": _encode_fields(value, _SPACES[space], key, arrays),
         }
     if isinstance(value, type) and _CLASSES.get(value.__name__) is value:
         return {_KIND: "class", "name": value.__name__}
