@@ -53,6 +53,17 @@ class Tiles(Table):
         self.weights[x] += 0.1 * self.rate * gradient
 
 
+class Features(Table):
+    def __init__(self, space, n_outputs, function):
+        self.encode, n_features = function, len(function(space.sample()))
+        self.weights, self.rate = np.zeros((n_outputs, n_features)), 0.1 / n_features
+        self.values = self.weights.dot
+
+    def move(self, x, a, target):
+        row = self.weights[a]
+        row += self.rate * (target - row.dot(x)) * x
+
+
 class Network:
     def __init__(self, space, n_outputs, width):
         linear, tanh, self.space = torch.nn.Linear, torch.nn.Tanh(), space

@@ -5,11 +5,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from rl_envs import MDP
 
-def q_learning(env_id: str, steps: int, alpha: float, epsilon: float, gamma: float):
-    """A function that trains for `steps` steps and returns the table."""
-    env = gym.make(env_id)
-    table, limit = env.unwrapped.P, env.spec.max_episode_steps or steps
+
+def q_learning(env: gym.Env, limit: int, steps: int, alpha: float, epsilon: float, gamma: float):
+    """A function that trains for `steps` steps, in episodes of at most `limit`, and returns the table."""
+    table = env.unwrapped.P
     n_states, n_actions = env.observation_space.n, env.action_space.n
     width = max(len(outcomes) for row in table.values() for outcomes in row.values())
     padded = np.zeros((n_states, n_actions, width, 4))
@@ -18,7 +19,9 @@ def q_learning(env_id: str, steps: int, alpha: float, epsilon: float, gamma: flo
     cumulative = jnp.array(padded[..., 0].cumsum(-1)[..., :-1])
     successor = jnp.array(padded[..., 1], int)
     reward, terminated = jnp.array(padded[..., 2]), jnp.array(padded[..., 3])
-    start_cumulative = jnp.array(env.unwrapped.initial_state_distrib.cumsum()[:-1])
+    initial = MDP.from_env(env).initial
+    start_states = jnp.array(initial.nonzero()[0])
+    start_cumulative = jnp.array(initial[initial > 0].cumsum()[:-1])
 
     def step(carry, inputs):
         (q, s, elapsed), (u, start) = carry, inputs
@@ -34,7 +37,7 @@ def q_learning(env_id: str, steps: int, alpha: float, epsilon: float, gamma: flo
     @jax.jit
     def train(key):
         u = jax.random.uniform(key, (steps, 4))
-        starts = jnp.searchsorted(start_cumulative, u[:, 3], side="right")
+        starts = start_states[jnp.searchsorted(start_cumulative, u[:, 3], side="right")]
         return jax.lax.scan(step, (jnp.zeros((n_states, n_actions)), starts[-1], 0), (u, starts))[0][0]
 
     return lambda: train(jax.random.key(0)).block_until_ready()

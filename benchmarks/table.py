@@ -39,7 +39,7 @@ def read() -> dict[str, list[str]]:
 
 
 def merged(old: Iterable[str], new: Iterable[str]) -> list[str]:
-    return list({tuple(text.split(" | ")[:2]): text for text in (*old, *new)}.values())
+    return list({tuple(text.split(" | ")[:3]): text for text in (*old, *new)}.values())
 
 
 def write(methods: Mapping[str, str], lines: Mapping[str, Sequence[str]]) -> None:

@@ -29,7 +29,7 @@ class Race(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One line of the table. `work` and `call` identify it, and `call` names the unit unless that is the call."""
+    """One line of the table. Its first three fields identify it, and `call` names the unit unless that is the call."""
 
     work: str
     call: str
@@ -74,21 +74,20 @@ def first_calls(race: Race) -> Cell:
 
 
 def steady_calls(race: Race, rounds: int, turn_seconds: float) -> Cell:
-    if rounds == 0:
-        counts = [race.least, race.least]
-    else:
-        counts = [_count_that_lasts(side, race.least, turn_seconds) for side in race[:2]]
-    turns = [list(map(timed, race[:2], counts)) for _ in range(max(rounds, 1))]
-    cell = _cell(*zip(*turns, strict=True))
-    return cell._replace(ours=cell.ours / counts[0], peer=cell.peer / counts[1])
-
-
-def _count_that_lasts(side: Side, count: int, turn_seconds: float) -> int:
-    if timed(side, count).seconds > 10 * turn_seconds:  # else that may have been set-up, so ask again
-        return count
-    while (seconds := timed(side, count).seconds) < turn_seconds / 2:
-        count *= min(round(turn_seconds / seconds), 100)
-    return count
+    """Each side's count grows until its turns last long enough. The first turn is discarded unless it is long."""
+    counts, turns, is_first = [race.least, race.least], ([], []), True
+    while min(map(len, turns)) < max(rounds, 1):
+        for index, side in enumerate(race[:2]):
+            if len(turns[index]) >= max(rounds, 1):
+                continue
+            took = timed(side, counts[index])
+            if rounds and took.seconds < turn_seconds / 2:
+                counts[index] *= min(round(turn_seconds / took.seconds), 100)
+                turns[index].clear()
+            elif not (rounds and is_first and took.seconds < 10 * turn_seconds):
+                turns[index].append(took._replace(seconds=took.seconds / counts[index]))
+        is_first = False
+    return _cell(*turns)
 
 
 def _cell(ours: Sequence[Took], peer: Sequence[Took]) -> Cell:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from rl_agents.approximators.coordinates import Coordinates
 from rl_agents.approximators.policy import MAX_WEIGHTS
+from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
 from rl_agents.training.spaces import Numbering, has_box, unstack
@@ -92,7 +93,7 @@ class UserFeatures(DenseFeatures):
 
     def encode(self, observation: Any) -> np.ndarray:
         x = np.asarray(self._function(observation), float)
-        if x.shape != self.shape or not math.isfinite(x.sum()):
+        if x.shape != self.shape or not math.isfinite(x.dot(x)):
             raise ValueError(
                 f"The features of {observation!r} must be {self.shape[0]} finite numbers, not {x}"
             )
@@ -191,12 +192,18 @@ class RadialBasis(_OverBounds):
         return _Basis(coordinates, partial(_bumps, counts, number("width", self.width, 1e-3)))
 
 
+@cached_njit
 def _bumps(counts: np.ndarray, width: float, points: np.ndarray) -> np.ndarray:
     # A Gaussian is the product of one Gaussian along each axis.
-    bumps = np.ones((len(points), 1))
-    for axis, count in enumerate(counts):
-        along = np.exp(-0.5 * ((points[:, axis, None] * (count - 1) - np.arange(count)) / width) ** 2)
-        bumps = (bumps[:, :, None] * along[:, None, :]).reshape(len(points), -1)
+    bumps = np.ones((len(points), counts.prod()))
+    for row, point in enumerate(points):
+        done = 1
+        for axis in range(len(counts) - 1, -1, -1):
+            for center in range(counts[axis] - 1, -1, -1):
+                along = math.exp(-0.5 * ((point[axis] * (counts[axis] - 1) - center) / width) ** 2)
+                for later in range(done):
+                    bumps[row, center * done + later] = along * bumps[row, later]
+            done *= counts[axis]
     return bumps
 
 

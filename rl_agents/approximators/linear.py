@@ -13,6 +13,13 @@ from rl_agents.approximators.traces import DenseTraces, SparseTraces
 from rl_agents.compiling import jitable_methods
 
 
+def semi_gradient_step(function: Any, x: np.ndarray, a: int, target: float, rate: float) -> float:
+    """w ← w + α [target - Q(x, a)] ∇Q(x, a)"""
+    delta = td_error(target, function.values(x)[a])
+    function.ascend(x, a, rate * delta)
+    return delta
+
+
 @jitable_methods
 class Tiles(NamedTuple):
     """Binary features, of which `x` lists the active ones: a sum of rows of a table."""
@@ -28,10 +35,7 @@ class Tiles(NamedTuple):
             self.sums[a] = total
         return self.sums
 
-    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
-        delta = td_error(target, self.values(x)[a])
-        self.ascend(x, a, rate * delta)
-        return delta
+    move_toward = semi_gradient_step
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         for tile in x:
@@ -53,17 +57,19 @@ class Dense(NamedTuple):
     sums: np.ndarray
 
     def values(self, x: np.ndarray) -> np.ndarray:
+        # Four sums side by side, since each addition has to wait for the one before it.
+        w, rest = self.weights, len(x) % 4
         for a in range(len(self.sums)):
-            total = self.offset
-            for feature in range(len(x)):
-                total += self.weights[feature, a] * x[feature]
-            self.sums[a] = total
+            first, second, third, fourth = self.offset, 0.0, 0.0, 0.0
+            for i in range(rest):
+                first += w[i, a] * x[i]
+            for i in range(rest, len(x), 4):
+                first, second = first + w[i, a] * x[i], second + w[i + 1, a] * x[i + 1]
+                third, fourth = third + w[i + 2, a] * x[i + 2], fourth + w[i + 3, a] * x[i + 3]
+            self.sums[a] = (first + second) + (third + fourth)
         return self.sums
 
-    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
-        delta = td_error(target, self.values(x)[a])
-        self.ascend(x, a, rate * delta)
-        return delta
+    move_toward = semi_gradient_step
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         for feature in range(len(x)):

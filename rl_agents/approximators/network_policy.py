@@ -38,7 +38,7 @@ class NetworkPolicy(AgentPolicy):
 
     def why_uncompiled(self) -> str | None:
         reason = why_torch(self.branches(), self.encoder.rows, self.optimizer, self.features_extractor)
-        return reason and f"Torch runs the network, since {reason}."
+        return reason and f"Python calls the network, since {reason}."
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_evaluator": None}

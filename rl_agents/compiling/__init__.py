@@ -8,6 +8,7 @@ from rl_agents.compiling.binding import CompileError, bind
 from rl_agents.compiling.cache import cached_njit
 from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
 from rl_agents.compiling.kernel import Kernel
+from rl_agents.compiling.prefetching import prefetch
 from rl_agents.compiling.python_objects import Hook, notice_ctrl_c, stream_of, uniform
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "jitable",
     "jitable_methods",
     "notice_ctrl_c",
+    "prefetch",
     "stream_of",
     "uniform",
 ]

@@ -54,6 +54,8 @@ def rule_of(function: Any) -> Rule:
     function = getattr(function, "py_func", function)
     if not inspect.isfunction(function):
         raise TypeError(f"`target` must be a function under @staticmethod, not {function!r}")
+    if str(function.__module__).startswith("rl_agents."):
+        return _rule_of(function, ())
     # Compiling freezes the globals that the function reads, so new values make a new rule.
     scope = inspect.getclosurevars(function)
     values = {**scope.globals, **scope.nonlocals}.values()

@@ -87,6 +87,8 @@ class RolloutAgent(Agent):
         self._n_values = self._n_actor_outputs if self._critic_sees_actions() else 1
         policy_class: Any = self.policy_class
         kwargs = self._default_policy_kwargs() | self.policy_kwargs
+        if self._awaits_weights and self._has_network():
+            kwargs["ortho_init"] = False  # its time is cubic in the width
         self.policy = policy_class(self.observation_space, actions, self._n_values, **kwargs)
         self._next_action = np.zeros((self.n_envs, *coder.shape), coder.dtype)
         self._is_decided = np.zeros(self.n_envs, bool)

@@ -84,9 +84,11 @@ class Driver:
             self._attend(finished, due)
             if due:
                 return True
-        self._stride.adapt(
-            (runner.clock[STEPS] - first_step) // self.agent.n_envs, time.perf_counter() - started
+        steps, seconds = (
+            (runner.clock[STEPS] - first_step) // self.agent.n_envs,
+            time.perf_counter() - started,
         )
+        self._stride.adapt(steps, runner.loop_seconds, seconds - runner.loop_seconds)
         return until_due == 1
 
     def _attend(self, finished: Episodes, due: bool) -> None:

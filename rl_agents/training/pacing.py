@@ -7,22 +7,21 @@ from rl_agents.training.checks import whole_number
 
 LogInterval = int | Literal["auto"] | None
 
-_SECONDS_PER_STRETCH = 0.05
+_SECONDS_PER_STRETCH, _LONGEST_STRETCH = 0.05, 0.4
 _LOGS_PER_RUN = 100
 
 
 class Stride:
-    """The number of vector steps that take about a twentieth of a second."""
+    """The number of vector steps that take about a twentieth of a second, or more if stretches are dear to start."""
 
     def __init__(self) -> None:
         self.steps = 16
 
-    def adapt(self, steps_taken: int, seconds: float) -> None:
-        if seconds > 2 * _SECONDS_PER_STRETCH or steps_taken == self.steps:
+    def adapt(self, steps_taken: int, seconds: float, seconds_around: float) -> None:
+        wanted = min(max(_SECONDS_PER_STRETCH, 4 * seconds_around), _LONGEST_STRETCH)
+        if seconds > 2 * wanted or steps_taken == self.steps:
             # Slowly once it matters, since steps may get dearer, as when a warm-up ends.
-            growth = min(
-                _SECONDS_PER_STRETCH / (seconds + 1e-9), 8 if seconds < _SECONDS_PER_STRETCH / 16 else 2
-            )
+            growth = min(wanted / (seconds + 1e-9), 8 if seconds < wanted / 16 else 2)
             self.steps = max(1, int(steps_taken * growth))
 
 

@@ -1,5 +1,6 @@
 """One `learn` call's world: it lets a loop run for a stretch, on the tables or on the real environments."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,7 @@ class Runner:
         self.tables: KnownTables | None = None
         self.simulation: Simulation | None = None
         self.why_real: str | None = None
+        self.loop_seconds = 0.0
         self.clock: Any = clock.data  # quicker than the array, one number at a time
         try:
             self.tables = KnownTables(env)
@@ -48,7 +50,8 @@ class Runner:
         n_envs, masked = env.num_envs, interface.n_actions > 0 and has_masks(env)
         if not masked:
             legal.table = None
-        logged = _EPISODES_PER_STRETCH + n_envs
+        self._most_episodes = max(_EPISODES_PER_STRETCH, 64 * n_envs)
+        logged = self._most_episodes + n_envs
         real_step = Hook(lambda: None)
         self.world = World(
             before=interface.new_view(n_envs, masked),
@@ -93,7 +96,7 @@ class Runner:
         self._set_limits(vector_steps, episodes, simulating=simulation is not None)
         if simulation:
             simulation.take_over()
-        loop()
+        self._time(loop)
         finished = self.newly_finished()
         if simulation:
             simulation.hand_back(self.world, finished, first_step, clock[STEPS])
@@ -103,12 +106,17 @@ class Runner:
         """Let `loop` take one real step, and as many more as `watcher` allows."""
         self._set_limits(1, episodes, simulating=False)
         self.world.watcher.call, self.clock[WATCHED] = watcher, True
+        self._time(loop)
+
+    def _time(self, loop: Callable[[], Any]) -> None:
+        started = time.perf_counter()
         loop()
+        self.loop_seconds = time.perf_counter() - started
 
     def _set_limits(self, vector_steps: int, episodes: int, simulating: bool) -> None:
         clock = self.clock
         clock[STEP_LIMIT] = clock[STEPS] + vector_steps * self.env.num_envs
-        clock[EPISODE_LIMIT] = clock[EPISODES] + min(episodes, _EPISODES_PER_STRETCH)
+        clock[EPISODE_LIMIT] = clock[EPISODES] + min(episodes, self._most_episodes)
         clock[FIRST_LOGGED_EPISODE] = clock[EPISODES]
         clock[SIMULATING] = simulating
 

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.compiling import Hook, copy_into, jitable, jitable_methods, uniform
+from rl_agents.compiling import Hook, copy_into, jitable, jitable_methods, prefetch, uniform
 from rl_envs.sampling import pick
 
 jitable(pick)
 
 # The entries of a clock. Python sets all but the first two before it hands control to a loop.
 STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, WATCHED = range(7)
+_OUTCOMES_IN_CACHE = 2**14
 
 
 def new_clock(steps: int = 0, episodes: int = 0) -> np.ndarray:
@@ -66,6 +67,17 @@ class Simulator(NamedTuple):
             state, elapsed = self.start_states[start], 0
             world.now.copy_from(env, self.states, state)
         self.state[env], self.elapsed[env] = state, elapsed
+        if len(self.reward) > _OUTCOMES_IN_CACHE:
+            self.fetch_outcomes(state)
+
+    def fetch_outcomes(self, state: int) -> None:
+        """Have them arrive while the agent's values do, not after it has chosen its action."""
+        first, stop = self.offsets[state * self.n_actions], self.offsets[(state + 1) * self.n_actions]
+        for outcome in first, (first + stop) // 2, stop - 1:
+            prefetch(self.cumulative, outcome)
+            prefetch(self.next_state, outcome)
+            prefetch(self.reward, outcome)
+            prefetch(self.terminated, outcome)
 
 
 @jitable_methods
