@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 
 from rl_agents.grading.exam import Exam
+from rl_agents.planning.arguments import as_array
 
 _NUMBERS_PER_BATCH = 2**22
 
 
 class Answers(NamedTuple):
-    policy: np.ndarray  # actions or probabilities, by state
+    policy: Any  # actions or probabilities, by state; not yet checked
     values: np.ndarray | None = None
     # Whether the values are meant to be this policy's, not the optimal ones.
     evaluates: bool = False
@@ -23,9 +24,10 @@ class Answers(NamedTuple):
 def answers_of(model: Any, exam: Exam, deterministic: bool) -> Answers:
     mdp = exam.mdp
     if not hasattr(model, "predict"):
-        policy = np.asarray(getattr(model, "policy", model))  # a planner's result is welcome too
-        by_observation = policy.ndim > 0 and len(policy) == mdp.n_observations != mdp.n_states
-        return Answers(policy[mdp.observation] if by_observation else policy)
+        policy = getattr(model, "policy", model)  # a planner's result is welcome too
+        shape = as_array(policy).shape
+        by_observation = shape[:1] == (mdp.n_observations,) != (mdp.n_states,)
+        return Answers(np.asarray(policy)[mdp.observation] if by_observation else policy)
     _check_fit(model, exam)
     evaluates = getattr(model, "evaluates_policy", False)
     takes_masks = mdp.has_illegal_actions and "action_masks" in inspect.signature(model.predict).parameters

@@ -1,15 +1,21 @@
 """Comparing a policy's exact value with the optimum."""
 
 import html
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rl_agents.grading.answers import answers_of
 from rl_agents.grading.exam import Exam
 from rl_agents.planning import Evaluation, Solution, policy_evaluation, reachable_states, solve
+from rl_agents.planning.arguments import checked_gamma, checked_policy, checked_tol
+from rl_agents.planning.evaluation import expected_return
+from rl_agents.planning.model import prepare
+from rl_envs import MDP
 
 _SHOWN_STATES = 10
 _PLAIN_REWARDS = 100
@@ -24,14 +30,11 @@ class Grade:
     regret: float
     # The largest error of the model's own state values over the reachable states; None if it has none.
     value_error: float | None
-    # The states that this policy reaches and in which it acts wrongly.
-    wrong_states: np.ndarray
-    # The same among all the states that any policy reaches.
-    wrong_anywhere: np.ndarray
     policy: np.ndarray
     evaluation: Evaluation
     solution: Solution
     time_limit: int | None
+    _reachable: np.ndarray
 
     @property
     def gamma(self) -> float:
@@ -40,7 +43,33 @@ class Grade:
     @cached_property
     def episode_return(self) -> float:
         """The expected undiscounted return within the time limit, which `evaluate_policy` estimates."""
-        return _evaluate(self.solution.mdp, self.policy, 1.0, horizon=self.time_limit).start_value
+        return expected_return(self.solution.mdp, self.policy, self.time_limit)
+
+    @cached_property
+    def wrong_states(self) -> np.ndarray:
+        """The states that this policy reaches and in which it acts wrongly."""
+        return np.flatnonzero(self._wrong & self._reached)
+
+    @cached_property
+    def wrong_anywhere(self) -> np.ndarray:
+        """The same among all the states that any policy reaches."""
+        return np.flatnonzero(self._wrong & self._reachable)
+
+    @cached_property
+    def _reached(self) -> np.ndarray:
+        return reachable_states(self.solution.mdp, self.policy) & ~self.solution.mdp.terminal
+
+    @cached_property
+    def _wrong(self) -> np.ndarray:
+        best = self.solution
+        if self.policy.ndim == 1:
+            wrong = ~best.optimal_actions[np.arange(best.mdp.n_states), self.policy]
+        else:
+            wrong = ((self.policy > 0) & ~best.optimal_actions).any(axis=1)
+        if self.gamma == 1 and self.regret and not (wrong & self._reached).any():
+            # Without discounting, a policy can fail by going round in circles of optimal actions.
+            wrong |= ~(best.V - best.error_bound - self.evaluation.error_bound <= self.evaluation.V)
+        return wrong
 
     def _rows(self) -> dict[str, str]:
         names, wrong = self.solution.mdp.state_names, self.wrong_states.tolist()
@@ -70,43 +99,48 @@ class Grader:
 
     def __init__(self, env: Any, gamma: float, *, tol: float | None = None) -> None:
         self._exam = Exam(env)
-        if tol is None:  # floats cannot prove a millionth of a unit on rewards in the millions
-            tol = 1e-6 * max(1.0, float(abs(self._exam.mdp.R).max()) / _PLAIN_REWARDS)
-        self.solution = solve(self._exam.mdp, gamma, tol=tol)
-        self._reachable = reachable_states(self._exam.mdp) & ~self._exam.mdp.terminal
+        self.solution, self._reachable = _optimum(self._exam.mdp, checked_gamma(gamma), tol)
 
     def grade(self, model: Any, *, deterministic: bool = True) -> Grade:
         mdp, best = self._exam.mdp, self.solution
         policy, values, evaluates = answers_of(model, self._exam, deterministic)
-        evaluation = _evaluate(mdp, policy, best.gamma)
-        slack = best.error_bound + evaluation.error_bound
+        policy = checked_policy(mdp, policy, allow_illegal=True)
+        evaluation = policy_evaluation(mdp, policy, best.gamma, unbounded="inf", allow_illegal=True)
+        value, optimal_value, value_error = evaluation.start_value, best.start_value, None
         # A total without a limit (NaN) is no better than paying for ever.
-        regret = float(np.nan_to_num(best.start_value - evaluation.start_value, nan=np.inf, posinf=np.inf))
-
-        if policy.ndim == 1:
-            wrong = ~best.optimal_actions[np.arange(mdp.n_states), policy.astype(int)]
-        else:
-            wrong = ((policy > 0) & ~best.optimal_actions).any(axis=1)
-        reached = reachable_states(mdp, policy) & ~mdp.terminal
-        if best.gamma == 1 and regret > slack and not (wrong & reached).any():
-            # Without discounting, a policy can fail by going round in circles of optimal actions.
-            wrong |= ~(best.V - slack <= evaluation.V)
-
-        truth = (evaluation if evaluates else best).V[self._reachable]
+        regret = math.inf if math.isnan(value) else optimal_value - value
+        if regret <= best.error_bound + evaluation.error_bound:
+            regret = 0.0
+        if values is not None:
+            truth = evaluation if evaluates else best
+            value_error = float(abs(values - truth.V).max(initial=0, where=self._reachable))
         return Grade(
-            value=evaluation.start_value,
-            optimal_value=best.start_value,
-            regret=regret if regret > slack else 0.0,
-            value_error=None
-            if values is None
-            else float(abs(values[self._reachable] - truth).max(initial=0)),
-            wrong_states=np.flatnonzero(wrong & reached),
-            wrong_anywhere=np.flatnonzero(wrong & self._reachable),
-            policy=policy,
-            evaluation=evaluation,
-            solution=best,
-            time_limit=self._exam.time_limit,
+            value,
+            optimal_value,
+            regret,
+            value_error,
+            policy,
+            evaluation,
+            best,
+            self._exam.time_limit,
+            self._reachable,
         )
+
+
+_optima: WeakKeyDictionary[MDP, tuple[tuple[float, float], dict[str, Any], np.ndarray]] = WeakKeyDictionary()
+
+
+def _optimum(mdp: MDP, gamma: float, tol: float | None) -> tuple[Solution, np.ndarray]:
+    """The solution and the reachable states. An MDP's latest are kept for as long as it lives."""
+    if tol is None:  # floats cannot prove a millionth of a unit on rewards in the millions
+        tol = 1e-6 * max(1.0, prepare(mdp).largest_reward / _PLAIN_REWARDS)
+    settings, known = (gamma, checked_tol(tol)), _optima.get(mdp)
+    if known is None or known[0] != settings:
+        fields = {name: value for name, value in vars(solve(mdp, gamma, tol=tol)).items() if name != "mdp"}
+        for array in (value for value in fields.values() if isinstance(value, np.ndarray)):
+            array.setflags(write=False)  # later grades share them
+        known = _optima[mdp] = settings, fields, reachable_states(mdp) & ~mdp.terminal
+    return Solution(mdp, **known[1]), known[2]
 
 
 def grade(
@@ -123,7 +157,3 @@ def gamma_of(model: Any, gamma: float | None) -> float:
     if gamma is None and not hasattr(model, "gamma"):
         raise ValueError("This policy has no discount factor of its own: pass gamma=")
     return model.gamma if gamma is None else gamma
-
-
-def _evaluate(mdp: Any, policy: np.ndarray, gamma: float, horizon: int | None = None) -> Evaluation:
-    return policy_evaluation(mdp, policy, gamma, horizon=horizon, unbounded="inf", allow_illegal=True)

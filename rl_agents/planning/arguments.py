@@ -2,12 +2,14 @@
 
 import math
 import numbers
-from typing import Any, cast
+import sys
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rl_agents.planning.bellman import largest
 from rl_agents.planning.model import Floats
 from rl_envs import MDP
 from rl_envs.mdp import SUM_TOLERANCE
@@ -21,14 +23,22 @@ def checked_mdp(model: MDP | gym.Env) -> MDP:
     return MDP.from_env(model)
 
 
+def _number(value: Any) -> Any:
+    """NaN, which fails every test, for what is no real number."""
+    if type(value) in (float, int):
+        return value
+    value = value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
+    return value if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+
+
 def checked_gamma(gamma: Any) -> float:
-    if not isinstance(gamma, numbers.Real) or not 0 <= float(gamma) <= 1:
+    if not 0 <= _number(gamma) <= 1:
         raise ValueError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
     return float(gamma)
 
 
 def checked_tol(tol: Any) -> float:
-    if not isinstance(tol, numbers.Real) or not 0 < float(tol) < math.inf:
+    if not sys.float_info.min <= _number(tol) <= sys.float_info.max:
         raise ValueError(f"tol must be a positive number, not {tol!r}.")
     return float(tol)
 
@@ -36,9 +46,9 @@ def checked_tol(tol: Any) -> float:
 def checked_count(count: Any, name: str, least: int = 0) -> int | None:
     if count is None:
         return None
-    if isinstance(count, bool) or not isinstance(count, numbers.Real) or count % 1 != 0 or count < least:
-        raise ValueError(f"{name} must be None or a whole number from {least} up, not {count!r}.")
-    return int(cast(int, count))
+    if not least <= _number(count) <= 1e100 or _number(count) % 1:
+        raise ValueError(f"{name} must be None or a whole number from {least} up to 1e100, not {count!r}.")
+    return int(count)
 
 
 def check_choice(value: Any, name: str, *choices: str) -> None:
@@ -46,41 +56,47 @@ def check_choice(value: Any, name: str, *choices: str) -> None:
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
 
 
+def is_in_place(sweep: Any) -> bool:
+    check_choice(sweep, "sweep", "synchronous", "asynchronous")
+    return sweep == "asynchronous"
+
+
 def checked_values(mdp: MDP, initial: ArrayLike | None) -> Floats:
     """Start values with END's appended. Terminal states are worth 0 whatever is given."""
-    given = np.asarray(0.0 if initial is None else initial, dtype=float)
-    if given.shape not in ((), (mdp.n_states,)) or not np.isfinite(given).all():
-        raise ValueError(f"initial must be one finite value, or one for each of the {mdp.n_states} states.")
-    return np.append(np.where(mdp.terminal, 0.0, given), 0.0)
+    V = np.zeros(mdp.n_states + 1)
+    if initial is not None:
+        given = as_array(initial)
+        if (
+            given.dtype.kind not in "biuf"
+            or given.shape not in ((), (mdp.n_states,))
+            or not (abs(given.astype(float)) < 1e300).all()
+        ):
+            raise ValueError(
+                f"initial must be one finite value, or one for each of the {mdp.n_states} states."
+            )
+        V[:-1] = np.where(mdp.terminal, 0.0, given)
+    return V
+
+
+def as_array(values: Any) -> np.ndarray:
+    """Rows of unequal length give an array of objects, which the callers refuse in their own words."""
+    try:
+        return np.asarray(values)
+    except ValueError:
+        return np.array(None)
 
 
 def checked_policy(mdp: MDP, policy: ArrayLike, allow_illegal: bool = False) -> np.ndarray:
     """Integer actions `[S]`, or probabilities `[S, A]` with rows that sum to 1."""
     S, A = mdp.n_states, mdp.n_actions
-    given = np.asarray(policy)
+    given = as_array(policy)
     if given.dtype.kind == "U" and given.shape == (S,):
         given = np.array([mdp.action_index(name) for name in given.tolist()])
     if given.dtype.kind not in "biuf" or given.shape not in ((S,), (S, A)):
         found = f"shape {given.shape}" if given.dtype.kind in "biuf" else type(policy).__name__
         raise ValueError(f"A policy is {S} actions, or probabilities of shape ({S}, {A}); got {found}.")
 
-    if given.ndim == 1:
-        if not (known := np.isin(given, np.arange(A))).all():
-            s = int(known.argmin())
-            raise ValueError(
-                f"The policy picks {given[s]} in {mdp.describe_state(s)}; actions are 0 to {A - 1}."
-            )
-        given = given.astype(np.int64)
-    else:
-        sums = given.sum(axis=1, dtype=float)
-        if not (valid := (given >= 0).all(axis=1) & (abs(sums - 1) <= SUM_TOLERANCE)).all():
-            s = int(valid.argmin())
-            raise ValueError(
-                f"The policy's probabilities in {mdp.describe_state(s)} must be non-negative and sum to 1; "
-                f"they are {given[s]}."
-            )
-        given = given / sums[:, None]
-
+    given = _checked_actions(mdp, given) if given.ndim == 1 else _checked_probabilities(mdp, given)
     if mdp.has_illegal_actions and not allow_illegal:
         illegal = taken_actions(given, A) & ~mdp.legal & ~mdp.terminal[:, None]
         if illegal.any():
@@ -90,6 +106,29 @@ def checked_policy(mdp: MDP, policy: ArrayLike, allow_illegal: bool = False) -> 
                 "Pass allow_illegal=True to use the outcome that the environment gives it."
             )
     return given
+
+
+def _checked_actions(mdp: MDP, given: np.ndarray) -> np.ndarray:
+    in_range = given[given.argmin()] >= 0 and given[given.argmax()] < mdp.n_actions
+    if in_range and (given.dtype.kind != "f" or not (given % 1).any()):
+        return given.astype(np.int64)
+    s = int(np.isin(given, np.arange(mdp.n_actions)).argmin())
+    raise ValueError(
+        f"The policy picks {given[s]} in {mdp.describe_state(s)}; actions are 0 to {mdp.n_actions - 1}."
+    )
+
+
+def _checked_probabilities(mdp: MDP, given: np.ndarray) -> Floats:
+    # NumPy's own sums and broadcasts along a short axis cost more than a small problem's solution.
+    chances = given.astype(float).ravel()
+    sums = np.einsum("sa->s", chances.reshape(given.shape))
+    if chances[chances.argmin()] >= 0 and largest(sums - 1) <= SUM_TOLERANCE:
+        return (chances / sums.repeat(mdp.n_actions)).reshape(given.shape)
+    s = int(((given >= 0).all(axis=1) & (abs(sums - 1) <= SUM_TOLERANCE)).argmin())
+    raise ValueError(
+        f"The policy's probabilities in {mdp.describe_state(s)} must be non-negative and sum to 1; "
+        f"they are {given[s]}."
+    )
 
 
 def taken_actions(policy: np.ndarray, n_actions: int) -> np.ndarray:

@@ -1,42 +1,51 @@
 """The Bellman backup, `Q(s, a) = R(s, a) + gamma * sum over s' of p(s' | s, a) V(s')`, in its few forms."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.planning.kernels import in_parallel, kernel, vector_kernel
 from rl_agents.planning.model import Floats, Indices, Model
-from rl_agents.planning.running import in_parallel, kernel
+
+NO_TOTAL = np.empty(0)
+
+
+class Change(NamedTuple):
+    """How much a sweep moved the values, at least and at most, and the size of the largest that it read."""
+
+    low: float
+    high: float
+    size: float
+
+    @property
+    def largest(self) -> float:
+        return max(self.high, -self.low)
+
+    def centred(self, can_end: bool) -> tuple[float, float]:
+        """The change as a constant, which every later backup repeats times gamma, and the rest.
+
+        This is MacQueen's extrapolation. END's value cannot move, so the constant is 0 if episodes can end.
+        """
+        centre = 0.0 if can_end else (self.low + self.high) / 2
+        return centre, max(self.high - centre, centre - self.low)
 
 
 class Backup(NamedTuple):
-    """One synchronous backup: per-row `Q`, the new `V`, the best `rows`, and the range of the change."""
+    """One synchronous backup: `Q` for each row, the new `V`, and the best `rows`."""
 
     Q: Floats
     V: Floats
     rows: Indices
-    low: float
-    high: float
+    change: Change
 
-    @property
-    def change(self) -> float:
-        return max(self.high, -self.low)
-
-    def centred(self, can_end: bool) -> tuple[float, float]:
-        return centred(self.low, self.high, can_end)
+    def improve(self, rows: Indices, tie: float) -> Indices:
+        """The best rows, but `rows` where they are within `tie` of the best."""
+        return np.where(self.V[:-1] - self.Q[rows] > tie, self.rows, rows)
 
     def shift(self, constant: float) -> None:
         if constant:
             self.V[:-1] += constant
             self.Q[:] += constant
-
-
-def centred(low: float, high: float, can_end: bool) -> tuple[float, float]:
-    """A range of changes as a constant, which every later backup repeats times gamma, and the rest.
-
-    This is MacQueen's extrapolation. END's value cannot move, so the constant is 0 if episodes can end.
-    """
-    centre = 0.0 if can_end else (low + high) / 2
-    return centre, max(high - centre, centre - low)
 
 
 def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -> Backup:
@@ -45,8 +54,8 @@ def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -
     Q, new, rows = (
         reuse[:3] if reuse else (np.empty(model.reward.size), np.zeros(n + 1), np.empty(n, np.int64))
     )
-    ranges = in_parallel(_back_up, n, model.successor.size, model, gamma, V, new, Q, rows)
-    return Backup(Q, new, rows, min(ranges)[0], max(high for _, high in ranges))
+    model, gamma = _multiplied(model, gamma, V)
+    return Backup(Q, new, rows, _widest(in_parallel(_back_up, model, n, gamma, V, new, Q, rows)))
 
 
 def first_backup(model: Model) -> Backup:
@@ -54,16 +63,45 @@ def first_backup(model: Model) -> Backup:
     return backup(model, 0.0, np.zeros(model.n_states + 1))
 
 
-def backup_in_place(model: Model, gamma: float, V: Floats) -> Backup:
-    """Back up the states in order, each from the newest values."""
-    Q, new, rows = np.empty(model.reward.size), V.copy(), np.empty(model.n_states, np.int64)
-    return Backup(Q, new, rows, *_back_up(0, model.n_states, model, gamma, new, new, Q, rows))
+def backups(
+    model: Model, gamma: float, last: Backup, spare: Floats, count: int
+) -> tuple[Backup, Floats, Indices]:
+    """`count` more backups, overwriting `last`. Returns the last, the values before it, and all their rows.
+
+    A row is kept while it ties, so that the policy does not put off what it could do now.
+    """
+    rows = np.empty((count + 1, model.n_states), np.int64)
+    rows[0] = last.rows
+    model, gamma = _multiplied(model, gamma, last.V)
+    change = _widest(in_parallel(_back_up_again, model, model.n_states, gamma, last.V, spare, last.Q, rows))
+    V, before = (spare, last.V) if count % 2 else (last.V, spare)
+    return Backup(last.Q, V, rows[-1], change), before, rows
 
 
-def backup_chain(chain: Model, gamma: float, V: Floats, new: Floats) -> tuple[float, float]:
-    """`backup` for a chain, into `new`. Returns the range of the change."""
-    ranges = in_parallel(_back_up_chain, chain.n_states, chain.successor.size, chain, gamma, V, new)
-    return ranges[0] if len(ranges) == 1 else (min(ranges)[0], max(high for _, high in ranges))
+def sweep(
+    model: Model,
+    gamma: float,
+    V: Floats,
+    spare: Floats,
+    most: int = 1,
+    enough: float = -1.0,
+    total: Floats = NO_TOTAL,
+) -> tuple[Floats, Floats, Change, int]:
+    """Backs up values alone, `most` times or until a change is at most `enough`. A chain's add up in `total`.
+
+    Sweeps go from `V` to `spare` and back; if those are one array, each state reads the newest values.
+    Returns the last values, the other array, the last change and the number of sweeps.
+    """
+    n = model.n_states
+    if model.matrix.size and V is not spare:
+        _, spare[:], _, change = backup(model, gamma, V)
+        total += spare[: total.size]
+        return spare, V, change, 1
+    work, extra = (_sweep_chain, (total,)) if model.reward.size == n else (_sweep, ())
+    if V is not spare and most == 1:
+        return spare, V, _widest(in_parallel(work, model, n, gamma, V, spare, 1, enough, *extra)), 1
+    low, high, size, count = work(model, 0, n, gamma, V, spare, most, enough, *extra)
+    return *((spare, V) if count % 2 else (V, spare)), Change(low, high, size), count
 
 
 def advantages(model: Model, gamma: float, V: Floats, reward_sizes: Floats) -> tuple[Floats, Floats]:
@@ -71,64 +109,142 @@ def advantages(model: Model, gamma: float, V: Floats, reward_sizes: Floats) -> t
 
     Differences of values are taken first, so the error does not grow with the values themselves.
     """
-    advantage, error = np.empty_like(model.reward), np.empty_like(model.reward)
-    arguments = model, gamma, V, reward_sizes, advantage, error
-    in_parallel(_advantages, model.n_states, model.successor.size, *arguments)
+    advantage, error = np.empty(model.reward.size), np.empty(model.reward.size)
+    in_parallel(_advantages, model, model.n_states, gamma, V, reward_sizes, advantage, error)
     return advantage, error
 
 
 def largest(values: Floats) -> float:
-    return float(max(values.max(), -values.min()))
+    return float(max(values[values.argmax()], -values[values.argmin()]))
+
+
+def _multiplied(model: Model, gamma: float, V: Floats) -> tuple[Model, float]:
+    """A model with a matrix gets its `Q` here. What is left is a backup of those as rewards, at gamma = 0."""
+    if not (model.matrix.size and gamma):
+        return model, gamma
+    Q = np.empty(model.reward.size)
+    in_parallel(_multiply, model, Q.size, gamma, V, Q)
+    return model.with_reward(Q), 0.0
+
+
+def _widest(shares: list) -> Change:
+    if len(shares) == 1:
+        return Change(*shares[0][:3])
+    lows, highs, sizes, *_ = zip(*shares, strict=True)
+    return Change(min(lows), max(highs), max(sizes))
+
+
+# In kernels, unsigned indices spare Numba its test for negative ones, and `while` keeps short loops short.
+
+
+def _action_value(model: Model, gamma: float, V: Floats, row: Any) -> float:
+    """`R(s, a) + gamma * sum over s' of p(s' | s, a) V(s')`. Taking two outcomes a turn saves a third."""
+    p, successor, one = model.probability, model.successor, np.uint64(1)
+    k, last = np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one]) - one
+    expected = p[k] * V[successor[k]]
+    while k + one < last:
+        k += one + one
+        expected += p[k - one] * V[successor[k - one]] + p[k] * V[successor[k]]
+    if k < last:
+        expected += p[last] * V[successor[last]]
+    return model.reward[row] + gamma * expected
+
+
+@vector_kernel
+def _multiply(model: Model, start: int, stop: int, gamma: float, V: Floats, Q: Floats) -> None:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        expected = 0.0
+        for target in range(V.size):
+            expected += model.matrix[row, target] * V[target]
+        Q[row] = model.reward[row] + gamma * expected
 
 
 @kernel
 def _back_up(
-    start: int, stop: int, model: Model, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
-) -> tuple[float, float]:
-    # Unsigned indices spare Numba its test for negative ones, and `while` keeps short loops short.
-    low, high, one = np.inf, -np.inf, np.uint64(1)
-    row = np.uint64(model.first_row[start])
-    k = np.uint64(model.offsets[row])
+    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
+) -> tuple[float, float, float]:
+    low, high, size, row, one = np.inf, -np.inf, 0.0, np.uint64(model.first_row[start]), np.uint64(1)
     for s in range(np.uint64(start), np.uint64(stop)):
-        best, best_row, last_row = -np.inf, row, np.uint64(model.first_row[s + one])
-        while row < last_row:
-            end, q, expected = np.uint64(model.offsets[row + one]), model.reward[row], 0.0
-            if gamma > 0 and q > -np.inf:
-                while k < end:
-                    expected += model.probability[k] * V[model.successor[k]]
-                    k += one
-            Q[row] = q = q + gamma * expected
+        best, best_row, end = -np.inf, row, np.uint64(model.first_row[s + one])
+        while row < end:
+            Q[row] = q = _action_value(model, gamma, V, row) if gamma > 0 else model.reward[row]
             best_row, best = (row, q) if q > best else (best_row, best)
-            row, k = row + one, end
-        low, high = min(low, best - V[s]), max(high, best - V[s])
+            row += one
+        low, high, size = min(low, best - V[s]), max(high, best - V[s]), max(size, abs(V[s]))
         new[s], rows[s] = best, best_row
-    return low, high
+    return low, high, size
 
 
 @kernel
-def _back_up_chain(
-    start: int, stop: int, chain: Model, gamma: float, V: Floats, new: Floats
-) -> tuple[float, float]:
-    low, high, one, k = np.inf, -np.inf, np.uint64(1), np.uint64(chain.offsets[start])
-    for s in range(np.uint64(start), np.uint64(stop)):
-        end, expected = np.uint64(chain.offsets[s + one]), 0.0
-        while k < end:
-            expected += chain.probability[k] * V[chain.successor[k]]
-            k += one
-        value = chain.reward[s] + gamma * expected
-        low, high, new[s] = min(low, value - V[s]), max(high, value - V[s]), value
-    return low, high
+def _back_up_again(
+    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
+) -> tuple[float, float, float]:
+    low = high = largest_size = 0.0
+    for step in range(1, len(rows)):
+        low, high, size = _back_up(model, start, stop, gamma, V, new, Q, rows[step])
+        for s in range(np.uint64(start), np.uint64(stop)):
+            kept = np.uint64(rows[step - 1, s])
+            if new[s] - Q[kept] <= model.rounding * abs(Q[kept]):
+                rows[step, s] = kept
+        V, new, largest_size = new, V, max(largest_size, size)
+    return low, high, largest_size
+
+
+@kernel
+def _sweep(
+    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, most: int, enough: float
+) -> tuple[float, float, float, int]:
+    count, one = 0, np.uint64(1)
+    while True:
+        low, high, size, row = np.inf, -np.inf, 0.0, np.uint64(model.first_row[start])
+        for s in range(np.uint64(start), np.uint64(stop)):
+            best, end = -np.inf, np.uint64(model.first_row[s + one])
+            while row < end:
+                best, row = max(best, _action_value(model, gamma, V, row)), row + one
+            low, high, size = min(low, best - V[s]), max(high, best - V[s]), max(size, abs(V[s]))
+            new[s] = best
+        V, new, count = new, V, count + 1
+        if count == most or max(high, -low) <= enough:
+            return low, high, size, count
+
+
+@kernel
+def _sweep_chain(
+    chain: Model,
+    start: int,
+    stop: int,
+    gamma: float,
+    V: Floats,
+    new: Floats,
+    most: int,
+    enough: float,
+    total: Floats,
+) -> tuple[float, float, float, int]:
+    """`_sweep` without the maximum, which would double the time."""
+    count = 0
+    while True:
+        low, high, size = np.inf, -np.inf, 0.0
+        for s in range(np.uint64(start), np.uint64(stop)):
+            value = _action_value(chain, gamma, V, s)
+            low, high, size = min(low, value - V[s]), max(high, value - V[s]), max(size, abs(V[s]))
+            new[s] = value
+        for s in range(np.uint64(start), np.uint64(min(stop, total.size))):
+            total[s] += new[s]
+        V, new, count = new, V, count + 1
+        if count == most or max(high, -low) <= enough:
+            return low, high, size, count
 
 
 @kernel
 def _advantages(
-    start: int, stop: int, model: Model, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
+    model: Model, start: int, stop: int, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
 ) -> None:
-    for s in range(start, stop):
+    one = np.uint64(1)
+    for s in range(np.uint64(start), np.uint64(stop)):
         decay = (1 - gamma) * V[s]
-        for row in range(model.first_row[s], model.first_row[s + 1]):
+        for row in range(np.uint64(model.first_row[s]), np.uint64(model.first_row[s + one])):
             rise = size = 0.0
-            for k in range(model.offsets[row], model.offsets[row + 1]):
+            for k in range(np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])):
                 term = model.probability[k] * (V[model.successor[k]] - V[s])
                 rise += term
                 size += abs(term)

@@ -7,7 +7,7 @@ import numpy as np
 from rl_agents.planning.graphs import may_reach, predecessors, strong_components
 from rl_agents.planning.linear import chain_values
 from rl_agents.planning.model import STOP, Floats, Mask, Model, select
-from rl_agents.planning.running import Progress
+from rl_agents.planning.progress import Progress
 
 CANCELLING = 1e-11
 """Rewards around a cycle cancel if their sum is below this share of the sum of their sizes."""

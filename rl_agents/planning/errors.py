@@ -1,8 +1,5 @@
 """The two ways in which a well-formed problem can have no answer."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from rl_envs import MDP
 
 EARNS = "+inf: reward can be earned from it for ever"
@@ -29,17 +26,23 @@ class EndlessRewardError(Exception):
         self.state, self.verdict = int(state), verdict
 
 
-@contextmanager
-def naming_states(mdp: MDP) -> Iterator[None]:
-    try:
-        yield
-    except EndlessRewardError as cause:
-        error = UnboundedValueError(
-            f"At gamma = 1 the value of {mdp.describe_state(cause.state)} is {cause.verdict}. "
-            "Use a gamma below 1, or a horizon."
-        )
-        error.state = cause.state
-        raise error from None
+class naming_states:
+    """Turns an `EndlessRewardError` into the error that users see."""
+
+    def __init__(self, mdp: MDP) -> None:
+        self._mdp = mdp
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
+        if isinstance(cause, EndlessRewardError):
+            error = UnboundedValueError(
+                f"At gamma = 1 the value of {self._mdp.describe_state(cause.state)} is {cause.verdict}. "
+                "Use a gamma below 1, or a horizon."
+            )
+            error.state = cause.state
+            raise error from None
 
 
 def unproven(bound: float, tol: float) -> ConvergenceError:

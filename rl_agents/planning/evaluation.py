@@ -4,16 +4,16 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_agents.planning import arguments
-from rl_agents.planning.bellman import backup, largest
+from rl_agents.planning import arguments, bellman
 from rl_agents.planning.chains import exact_values
 from rl_agents.planning.errors import naming_states
-from rl_agents.planning.graphs import adjacency
+from rl_agents.planning.graphs import reachable
 from rl_agents.planning.horizon import limited_values
-from rl_agents.planning.model import Floats, Mask, Problem, follow, prepare
+from rl_agents.planning.model import NO_MATRIX, Floats, Mask, Problem, prepare, restricted
+from rl_agents.planning.progress import Progress
+from rl_agents.planning.proof import backup_rounding
 from rl_agents.planning.results import Evaluation, Step
-from rl_agents.planning.running import Progress
-from rl_agents.planning.sweeping import SWEEPS, Limit, sweep_until_converged
+from rl_agents.planning.sweeping import Limit, sweep_until_converged
 from rl_envs import MDP
 
 
@@ -31,7 +31,7 @@ def policy_evaluation(
     initial: ArrayLike | None = None,
     max_iterations: int | None = None,
     history: bool = False,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Evaluation:
     """The values of `policy`, which is an action for each state or probabilities `[S, A]`.
 
@@ -49,51 +49,42 @@ def policy_evaluation(
     max_iterations = arguments.checked_count(max_iterations, "max_iterations")
     arguments.check_choice(method, "method", "direct", "iterative")
     arguments.check_choice(unbounded, "unbounded", "raise", "inf")
-    arguments.check_choice(sweep, "sweep", *SWEEPS)
-    if method == "direct" and (
-        history or initial is not None or max_iterations is not None or sweep[0] == "a"
-    ):
+    in_place = arguments.is_in_place(sweep)
+    if method == "direct" and (history or initial is not None or max_iterations is not None or in_place):
         raise ValueError("sweep, initial, max_iterations and history need method='iterative'.")
     if method == "iterative" and (horizon is not None or unbounded == "inf"):
         raise ValueError("horizon and unbounded='inf' need method='direct'.")
-    policy = arguments.checked_policy(mdp, policy, allow_illegal)
-    problem = prepare(mdp, allow_illegal=True)
-    chain, size = follow(problem.model, policy), problem.largest_reward
+    problem, start = prepare(mdp), arguments.checked_values(mdp, initial) if method == "iterative" else None
+    chain, size = problem.follow(arguments.checked_policy(mdp, policy, allow_illegal)), problem.largest_reward
     steps: list[Step] = []
 
     def record(V: Floats, change: float, bound: float) -> None:
-        if history:
-            steps.append(Step(V[:-1], None, change, bound))
+        steps.append(Step(V[:-1], None, change, bound))
 
     iterations, converged = 1, True
     with Progress("policy evaluation", progress) as status, naming_states(mdp):
         if horizon is not None:
             before, bound, iterations = limited_values(chain, gamma, max(horizon - 1, 0), size, tol, status)
-            V = backup(chain, gamma, before).V if horizon else before
-            bound += chain.rounding * (size + largest(before))
-        elif method == "direct":
+            V, _, change, _ = bellman.sweep(chain, gamma, before, before.copy())
+            V, bound = V if horizon else before, bound + backup_rounding(chain, size, change)
+        elif start is None:
             V, bound, _ = exact_values(chain, gamma, size, status, allow_infinite=unbounded == "inf")
         else:
-            limit = None
-            if gamma == 1:
-                exact, error, _ = exact_values(chain, gamma, size, status)
-                limit = Limit(exact[:-1], error)
+            exact = exact_values(chain, gamma, size, status) if gamma == 1 else None
             V, bound, iterations, converged = sweep_until_converged(
                 chain,
                 gamma,
-                arguments.checked_values(mdp, initial),
-                sweep=sweep,
+                start,
+                in_place=in_place,
                 tol=tol,
                 max_iterations=max_iterations,
                 reward_size=size,
-                limit=limit,
-                record=record,
+                limit=exact and Limit(exact.V[:-1], exact.bound),
+                record=record if history else None,
                 progress=status,
             )
     Q = _action_values(problem, gamma, V if horizon is None else before, horizon == 0, allow_illegal)
-    return Evaluation(
-        mdp, gamma, V[:-1], Q, bound, iterations, converged, horizon, steps if history else None
-    )
+    return Evaluation(mdp, gamma, V[:-1], Q, float(bound), iterations, converged, horizon, steps or None)
 
 
 def reachable_states(model: MDP | gym.Env, policy: ArrayLike | None = None) -> Mask:
@@ -101,19 +92,34 @@ def reachable_states(model: MDP | gym.Env, policy: ArrayLike | None = None) -> M
 
     A state that is entered only as the episode ends is not one of them.
     """
-    from scipy.sparse.csgraph import dijkstra
-
     mdp = arguments.checked_mdp(model)
-    allowed = mdp.legal
-    if policy is not None:
-        checked = arguments.checked_policy(mdp, policy, allow_illegal=True)
-        allowed = arguments.taken_actions(checked, mdp.n_actions)
-    graph = adjacency(prepare(mdp).model, allowed.ravel())
-    return np.isfinite(dijkstra(graph, indices=mdp.start_states, min_only=True)[:-1])
+    if policy is None:
+        allowed = mdp.legal.copy()
+    else:
+        allowed = arguments.taken_actions(
+            arguments.checked_policy(mdp, policy, allow_illegal=True), mdp.n_actions
+        )
+    return reachable(prepare(mdp).model, allowed.ravel(), mdp.start_states)
+
+
+def expected_return(mdp: MDP, policy: np.ndarray, horizon: int | None) -> float:
+    """The undiscounted value of a checked policy from the start. Only the states that it reaches cost time."""
+    problem = prepare(mdp)
+    chain, starts = problem.follow(policy), mdp.start_states
+    states = reachable(chain, np.ones(mdp.n_states, bool), starts).nonzero()[0]
+    chain, position = restricted(chain, states)
+    with Progress("expected return", None) as status, np.errstate(invalid="ignore"):
+        if horizon is None:
+            V = exact_values(chain, 1.0, problem.largest_reward, status, allow_infinite=True).V
+        else:
+            V = limited_values(chain, 1.0, horizon, problem.largest_reward, 1e-6, status)[0]
+        return float((mdp.initial[starts] * V[position[starts]]).sum())
 
 
 def _action_values(problem: Problem, gamma: float, V: Floats, no_steps: bool, allow_illegal: bool) -> Floats:
-    Q = problem.table(backup(problem.model, gamma, V).Q)
+    # In a matrix, an infinite value would meet the probability 0.
+    model = problem.unmasked._replace(matrix=NO_MATRIX) if gamma == 1 else problem.unmasked
+    Q = problem.table(bellman.backup(model, gamma, V).Q)
     if no_steps:
         Q[:] = 0
     if problem.mdp.has_illegal_actions and not allow_illegal:

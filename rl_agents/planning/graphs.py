@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.model import Indices, Mask, Model
-from rl_agents.planning.running import kernel
+from rl_agents.planning.kernels import kernel
+from rl_agents.planning.model import Indices, Mask, Model, running_total
 
 UNREACHED = np.iinfo(np.int32).max
 
@@ -16,12 +16,13 @@ class Predecessors(NamedTuple):
     first: Indices
     rows: np.ndarray
     owner: np.ndarray
+    is_tiny: bool
 
 
 def predecessors(model: Model, allowed: Mask | None = None) -> Predecessors:
     first, rows = np.zeros(model.n_states + 3, np.int64), np.empty(model.successor.size, np.uint32)
     _invert(model, model.reward > -np.inf if allowed is None else allowed, first, rows)
-    return Predecessors(first, rows, model.owners())
+    return Predecessors(first, rows, model.owners(), model.is_tiny)
 
 
 def search_back(graph: Predecessors, targets: Any) -> tuple[Indices, np.ndarray]:
@@ -43,25 +44,28 @@ def head_for(model: Model, allowed: Mask, targets: Any) -> Indices:
     return rows
 
 
-def adjacency(model: Model, allowed: Mask | None = None) -> Any:
-    """The states, END included, as a SciPy graph."""
-    from scipy.sparse import csr_array
-
-    bounds = np.append(model.offsets[model.first_row], model.successor.size)
-    edges = np.ones(model.successor.size, bool) if allowed is None else allowed.repeat(np.diff(model.offsets))
-    graph = csr_array(
-        (edges, model.successor.astype(np.int32), bounds.astype(np.int32)), shape=(bounds.size - 1,) * 2
-    )
-    graph.eliminate_zeros()
-    graph.sum_duplicates()
-    return graph
+def reachable(model: Model, allowed: Mask, sources: Any) -> Mask:
+    """The states to which allowed rows may lead from `sources`, those included."""
+    labels, queue = np.zeros(model.n_states + 1, np.int32), np.empty(model.n_states, np.int64)
+    queue[: len(sources)], labels[sources], labels[-1] = sources, -1, -1
+    _search(model, allowed, labels, 0, queue, 0, len(sources))
+    return labels[:-1] < 0
 
 
 def strong_components(model: Model, allowed: Mask | None = None) -> np.ndarray:
-    """A label for each state and END. SciPy numbers a component after those that it leads to."""
-    from scipy.sparse.csgraph import connected_components
+    """A label for each state, and 0 for END. A component is numbered after those that it leads to."""
+    labels = np.zeros(model.n_states + 1, np.int32)
+    edges = np.empty(0, bool) if allowed is None else allowed.repeat(np.diff(model.offsets))
+    _tarjan(model, edges, labels, np.zeros((5, model.n_states + 1), np.int32))
+    return labels
 
-    return connected_components(adjacency(model, allowed), connection="strong")[1]
+
+def banded_order(chain: Model, labels: np.ndarray) -> Indices:
+    """Strong components in the order of their `labels`, each in Cuthill and McKee's order, reversed."""
+    order = np.empty(chain.n_states, np.int64)
+    places = chain.n_states + 1 - running_total(np.bincount(labels))[1:]
+    _search_components(chain, np.ones(chain.n_states, bool), labels.copy(), places, order)
+    return order[::-1].copy()
 
 
 def end_components(model: Model, allowed: Mask) -> tuple[np.ndarray, Mask]:
@@ -71,7 +75,7 @@ def end_components(model: Model, allowed: Mask) -> tuple[np.ndarray, Mask]:
     """
     inside, labels = allowed.copy(), np.arange(model.n_states + 1, dtype=np.int32)
     graph = predecessors(model, inside)
-    while _drop_dead_ends(model, graph, inside):
+    while _drop_dead_ends(model, graph, inside, np.zeros_like(inside), np.zeros((2, labels.size), np.int64)):
         labels = strong_components(model, inside)
         if not _drop_crossings(model, labels, inside):
             return labels[:-1], inside
@@ -116,6 +120,67 @@ def _search_back(graph: Predecessors, queue: Indices, count: int, distance: np.n
 
 
 @kernel
+def _search(
+    model: Model, allowed: Mask, labels: Any, label: int, queue: Indices, done: int, count: int
+) -> None:
+    """Goes on from `queue[done:count]`, breadth first, through states that have `label`. They lose it."""
+    one = np.uint64(1)
+    while done < count:
+        s, done = np.uint64(queue[done]), done + 1
+        for row in range(np.uint64(model.first_row[s]), np.uint64(model.first_row[s + one])):
+            k, end = np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])
+            while k < end and allowed[row]:
+                target, k = model.successor[k], k + one
+                if labels[target] == label:
+                    labels[target], queue[count], count = -1, target, count + 1
+
+
+@kernel
+def _search_components(chain: Model, allowed: Mask, labels: Any, places: Indices, order: Indices) -> None:
+    for s in range(order.size):
+        label = np.int64(labels[s])
+        if label > 0:
+            labels[s], order[places[label]] = -1, s
+            _search(chain, allowed, labels, label, order, places[label], places[label] + 1)
+
+
+@kernel
+def _tarjan(model: Model, edges: Mask, labels: Any, scratch: Any) -> None:
+    """Tarjan's algorithm without recursion. `edges` masks the outcomes, unless it is empty."""
+    found, low, next_edge, path, unlabelled = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    n, clock, depth, waiting, label = labels.size - 1, 0, 0, 0, 0
+    found[n] = n + 1  # As for every state that has its label.
+    for root in range(n):
+        new = root if found[root] == 0 else -1
+        while new >= 0 or depth:
+            if new >= 0:
+                found[new] = low[new] = clock = clock + 1
+                path[depth], unlabelled[waiting] = new, new
+                next_edge[new], depth, waiting = model.offsets[model.first_row[new]], depth + 1, waiting + 1
+            s, new = np.uint64(path[depth - 1]), -1
+            k, end = np.uint64(next_edge[s]), np.uint64(model.offsets[model.first_row[s + np.uint64(1)]])
+            while k < end and new < 0:
+                target = model.successor[k]
+                if edges.size == 0 or edges[k]:
+                    if found[target] == 0:
+                        new = int(np.int64(target))
+                    else:
+                        low[s] = min(low[s], found[target])
+                k += np.uint64(1)
+            next_edge[s] = k
+            if new >= 0:
+                continue
+            depth -= 1
+            if low[s] < found[s]:
+                low[path[depth - 1]] = min(low[path[depth - 1]], low[s])
+                continue
+            label += 1
+            while labels[s] == 0:
+                waiting -= 1
+                labels[unlabelled[waiting]], found[unlabelled[waiting]] = label, n + 1
+
+
+@kernel
 def _choose_nearer(model: Model, allowed: Mask, distance: np.ndarray, rows: Indices) -> None:
     for s in range(rows.size):
         best = 0.0
@@ -129,11 +194,10 @@ def _choose_nearer(model: Model, allowed: Mask, distance: np.ndarray, rows: Indi
 
 
 @kernel
-def _drop_dead_ends(model: Model, graph: Predecessors, inside: Mask) -> bool:
+def _drop_dead_ends(model: Model, graph: Predecessors, inside: Mask, moves: Mask, scratch: Indices) -> bool:
     """Drops rows that may lead to a state with no way on. Returns whether any way on is left."""
     n = model.first_row.size - 1
-    ways_on, stack, height = np.zeros(n + 1, np.int64), np.empty(n + 1, np.int64), 0
-    moves = np.zeros(inside.size, np.bool_)
+    ways_on, stack, height = scratch[0], scratch[1], 0
     for k in range(graph.first[n + 1]):
         row = graph.rows[k]
         if inside[row] and not moves[row]:

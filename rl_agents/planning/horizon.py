@@ -1,23 +1,72 @@
-"""A chain's values with a limited number of steps left."""
+"""Values with a limited number of steps left: the optimal ones by backward induction, and a chain's."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from rl_agents.planning.bellman import backup_chain, largest
+from rl_agents.planning.bellman import backups, first_backup, largest, sweep
 from rl_agents.planning.chains import exact_values
-from rl_agents.planning.model import EPSILON, Floats, Model
-from rl_agents.planning.running import Progress
+from rl_agents.planning.errors import ConvergenceError, UnboundedValueError, unproven
+from rl_agents.planning.kernels import sweeps_per_call
+from rl_agents.planning.model import EPSILON, Floats, Model, Problem, as_matrix
+from rl_agents.planning.progress import Progress
+from rl_agents.planning.proof import backup_rounding
+from rl_agents.planning.results import PolicySchedule, Solution, greedy_solution
 
 DOUBLING_MAX_STATES = 1000
 LONG_HORIZON = 20_000
 
 
-def discounted_steps(gamma: float, steps: int) -> float:
-    """`gamma + gamma**2 + ... + gamma**steps`."""
-    if gamma in (0, 1):
-        return gamma * steps
-    return -gamma * math.expm1(steps * math.log(gamma)) / (1 - gamma)
+def backward_induction(
+    problem: Problem,
+    gamma: float,
+    tol: float,
+    horizon: int,
+    unlimited: Callable[[], Solution],
+    progress: Progress,
+) -> Solution:
+    """Stops early once the remaining steps can only add a known constant. `unlimited` solves without a horizon."""
+    model = problem.model
+    if horizon == 0:
+        step = first_backup(model.with_reward(np.where(model.reward > -np.inf, 0, -np.inf)))
+        return greedy_solution(problem, gamma, step, 0.0, 0, horizon=0)
+
+    step, spare = first_backup(model), np.zeros(model.n_states + 1)
+    schedule, steps, count, error, may_settle = PolicySchedule(step.rows), 1, 1, 0.0, True
+    while True:
+        rounding = backup_rounding(model, problem.largest_reward, step.change)
+        error = gamma**count * error + rounding * (1 + _discounted_steps(gamma, count - 1))
+        remaining = _discounted_steps(gamma, horizon - steps)
+        centre, spread = step.change.centred(problem.can_end)
+        shift, bound = centre * remaining, error + (spread + 2 * rounding) * remaining
+        if bound <= tol / 1000 or (bound <= tol and (spread <= rounding or steps == horizon)):
+            break
+        if spread <= rounding and may_settle:
+            # Rounding, times all the steps left, can hide that the values have reached their limit.
+            may_settle, shift, bound = False, 0.0, error + 2 * _distance_to_limit(unlimited, step.V, error)
+            if bound <= tol:
+                break
+        if error > tol or (spread <= rounding and error + rounding * remaining > tol and gamma == 1):
+            raise unproven(error + 3 * rounding * remaining, tol)
+
+        count = min(horizon - steps, sweeps_per_call(model, steps))
+        step, spare, rows = backups(model, gamma, step, spare, count)
+        schedule.extend(steps, rows)
+        steps += count
+        progress.show("step {} of {}", steps, horizon)
+
+    step.shift(shift)
+    return greedy_solution(problem, gamma, step, bound, steps, horizon=horizon, schedule=schedule)
+
+
+def _distance_to_limit(unlimited: Callable[[], Solution], V: Floats, error: float) -> float:
+    """From the values that `V` is within `error` of, to those without a horizon. No backup can increase it."""
+    try:
+        limit = unlimited()
+    except (UnboundedValueError, ConvergenceError):
+        return math.inf
+    return largest(limit.V - V[:-1]) + limit.error_bound + error
 
 
 def limited_values(
@@ -25,10 +74,12 @@ def limited_values(
 ) -> tuple[Floats, float, int]:
     """A chain's values with `horizon` steps left, a bound on their error, and the sweeps taken.
 
-    They are the sum of the expected rewards of steps 1 to `horizon`. The sum is finished in closed form
-    once those have died away or become constant.
+    They are the sum of the expected discounted rewards of steps 1 to `horizon`. The sum is finished in closed
+    form once the expected rewards have died away or become constant.
     """
     n, rounding = chain.n_states, chain.rounding
+    if horizon == 0:
+        return np.zeros(n + 1), 0.0, 0
     if horizon >= LONG_HORIZON:
         V, bound, n_steps = exact_values(chain, gamma, reward_size, progress, allow_infinite=True)
         if np.isfinite(V).all() and n_steps < horizon:
@@ -36,41 +87,37 @@ def limited_values(
             bound += (largest(V) + bound) * 3.0 ** -(horizon // math.ceil(3 * n_steps))
             if bound <= tol:
                 return V, bound, 1
-    unpaid = chain.with_reward(np.zeros(n))
-    V, expected, following = np.zeros(n + 1), np.append(chain.reward, 0.0), np.zeros(n + 1)
-    # `blur` bounds the error of `expected`.
-    weight, bound, total_size, blur = 1.0, 0.0, 0.0, rounding * reward_size
-    doubling_pays_after = n**3 * horizon.bit_length() / (100 * chain.successor.size + 2e6)
-    for step in range(1, horizon + 1):
-        V += weight * expected
-        size = largest(expected)
-        total_size += weight * size
-        bound += weight * (blur + step * EPSILON * size * (gamma < 1)) + min(
-            weight * size, EPSILON * total_size
-        )
-        low, high = backup_chain(unpaid, 1.0, expected, following)
-        left, remaining = horizon - step, weight * discounted_steps(gamma, horizon - step)
-        blur += rounding * size
-        # Later expected rewards are no larger than this one, and they change no faster.
-        drift = min(max(high, -low) * left, 2 * size)
+    unpaid, V = chain.with_reward(np.zeros(n)), np.append(chain.reward, 0.0)
+    expected, before, size = V.copy(), np.zeros(n + 1), largest(V)
+    # `blur` bounds the error of `expected`, and `bound` that of `V`.
+    blur = bound = rounding * reward_size
+    steps, total_size = 1, size
+    doubling_pays_after = (n**3 / 15 + 50_000) * horizon.bit_length() / (chain.successor.size + 3 * n)
+    while steps < horizon:
+        count = left = min(horizon - steps, 15 + steps // 4)
+        while left:
+            most = min(left, sweeps_per_call(chain, steps))
+            expected, before, _, _ = sweep(unpaid, gamma, expected, before, most, total=V)
+            left -= most
+            progress.show("step {} of {}", steps + count - left, horizon)
+        # No expected reward is larger than an earlier one, or changes faster.
+        steps, total_size = steps + count, total_size + count * size
+        bound += count * (blur + count * rounding * size + min(size, EPSILON * total_size))
+        blur, size = gamma**count * (blur + count * rounding * size), largest(expected)
+        left, remaining = horizon - steps, _discounted_steps(gamma, horizon - steps)
+        drift = min(largest(expected - gamma * before) * left, 2 * size)
         if remaining * drift <= tol / 1000:
-            blur += min(2 * rounding * left, 2) * size
-            return V + remaining * expected, bound + remaining * (drift + blur), step
-        if n <= DOUBLING_MAX_STATES and doubling_pays_after < step < horizon / 2:
-            return (*_doubled(chain, gamma, horizon, reward_size), step)
-        expected, following, weight = following, expected, weight * gamma
-        progress.show("step {} of {}", step, horizon)
-    return V, bound, horizon
+            blur += min(3 * rounding * left, 2) * size
+            return V + remaining * expected, bound + remaining * (drift + blur), steps
+        if n <= DOUBLING_MAX_STATES and doubling_pays_after < steps < horizon / 2:
+            return (*_doubled(chain, gamma, horizon, reward_size), steps)
+    return V, bound, steps
 
 
 def _doubled(chain: Model, gamma: float, horizon: int, reward_size: float) -> tuple[Floats, float]:
     """The same by repeated squaring of the dense transition matrix."""
     n = chain.n_states
-    power = np.zeros((n, n + 1))
-    np.add.at(
-        power, (np.arange(n).repeat(np.diff(chain.offsets)), chain.successor), gamma * chain.probability
-    )
-    power = power[:, :n]
+    power = gamma * as_matrix(chain)[:, :n]
     # The second column counts the steps, with which the rounding grows.
     block, total = np.column_stack([chain.reward, np.ones(n)]), np.zeros((n, 2))
     for bit in range(horizon.bit_length()):
@@ -82,3 +129,10 @@ def _doubled(chain: Model, gamma: float, horizon: int, reward_size: float) -> tu
     steps = total[:, 1].max()
     relative = (chain.rounding + 2 * n * EPSILON) * 4 * (steps + horizon.bit_length())
     return np.append(total[:, 0], 0.0), min(relative, 2) * steps * reward_size
+
+
+def _discounted_steps(gamma: float, steps: int) -> float:
+    """`gamma + gamma**2 + ... + gamma**steps`."""
+    if gamma in (0, 1):
+        return gamma * steps
+    return -gamma * math.expm1(steps * math.log(gamma)) / (1 - gamma)

@@ -1,118 +1,105 @@
 """The values of a chain: the solution of `(I - gamma P) V = R`. At gamma = 1 every state must reach END."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
-from rl_agents.planning.graphs import strong_components
-from rl_agents.planning.krylov import Equations
-from rl_agents.planning.model import Floats, Indices, Model, renumbered
-from rl_agents.planning.running import Progress, kernel
-from rl_agents.planning.shape import Shape, shape_of
+from rl_agents.planning.bellman import largest, sweep
+from rl_agents.planning.elimination import eliminate_within
+from rl_agents.planning.graphs import banded_order, strong_components
+from rl_agents.planning.kernels import interruptibly
+from rl_agents.planning.krylov import bicgstab
+from rl_agents.planning.model import Floats, Model, restricted
+from rl_agents.planning.multigrid import Level
+from rl_agents.planning.progress import Progress
 
-# Elimination is used while it costs at most this many operations per outcome, or this many in all.
-ELIMINATION_PER_OUTCOME = 100
-ELIMINATION_ALWAYS = 1_000_000
-# Without discounting the equations can be so ill-conditioned that nothing else gets them right.
-ELIMINATION_UNDISCOUNTED = 200_000_000
-ELIMINATION_MAX_ENTRIES = 30_000_000
+# What the next method would cost, in operations of elimination: in all, and for each outcome.
+KRYLOV_COST = 500_000, 40
+PRECONDITIONED_COST = 2_000_000, 1000
+SPARSE_LU_COST = 200_000_000, 1000
+# The same in steps of BiCGSTAB.
+PLAIN_STEPS, SMOOTHED_STEPS, MULTIGRID_STEPS = 40, 80, 150
+
+Correction = Callable[[Floats, float], tuple[Floats, bool]]
+"""Takes a residual of size 1 and the share of it that may be left. Also says whether it got that far."""
 
 
 def chain_values(
-    chain: Model,
-    gamma: float,
-    progress: Progress,
-    guess: Floats | None = None,
-    residual: float = 0.0,
-    shape: Shape | None = None,
+    chain: Model, gamma: float, progress: Progress, guess: Floats | None = None, residual: float = 0.0
 ) -> Floats:
-    """Values that one more backup would change by at most `residual`, or as little as rounding allows."""
-    V = eliminate_if_cheap(chain, gamma)
-    if V is not None:
+    """Values that one more backup would change by at most `residual`, or as little as rounding allows.
+
+    Methods are tried in the order of what they cost to set up. Each gives up early if it is going to be slow.
+    """
+    if (exact := _eliminate(chain, gamma, *KRYLOV_COST)) is not None:
+        return exact
+    n = chain.n_states
+    V = np.zeros(n + 1) if guess is None else guess.copy()
+    mixes = chain.successor.size > n
+    if mixes and _refine(
+        chain, gamma, V, residual, partial(bicgstab, chain, gamma, progress, None, PLAIN_STEPS)
+    ):
         return V
-    guess = np.zeros(chain.n_states + 1) if guess is None else guess.copy()
-    # With one outcome a state there is nothing to mix, and substitution is quicker.
-    mixes = (shape or shape_of(chain, gamma)) is Shape.MIXING and chain.successor.size > chain.n_states
-    if mixes and Equations(chain, gamma, guess, residual, progress).solve_plainly():
-        return guess
-    # With each component after those it leads to, all that does not cycle is solved by substitution.
-    order = np.argsort(strong_components(chain)[:-1], kind="stable")
-    chain, position = renumbered(chain, order)
-    V = eliminate_if_cheap(chain, gamma)
-    if V is None:
-        V = np.append(guess[order], 0.0)
-        Equations(chain, gamma, V, residual, progress).solve()
-    return V[position]
+    # With each component after those that it leads to, all that does not cycle is mere substitution.
+    labels = strong_components(chain)
+    banded, position = restricted(chain, banded_order(chain, labels))
+    if (exact := _eliminate(banded, gamma, *PRECONDITIONED_COST)) is not None:
+        return exact[position]
+    del banded
+    chain, position = restricted(chain, order := labels[:-1].argsort(kind="stable"))
+    return _tangled_values(chain, gamma, progress, np.append(V[order], 0.0), residual)[position]
 
 
-def eliminate_if_cheap(chain: Model, gamma: float) -> Floats | None:
-    starts = np.zeros(chain.n_states + 1, np.int64)
-    operations, entries = _profile(chain, starts)
-    always = ELIMINATION_ALWAYS if gamma < 1 - 1e-7 else ELIMINATION_UNDISCOUNTED
-    budget = max(always, ELIMINATION_PER_OUTCOME * chain.successor.size)
-    if operations > budget or entries > ELIMINATION_MAX_ENTRIES:
-        return None
-    V, work = np.zeros((2, starts.size))
-    _eliminate(chain, gamma, starts, np.empty(entries), work, np.empty(starts.size), V)
+def _tangled_values(chain: Model, gamma: float, progress: Progress, V: Floats, residual: float) -> Floats:
+    level = Level(chain, gamma)
+    preconditioned = partial(bicgstab, chain, gamma, progress, level.cycle)
+    if _refine(chain, gamma, V, residual, partial(preconditioned, SMOOTHED_STEPS)):
+        return V
+    level.coarsen()
+    if _refine(chain, gamma, V, residual, partial(preconditioned, MULTIGRID_STEPS)):
+        return V
+    del level, preconditioned
+    if (exact := _eliminate(chain, gamma, *SPARSE_LU_COST)) is not None:
+        return exact
+    progress.show("factorising a policy's equations")
+    correct = _sparse_lu(chain, gamma)
+    V = correct(np.append(chain.reward, 0.0), 0.0)[0]
+    _refine(chain, gamma, V, residual, correct)
     return V
 
 
-@kernel
-def _profile(chain: Model, starts: Indices) -> tuple[float, int]:
-    """Lays out the upper factor: row `s` has `starts[s + 1] - starts[s]` entries, from column `s + 1`.
-
-    Returns the cost of elimination, and the entries of the largest block: a run of states that leads
-    to no later state.
-    """
-    n, block, reach, operations, entries = starts.size - 1, 0, 0, 0.0, 0
-    for s in range(n):
-        first, reach = s, max(reach, s)
-        for k in range(chain.offsets[s], chain.offsets[s + 1]):
-            target = int(chain.successor[k])
-            if block <= target < n:
-                first, reach = min(first, target), max(reach, target)
-        starts[s + 1] = starts[s] + reach - s
-        operations += starts[s + 1] - starts[first] + 4 * (s - first)
-        if reach == s:
-            entries, block = max(entries, starts[s + 1] - starts[block]), s + 1
-    return operations, entries
+def _eliminate(chain: Model, gamma: float, in_all: int, per_outcome: int) -> Floats | None:
+    return eliminate_within(chain, gamma, in_all + per_outcome * chain.successor.size)
 
 
-@kernel
-def _eliminate(
-    chain: Model, gamma: float, starts: Indices, upper: Floats, work: Floats, leak: Floats, V: Floats
-) -> None:
-    """Gaussian elimination, block by block, within the profile.
+def _refine(chain: Model, gamma: float, V: Floats, residual: float, correct: Correction) -> bool:
+    """Adds corrections to `V` while they halve its residual. Returns whether that became small enough."""
+    trial, spare, least, promising = V, np.zeros_like(V), math.inf, True
+    while True:
+        backed_up, _, change, _ = sweep(chain, gamma, trial, spare)
+        size, noise = change.largest, chain.rounding * change.size
+        if not (size < least and np.isfinite(trial).all()):
+            return least <= 4 * chain.rounding * largest(V)
+        V[:] = trial
+        if size <= max(residual, noise):
+            return True
+        if not promising or size > least / 2:
+            return size <= 4 * noise
+        with np.errstate(all="ignore"):
+            share = max(residual, noise, 1e-13 * size) / size / 2
+            correction, promising = correct((backed_up - V) / size, share)
+            trial, least = V + size * correction, size
 
-    Each pivot is the sum of the weights that leave the state, and not 1 less the weight that stays
-    (Grassmann, Taksar and Heyman), so nothing cancels however close gamma is to 1.
-    """
-    n, block = starts.size - 1, 0
-    for s in range(n):
-        first, value, leaving = s, chain.reward[s], 1 - gamma
-        for k in range(chain.offsets[s], chain.offsets[s + 1]):
-            target, weight = int(chain.successor[k]), gamma * chain.probability[k]
-            if block <= target < n:
-                work[target] += weight
-                first = min(first, target)
-            else:
-                value, leaving = value + weight * V[target], leaving + weight
-        for t in range(first, s):
-            weight, work[t] = work[t], 0.0
-            if weight > 1e-200:  # Smaller weights cannot matter, and would decay into slow denormals.
-                value, leaving = value + weight * V[t], leaving + weight * leak[t]
-                at = starts[t] - starts[block]
-                for j in range(starts[t + 1] - starts[t]):
-                    work[np.uint64(t + 1 + j)] += weight * upper[np.uint64(at + j)]
-        at, width, pivot = starts[s] - starts[block], starts[s + 1] - starts[s], leaving
-        for j in range(width):
-            pivot += work[s + 1 + j]
-        scale = 1 / max(pivot, 1e-140)
-        for j in range(width):
-            upper[at + j], work[s + 1 + j] = work[s + 1 + j] * scale, 0.0
-        V[s], leak[s], work[s] = value * scale, leaving * scale, 0.0
-        if width == 0:
-            for t in range(s - 1, block - 1, -1):
-                at, value = starts[t] - starts[block], V[t]
-                for j in range(starts[t + 1] - starts[t] - 1, -1, -1):
-                    value += upper[np.uint64(at + j)] * V[np.uint64(t + 1 + j)]
-                V[t] = value
-            block = s + 1
+
+def _sparse_lu(chain: Model, gamma: float) -> Correction:
+    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse.linalg import splu
+
+    n, indices = chain.n_states, (chain.successor.astype(np.int32), chain.offsets.astype(np.int32))
+    moves = csr_array((gamma * chain.probability, *indices), shape=(n, n + 1))[:, :n]
+    # The matrix is diagonally dominant, so it needs no pivoting; the nudge keeps it from being singular.
+    matrix = ((1 + 1e-15) * eye_array(n) - moves).tocsc()
+    factors = interruptibly(partial(splu, matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}))
+    return lambda r, _: (np.append(factors.solve(r[:-1]), 0.0), True)

@@ -7,8 +7,9 @@ import numpy as np
 
 from rl_agents.planning.bellman import largest
 from rl_agents.planning.graphs import UNREACHED, predecessors, search_back
+from rl_agents.planning.kernels import vector_kernel
 from rl_agents.planning.model import Floats, Indices, Model, frozen
-from rl_agents.planning.running import Progress, kernel
+from rl_agents.planning.progress import Progress
 
 LANES = 4
 WINDOW_LAYERS = 24
@@ -74,8 +75,7 @@ class March:
             width = min(n, width * 3 // 2)
             if largest(V - before) > 1000 * threshold:
                 # Some value flows against the order, as from a second goal. Rough values show the way.
-                for _ in range(8 * attempt):
-                    self.there_and_back(V)
+                self.there_and_back(V, times=8 * attempt)
                 self._order = self._order[np.argsort(-V[self._order], kind="stable")]
 
     def _pass(self, V: Floats, threshold: float, width: int, patience: int) -> bool:
@@ -91,8 +91,8 @@ class March:
             self._progress.show("sweeping, {:.0%} of the states settled", front / n)
         return front == n
 
-    def there_and_back(self, V: Floats) -> None:
-        for order in (self._order[::-1].copy(), self._order):
+    def there_and_back(self, V: Floats, times: int) -> None:
+        for order in (self._order[::-1].copy(), self._order) * times:
             _sweep(self._packed, order, V, 0.0, 0, order.size)
 
 
@@ -111,7 +111,7 @@ def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
     return np.concatenate([cut_off, order]), layer
 
 
-@kernel
+@vector_kernel
 def _pack(model: Model, gamma: float, packed: Packed, slot: np.ndarray) -> int:
     """`slot[t]` is the latest entry for successor `t`. Returns the number of blocks."""
     weight, blocks, entries, start = packed.weight, 0, 0, 0
@@ -144,7 +144,7 @@ def _pack(model: Model, gamma: float, packed: Packed, slot: np.ndarray) -> int:
     return blocks
 
 
-@kernel
+@vector_kernel
 def _sweep(packed: Packed, order: Indices, V: Floats, threshold: float, start: int, stop: int) -> int:
     """Returns the first place in `order` whose value changed by more than `threshold`, or `stop`."""
     weight, reward, unsettled = packed.weight, packed.reward, stop
@@ -168,7 +168,7 @@ def _sweep(packed: Packed, order: Indices, V: Floats, threshold: float, start: i
     return unsettled
 
 
-@kernel
+@vector_kernel
 def _advance(
     packed: Packed, order: Indices, V: Floats, threshold: float, front: int, width: int, limit: int
 ) -> tuple[int, int]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_agents.planning.running import in_parallel, kernel
+from rl_agents.planning.kernels import TINY_OUTCOMES, TINY_STATES, in_parallel, kernel
 from rl_envs import MDP
 
 Floats = NDArray[np.float64]
@@ -19,6 +20,8 @@ LARGEST_REWARD = 1e150
 MOST_OUTCOMES = 2_000_000_000
 STOP = -1
 """In place of a row: end the episode now, for nothing."""
+MATRIX_OUTCOMES = 50_000
+NO_MATRIX = np.empty((0, 0))
 
 
 class Model(NamedTuple):
@@ -35,17 +38,28 @@ class Model(NamedTuple):
     reward: Floats
     rounding: float
     """Bounds the relative error of an expectation over a row, whose probabilities sum to 1 only nearly."""
+    matrix: Floats = NO_MATRIX
+    """The same probabilities as `[row, successor]`, where so many are listed that this is faster."""
 
     @property
     def n_states(self) -> int:
         return self.first_row.size - 1
 
+    @property
+    def is_tiny(self) -> bool:
+        return self.n_states <= TINY_STATES and self.successor.size <= TINY_OUTCOMES
+
     def owners(self) -> NDArray[np.int32]:
         """The state of each row."""
-        return np.repeat(np.arange(self.n_states, dtype=np.int32), np.diff(self.first_row))
+        return np.arange(self.n_states, dtype=np.int32).repeat(self.first_row[1:] - self.first_row[:-1])
+
+    def first_allowed(self, allowed: Mask) -> Indices:
+        """Each state's first allowed row, or -1."""
+        rows = np.where(allowed, np.arange(allowed.size), -1).view(np.uint64)
+        return np.minimum.reduceat(rows, self.first_row[:-1]).view(np.int64)
 
     def with_reward(self, reward: Floats) -> Model:
-        return self._replace(reward=reward)
+        return Model(*self[:4], reward, self.rounding, self.matrix)
 
 
 class Problem(NamedTuple):
@@ -53,14 +67,19 @@ class Problem(NamedTuple):
 
     mdp: MDP
     model: Model
+    unmasked: Model
+    """Here illegal rows have the outcome that the environment gives them."""
     largest_reward: float
     can_end: bool
 
     def reward_sizes(self) -> Floats:
         """The expected absolute reward of each row, to which the rounding of its reward is relative."""
-        sizes, mdp = np.empty_like(self.model.reward), self.mdp
-        _scan_rows(0, sizes.size, mdp.offsets, mdp.probability, mdp.reward, np.empty_like(sizes), sizes)
+        listed, sizes = _as_listed(self.mdp), np.empty_like(self.model.reward)
+        _scan_rows(listed, 0, sizes.size, self.mdp.reward, sizes)
         return sizes
+
+    def rows(self, actions: Indices) -> Indices:
+        return self.model.first_row[:-1] + actions
 
     def actions(self, rows: Indices) -> Indices:
         return rows - self.model.first_row[:-1]
@@ -68,33 +87,58 @@ class Problem(NamedTuple):
     def table(self, per_row: np.ndarray) -> np.ndarray:
         return per_row.reshape(self.mdp.n_states, self.mdp.n_actions)
 
+    def follow(self, policy: np.ndarray) -> Model:
+        """The chain of a policy given as actions `[S]` or as probabilities `[S, A]`."""
+        model = self.unmasked
+        if policy.ndim == 1:
+            return select(model, self.rows(policy))
+        return blend(model, model.first_row, np.arange(policy.size), policy.ravel(), policy.shape[1])
 
-def prepare(mdp: MDP, allow_illegal: bool = False) -> Problem:
-    """Shares the MDP's arrays where it can."""
-    offsets, probability = mdp.offsets, mdp.probability
-    if probability.size > MOST_OUTCOMES:
-        raise ValueError(f"The planners take at most {MOST_OUTCOMES:,} outcomes, not {probability.size:,}.")
-    reward = np.empty(offsets.size - 1)
-    scans = in_parallel(
-        _scan_rows, reward.size, probability.size, offsets, probability, mdp.reward, reward, np.empty(0)
-    )
+
+_prepared: WeakKeyDictionary[MDP, tuple[Model, Model, float, bool]] = WeakKeyDictionary()
+
+
+def prepare(mdp: MDP) -> Problem:
+    """Shares the MDP's arrays where it can, and keeps the rest for as long as the MDP lives."""
+    if (parts := _prepared.get(mdp)) is None:
+        parts = _prepared[mdp] = _prepare(mdp)
+    return Problem(mdp, *parts)
+
+
+def _prepare(mdp: MDP) -> tuple[Model, Model, float, bool]:
+    if mdp.reward.size > MOST_OUTCOMES:
+        raise ValueError(f"The planners take at most {MOST_OUTCOMES:,} outcomes, not {mdp.reward.size:,}.")
+    listed = _as_listed(mdp)
+    first_row, offsets, probability, successor, reward = listed[:5]
+    scans = in_parallel(_scan_rows, listed, reward.size, mdp.reward, np.empty(0))
     rounding, largest_reward, impossible_outcomes = map(max, zip(*scans, strict=True))
     if largest_reward > LARGEST_REWARD:
         raise ValueError(f"Rewards of size {largest_reward:.3g} would overflow; keep them below 1e150.")
-    if mdp.has_illegal_actions and not allow_illegal:
-        np.putmask(reward, ~mdp.legal, -np.inf)
-
-    can_end = bool(mdp.terminated.any())
-    successor = (
-        np.where(mdp.terminated, np.int32(mdp.n_states), mdp.next_state) if can_end else mdp.next_state
-    )
+    if can_end := bool(mdp.terminated.any()):
+        successor = np.where(mdp.terminated, np.uint32(mdp.n_states), successor)
     if impossible_outcomes:
         possible = probability > 0
         offsets = running_total(np.add.reduceat(possible, offsets[:-1], dtype=np.int64))
         probability, successor = probability[possible], successor[possible]
-    first_row = np.arange(0, reward.size + 1, mdp.n_actions)
-    model = frozen(first_row, offsets, probability, successor.view(np.uint32), reward, rounding)
-    return Problem(mdp, model, largest_reward, can_end)
+    model = unmasked = frozen(first_row, offsets, probability, successor, reward, float(rounding))
+    if successor.size > max(MATRIX_OUTCOMES, reward.size * max(mdp.n_states / 4, 8)):
+        model = unmasked = model._replace(matrix=as_matrix(model))
+    if mdp.has_illegal_actions:
+        model = model.with_reward(np.where(mdp.legal.ravel(), reward, -np.inf))
+    return model, unmasked, float(largest_reward), can_end
+
+
+def _as_listed(mdp: MDP) -> Model:
+    """The MDP's own arrays, with room for expected rewards."""
+    first_row = np.arange(0, mdp.offsets.size, mdp.n_actions)
+    outcomes = mdp.offsets, mdp.probability, mdp.next_state.view(np.uint32)
+    return frozen(first_row, *outcomes, np.empty(mdp.offsets.size - 1), 0.0)
+
+
+def as_matrix(model: Model) -> Floats:
+    shape = model.reward.size, model.n_states + 1
+    cells = (np.arange(shape[0]) * shape[1]).repeat(np.diff(model.offsets)) + model.successor
+    return sums(cells, model.probability, shape[0] * shape[1]).reshape(shape)
 
 
 def select(model: Model, rows: Indices, first_row: Indices | None = None, rename: Any = None) -> Model:
@@ -102,77 +146,72 @@ def select(model: Model, rows: Indices, first_row: Indices | None = None, rename
 
     Outcomes that led to `s` lead to `rename[s]`.
     """
-    first_row = np.arange(rows.size + 1) if first_row is None else first_row
     offsets, reward = np.zeros(rows.size + 1, np.int64), np.empty(rows.size)
-    _lay_out(model, rows, offsets, reward)
-    probability, successor = np.empty(offsets[-1]), np.empty(offsets[-1], np.uint32)
-    in_parallel(_copy_outcomes, rows.size, successor.size, model, rows, offsets, probability, successor)
+    size = _lay_out(model, rows, offsets, reward)
+    probability, successor = np.empty(size), np.empty(size, np.uint32)
+    in_parallel(_copy_outcomes, model, rows.size, rows, offsets, probability, successor)
+    matrix = NO_MATRIX
     if rename is not None:
-        successor = rename.astype(np.uint32)[successor]
-    return frozen(first_row, offsets, probability[:], successor[:], reward, model.rounding)
+        successor = rename.astype(np.uint32).take(successor)
+    elif model.matrix.size and rows.min() != STOP:
+        matrix = model.matrix.take(rows, axis=0)
+    first_row = np.arange(rows.size + 1) if first_row is None else first_row
+    return frozen(first_row, offsets, probability, successor, reward, model.rounding, matrix)
 
 
-def reselect(model: Model, rows: Indices, chain: Model, old_rows: Indices) -> Model:
-    """`select(model, rows)`, made by overwriting `chain`, the chain of `old_rows`, if the new rows fit."""
-    probability, successor = chain.probability.base, chain.successor.base
-    fits = _overwrite(model, rows, old_rows, chain.offsets, probability, successor, chain.reward)
-    return chain if fits else select(model, rows)
+def restricted(chain: Model, states: Indices) -> tuple[Model, Indices]:
+    """The chain whose state `i` is `states[i]`, and the new number of each old state. The others become END."""
+    position = np.full(chain.n_states + 1, states.size)
+    position[states] = np.arange(states.size)
+    return select(chain, states, rename=position), position
 
 
-def renumbered(model: Model, order: Indices) -> tuple[Model, Indices]:
-    """The model in which state `i` is `order[i]`, and the new number of each old state, END included."""
-    position = np.full(order.size + 1, order.size)
-    position[order] = np.arange(order.size)
-    counts = np.diff(model.first_row)[order]
-    first_row = running_total(counts)
-    rows = np.repeat(model.first_row[order] - first_row[:-1], counts)
-    rows += np.arange(rows.size)
-    return select(model, rows, first_row, position), position
+def blend(
+    model: Model, first: Indices, rows: Indices, weight: Floats, most_rows: int, rename: Any = None
+) -> Model:
+    """The chain whose state `s` takes each of `rows[first[s]:first[s + 1]]` with the chance `weight[row]`."""
+    n, size = first.size - 1, model.successor.size
+    rename = np.arange(n + 1) if rename is None else rename
+    # These are the largest sizes possible; memory that is never written is never taken.
+    parts = np.zeros(n + 1, np.int64), np.empty(size), np.empty(size, np.uint32), np.zeros(n)
+    size = _blend(model, first, rows, weight, rename, np.zeros(n + 1, np.int64), *parts)
+    offsets, probability, successor, reward = parts
+    rounding = model.rounding * (most_rows + 1)
+    chain = frozen(np.arange(n + 1), offsets, probability[:size], successor[:size], reward, rounding)
+    return chain._replace(matrix=as_matrix(chain)) if model.matrix.size and n > TINY_STATES else chain
 
 
-def follow(model: Model, policy: np.ndarray) -> Model:
-    """The chain of a policy given as actions `[S]` or as probabilities `[S, A]`."""
-    if policy.ndim == 1:
-        return select(model, model.first_row[:-1] + policy)
-    from scipy.sparse import csr_array
-
-    n, n_rows = model.n_states, model.reward.size
-    weights = csr_array((policy.ravel(), np.arange(n_rows, dtype=np.int32), model.first_row.astype(np.int32)))
-    moves = model.probability, model.successor.view(np.int32), model.offsets.astype(np.int32)
-    mixed = weights @ csr_array(moves, shape=(n_rows, n + 1))
-    outcomes = mixed.indptr.astype(np.int64), mixed.data, mixed.indices.astype(np.uint32)
-    return frozen(np.arange(n + 1), *outcomes, weights @ model.reward, model.rounding * (policy.shape[1] + 1))
+def sums(groups: Indices, values: Floats, n_groups: int = 0) -> Floats:
+    return np.bincount(groups, values, n_groups).astype(float, copy=False)
 
 
 def running_total(counts: np.ndarray) -> Indices:
     totals = np.zeros(counts.size + 1, np.int64)
-    np.cumsum(counts, out=totals[1:])
+    counts.cumsum(out=totals[1:])
     return totals
 
 
-def frozen(
-    first_row: Indices, offsets: Indices, probability: Floats, successor: Any, reward: Floats, rounding: float
-) -> Model:
+def frozen(first_row: Indices, offsets: Indices, probability: Floats, successor: Any, *rest: Any) -> Model:
     """Numba compiles apart for read-only arrays, such as the MDP's, so these are read-only in every model."""
     for array in (offsets, probability, successor):
         array.setflags(write=False)
-    return Model(first_row, offsets, probability, successor, reward, rounding)
+    return Model(first_row, offsets, probability, successor, *rest)
 
 
 @kernel
 def _scan_rows(
-    start: int, stop: int, offsets: Indices, probability: Floats, reward: Floats, means: Floats, sizes: Floats
+    model: Model, start: int, stop: int, reward: Floats, sizes: Floats
 ) -> tuple[float, float, bool]:
     """Fills in expected rewards. Returns `Model.rounding`, the largest size, and if a probability is 0."""
-    rounding, largest, rarest, k, one = 0.0, 0.0, 1.0, np.uint64(offsets[start]), np.uint64(1)
+    rounding, largest, rarest, k, one = 0.0, 0.0, 1.0, np.uint64(model.offsets[start]), np.uint64(1)
     for row in range(np.uint64(start), np.uint64(stop)):
-        end = np.uint64(offsets[row + one])
+        end = np.uint64(model.offsets[row + one])
         summing, total, mean, size, least = EPSILON * np.int64(end - k), 0.0, 0.0, 0.0, 1.0
         while k < end:
-            p, r = probability[k], reward[k]
+            p, r = model.probability[k], reward[k]
             total, mean, size, least, k = total + p, mean + p * r, size + p * abs(r), min(least, p), k + one
         # A fair bet must stay fair at gamma = 1, whichever way its mean was rounded.
-        means[row] = mean if abs(mean) > summing / 2 * size else 0.0
+        model.reward[row] = mean if abs(mean) > summing / 2 * size else 0.0
         rounding, largest = max(rounding, abs(total - 1) + 1.5 * summing), max(largest, size)
         rarest = min(rarest, least)
         if sizes.size:
@@ -181,16 +220,18 @@ def _scan_rows(
 
 
 @kernel
-def _lay_out(model: Model, rows: Indices, offsets: Indices, reward: Floats) -> None:
+def _lay_out(model: Model, rows: Indices, offsets: Indices, reward: Floats) -> int:
+    size = 0
     for i in range(rows.size):
         row = rows[i]
-        offsets[i + 1] = offsets[i] + (1 if row == STOP else model.offsets[row + 1] - model.offsets[row])
-        reward[i] = 0.0 if row == STOP else model.reward[row]
+        size += 1 if row == STOP else model.offsets[row + 1] - model.offsets[row]
+        offsets[i + 1], reward[i] = size, 0.0 if row == STOP else model.reward[row]
+    return size
 
 
 @kernel
 def _copy_outcomes(
-    start: int, stop: int, model: Model, rows: Indices, offsets: Indices, probability: Floats, successor: Any
+    model: Model, start: int, stop: int, rows: Indices, offsets: Indices, probability: Floats, successor: Any
 ) -> None:
     for i in range(start, stop):
         if rows[i] == STOP:
@@ -203,20 +244,33 @@ def _copy_outcomes(
 
 
 @kernel
-def _overwrite(
+def _blend(
     model: Model,
+    first: Indices,
     rows: Indices,
-    old_rows: Indices,
+    weight: Floats,
+    rename: Indices,
+    after: Indices,
     offsets: Indices,
-    probability: Any,
+    probability: Floats,
     successor: Any,
     reward: Floats,
-) -> bool:
-    for s in range(rows.size):
-        row = rows[s]
-        if row != old_rows[s]:
-            if model.offsets[row + 1] - model.offsets[row] != offsets[s + 1] - offsets[s]:
-                return False
-            reward[s] = model.reward[row]
-            _copy_outcomes(s, s + 1, model, rows, offsets, probability, successor)
-    return True
+) -> int:
+    """`after[t]` is the place just after the latest outcome that leads to `t`. Returns their number."""
+    size, one = 0, np.uint64(1)
+    for s in range(reward.size):
+        start, mean, gross = size, 0.0, 0.0
+        for i in range(np.uint64(first[s]), np.uint64(first[s + 1])):
+            row = np.uint64(rows[i])
+            chance, k, end = weight[row], np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])
+            mean, gross = mean + chance * model.reward[row], gross + chance * abs(model.reward[row])
+            while k < end and chance > 0:
+                target, p = np.uint64(rename[model.successor[k]]), chance * model.probability[k]
+                if after[target] > start:
+                    probability[np.uint64(after[target] - 1)] += p
+                else:
+                    probability[np.uint64(size)], successor[np.uint64(size)] = p, target
+                    after[target] = size = size + 1
+                k += one
+        offsets[s + 1], reward[s] = size, mean if abs(mean) > 2 * EPSILON * gross else 0.0
+    return size

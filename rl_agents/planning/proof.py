@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import advantages, largest
+from rl_agents.planning.bellman import Change, advantages, largest, sweep
 from rl_agents.planning.errors import unproven
-from rl_agents.planning.model import EPSILON, Floats, Indices, Model, Problem
+from rl_agents.planning.model import EPSILON, Floats, Indices, Model
 from rl_agents.planning.search import Search
 
 ATTEMPTS = 8
+END_CHARGE = 4
+"""In largest rewards. Any number is valid; this one outweighs the usual prize for ending."""
 
 
 class Proven(NamedTuple):
@@ -21,14 +23,34 @@ class Proven(NamedTuple):
     bound: float
 
 
-def backup_rounding(problem: Problem, V: Floats) -> float:
-    """The most by which rounding can move a backup of `V`."""
-    return problem.model.rounding * (problem.largest_reward + largest(V))
+def backup_rounding(model: Model, reward_size: float, change: Change) -> float:
+    """The most by which rounding can have moved the backup that made this `change`."""
+    return model.rounding * (reward_size + change.size + change.largest)
 
 
 def contraction_bound(gamma: float, change: float, rounding: float) -> float:
     """The distance to the fixed point after a backup that changed no value by more than `change`."""
     return (gamma * change + rounding) / (1 - gamma) * (1 + 4 * EPSILON) if gamma < 1 else math.inf
+
+
+def least_cost(model: Model, reward_size: float) -> float:
+    """The least that a step costs, if ending is charged as well. If that is positive, lingering never pays."""
+    charges = np.zeros(model.n_states + 1)
+    charges[-1] = -END_CHARGE * reward_size
+    dearest = sweep(model, 1.0, charges, np.empty_like(charges))[2].high
+    return -dearest - model.rounding * (1 + END_CHARGE) * reward_size
+
+
+def costly_steps(cost: float, reward_size: float, size: float, residual: float) -> float:
+    """At gamma = 1, how many times a `residual` can add up, given `least_cost` and the `size` of the values.
+
+    With `W = charge - V` and `e = residual / (cost - residual)`, a backup lowers `V + e W` and raises `V - e W`.
+    """
+    return (
+        (END_CHARGE * reward_size + size) / (cost - residual) * (1 + 8 * EPSILON)
+        if cost > 2 * residual
+        else math.inf
+    )
 
 
 def enclose(
@@ -71,12 +93,12 @@ def enclose(
 
 def _one_side(search: Search, reward: Floats, margin: float) -> tuple[Floats | None, Indices]:
     """Values above the optimum for `reward` if `margin` is positive, else below; None if that fails."""
-    values, step = search.run(abs(margin) / 2, reward + margin)
-    rows = step.rows
-    del step
+    values = search.run(abs(margin) / 2, reward + margin)[0]
     model = search.model.with_reward(reward)
     excess, error = advantages(model, search.gamma, values, abs(reward))
-    holds = (excess + error < 0).all() if margin > 0 else (excess[rows] - error[rows] > 0).all()
+    # Any row that raises the lower values will do. Taking the first keeps rounding from breaking ties.
+    rows = model.first_allowed(excess - error > 0)
+    holds = (excess + error < 0).all() if margin > 0 else rows.min() >= 0
     return values if holds else None, rows
 
 

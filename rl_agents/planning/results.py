@@ -1,7 +1,7 @@
 """What the planners return."""
 
 import html
-from bisect import bisect_right
+import numbers
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,24 +16,28 @@ SHOWN_ACTIONS = 6
 
 
 class PolicySchedule:
-    """A policy for each number of steps left, stored as its changes."""
+    """The best rows for each number of steps left, stored as their changes."""
 
-    def __init__(self, actions: Indices) -> None:
-        self._first, self.latest = actions, actions.copy()
-        self._steps: list[int] = []
-        self._changes: list[tuple[np.ndarray, np.ndarray]] = []
+    def __init__(self, rows: Indices) -> None:
+        self._first = rows.copy()
+        self._changes: list[tuple[int, np.ndarray, np.ndarray]] = []
 
-    def change(self, steps_left: int, states: Indices, actions: Indices) -> None:
-        if states.size:
-            self.latest[states] = actions
-            self._steps.append(steps_left)
-            self._changes.append((states.astype(np.int32), actions.astype(np.int32)))
+    def extend(self, steps_left: int, rows: Indices) -> None:
+        """`rows[i]` is best with `steps_left + i` steps left."""
+        places = (rows[1:] != rows[:-1]).ravel().nonzero()[0]
+        if places.size:
+            self._changes.append(
+                (steps_left, places.astype(np.uint32), rows[1:].take(places).astype(np.uint32))
+            )
 
     def at(self, steps_left: int) -> Indices:
-        policy = self._first.copy()
-        for states, actions in self._changes[: bisect_right(self._steps, steps_left)]:
-            policy[states] = actions
-        return policy
+        best = self._first.copy()
+        for start, places, rows in self._changes:
+            if start >= steps_left:
+                break
+            due = places < (steps_left - start) * best.size
+            best[places[due] % best.size] = rows[due]
+        return best
 
 
 class Step(NamedTuple):
@@ -66,8 +70,10 @@ class Evaluation:
     def start_value(self) -> float:
         """The expected return from the start distribution."""
         starts = self.mdp.start_states
+        if starts.size == 1:
+            return float(self.V[starts[0]])
         with np.errstate(invalid="ignore"):
-            return float((self.mdp.initial[starts] * self.V[starts]).sum())
+            return float((self.mdp.initial.take(starts) * self.V.take(starts)).sum())
 
     def __repr__(self) -> str:
         rows = self._rows()
@@ -123,9 +129,9 @@ class Solution(Evaluation):
         """The best actions with that many steps left. Without a horizon they are always `policy`."""
         if self.schedule is None or self.horizon is None:
             return self.policy
-        if not 1 <= steps_left <= self.horizon:
-            raise ValueError(f"steps_left must be from 1 to the horizon, {self.horizon}, not {steps_left}.")
-        return self.schedule.at(steps_left)
+        if not isinstance(steps_left, numbers.Real) or not 1 <= steps_left <= self.horizon or steps_left % 1:
+            raise ValueError(f"steps_left must be from 1 to the horizon, {self.horizon}, not {steps_left!r}.")
+        return self.schedule.at(int(steps_left)) % self.mdp.n_actions
 
     def _header(self) -> list[str]:
         return [*super()._header(), "best actions" if self.converged else "action"]
@@ -143,11 +149,13 @@ def greedy_solution(
     problem: Problem, gamma: float, step: Backup, bound: float, iterations: int, **extras: Any
 ) -> Solution:
     """The solution given by a backup whose values, `Q` too, are within `bound` of the optimum."""
-    V, Q = step.V[:-1], problem.table(step.Q)
-    optimal = (V - 2 * bound)[:, None] <= Q
-    if problem.mdp.has_illegal_actions:
-        optimal &= problem.mdp.legal
-    policy = problem.actions(step.rows)
+    extras |= {"policy": problem.actions(step.rows), "optimal_actions": near_best(problem, step, 2 * bound)}
     return Solution(
-        problem.mdp, gamma, V, Q, bound, iterations, policy=policy, optimal_actions=optimal, **extras
+        problem.mdp, gamma, step.V[:-1], problem.table(step.Q), float(bound), iterations, **extras
     )
+
+
+def near_best(problem: Problem, step: Backup, slack: float) -> Mask:
+    """The `[S, A]` mask of the legal actions that lose at most `slack`."""
+    near = problem.table((step.V[:-1] - slack).repeat(problem.mdp.n_actions) <= step.Q)
+    return near & problem.mdp.legal if problem.mdp.has_illegal_actions else near

@@ -4,10 +4,9 @@ from enum import Enum, auto
 
 import numpy as np
 
+from rl_agents.planning.kernels import TINY_STATES, kernel
 from rl_agents.planning.model import Model
-from rl_agents.planning.running import kernel
 
-TINY_STATES = 64
 SAMPLES = 5
 NEIGHBOURS = 256
 SHORT_SIGHTED = 0.93

@@ -7,11 +7,18 @@ import gymnasium as gym
 from rl_agents.planning.arguments import checked_count, checked_gamma, checked_mdp, checked_tol
 from rl_agents.planning.bellman import advantages
 from rl_agents.planning.errors import naming_states
-from rl_agents.planning.induction import backward_induction
-from rl_agents.planning.model import EPSILON, Problem, prepare
-from rl_agents.planning.proof import backup_rounding, contraction_bound, enclose
+from rl_agents.planning.horizon import backward_induction
+from rl_agents.planning.model import Floats, Problem, prepare
+from rl_agents.planning.progress import Progress
+from rl_agents.planning.proof import (
+    Proven,
+    backup_rounding,
+    contraction_bound,
+    costly_steps,
+    enclose,
+    least_cost,
+)
 from rl_agents.planning.results import Solution, greedy_solution
-from rl_agents.planning.running import Progress
 from rl_agents.planning.search import Search
 from rl_agents.planning.undiscounted import Undiscounted, prefer_ending
 from rl_envs import MDP
@@ -26,12 +33,12 @@ def solve(
     *,
     tol: float = 1e-6,
     horizon: int | None = None,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Solution:
     """The optimal values and policy of an environment or MDP, with `max |V - V*| <= error_bound <= tol`.
 
     With a `horizon`, the values are those with that many steps left; see `Solution.policy_at`.
-    `progress` shows a status line once the work has lasted two seconds.
+    After two seconds a status line appears, if `progress` is True or, by default, if stderr is a terminal.
 
     Raises `UnboundedValueError` if a value is infinite or undefined at gamma = 1, and `ConvergenceError`
     if 64-bit floats cannot prove `tol`.
@@ -46,24 +53,34 @@ def solve(
 
 
 def solve_problem(problem: Problem, gamma: float, tol: float, progress: Progress) -> Solution:
-    model = problem.model
+    """Searches, and then proves a bound: from the last backup if that is enough, and otherwise by `enclose`."""
+    model, size = problem.model, problem.largest_reward
     aim = 0.0 if model.n_states <= SMALL_STATES else tol
-    if gamma == 1:
-        sizes, undiscounted = problem.reward_sizes(), Undiscounted(aim * 1e-5, progress)
-        with naming_states(problem.mdp):
-            proven, iterations = undiscounted.solve(model, sizes, tol), undiscounted.iterations
-    else:
-        search = Search(model, gamma, problem.can_end, progress)
-        V, step = search.run(0.8 * aim * (1 - gamma) / max(gamma, 1e-9), any_constant=True)
-        centre, spread = step.centred(problem.can_end)
-        bound = contraction_bound(gamma, spread, backup_rounding(problem, V) + 4 * EPSILON * step.change)
-        step.shift(centre * gamma / (1 - gamma))
+    with naming_states(problem.mdp):
+        if gamma < 1:
+            search = Search(model, gamma, problem.can_end, progress)
+            step = search.run(0.8 * aim * (1 - gamma) / max(gamma, 1e-9), any_constant=True)[1]
+            centre, spread = step.change.centred(problem.can_end)
+            bound = contraction_bound(gamma, spread, backup_rounding(model, size, step.change))
+            step.shift(centre * gamma / (1 - gamma))
+        elif (cost := least_cost(model, size)) > 1e-6 * size:
+            search = Search(model, gamma, problem.can_end, progress)
+            step = search.run(aim * 1e-5)[1]
+            residual = step.change.largest + backup_rounding(model, size, step.change)
+            bound = residual * (1 + costly_steps(cost, size, step.change.size, residual))
+        else:
+            sizes, undiscounted = problem.reward_sizes(), Undiscounted(aim * 1e-5, progress)
+            proven = undiscounted.solve(model, sizes, tol)
+            return _solution(problem, gamma, proven, sizes, undiscounted.iterations)
         if bound <= tol:
             return greedy_solution(problem, gamma, step, bound, search.iterations)
         V, sizes = step.V, problem.reward_sizes()
         del step
-        proven, iterations = enclose(search, V, sizes, tol), search.iterations
+        return _solution(problem, gamma, enclose(search, V, sizes, tol), sizes, search.iterations)
 
+
+def _solution(problem: Problem, gamma: float, proven: Proven, sizes: Floats, iterations: int) -> Solution:
+    model = problem.model
     proven.V[:-1][problem.mdp.terminal] = 0
     advantage, error = advantages(model, gamma, proven.V, sizes)
     optimal = advantage + error >= -2 * proven.bound
@@ -75,7 +92,7 @@ def solve_problem(problem: Problem, gamma: float, tol: float, progress: Progress
         gamma,
         V,
         problem.table(advantage) + V[:, None],
-        proven.bound,
+        float(proven.bound),
         iterations,
         policy=problem.actions(rows),
         optimal_actions=problem.table(optimal),

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import backup, backup_in_place, largest
+from rl_agents.planning.bellman import largest, sweep
 from rl_agents.planning.errors import ConvergenceError, unproven
+from rl_agents.planning.kernels import sweeps_per_call
 from rl_agents.planning.model import Floats, Model
-from rl_agents.planning.proof import contraction_bound
-from rl_agents.planning.running import Progress
-
-SWEEPS = {"synchronous": backup, "asynchronous": backup_in_place}
+from rl_agents.planning.progress import Progress
+from rl_agents.planning.proof import backup_rounding, contraction_bound
 
 
 class Limit(NamedTuple):
@@ -37,37 +36,43 @@ def sweep_until_converged(
     gamma: float,
     V: Floats,
     *,
-    sweep: str,
+    in_place: bool,
     tol: float,
     max_iterations: int | None,
     reward_size: float,
     limit: Limit | None,
-    record: Callable[[Floats, float, float], None],
+    record: Callable[[Floats, float, float], None] | None,
     progress: Progress,
 ) -> Swept:
     """Repeat `V(s) <- max over a of R(s, a) + gamma * sum over s' of p(s' | s, a) V(s')`.
 
     `record(V, change, error_bound)` is given the start values and those after each sweep.
     """
-    bound = best_bound = change = math.inf
-    iterations = best_iteration = 0
-    record(V, change, bound)
-    while not (converged := bound <= tol and (gamma < 1 or change <= tol)) and iterations != max_iterations:
-        step = SWEEPS[sweep](model, gamma, V)
-        rounding = model.rounding * (reward_size + largest(V) + step.change)
-        V, change, iterations = step.V, step.change, iterations + 1
-        bound = contraction_bound(gamma, change, rounding) if limit is None else limit.distance(V)
-        record(V, change, bound)
-        progress.show("sweep {}, error at most {:.1e}", iterations, bound)
+    spare = V if in_place else V.copy()
+    enough = tol * (1 - gamma) / gamma if 0 < gamma < 1 else tol if gamma else math.inf
+    # The error may stand still while values cross the states, but no longer.
+    patience = 100 + (model.n_states if gamma == 1 else 2 / (1 - gamma))
+    bound = best_bound = math.inf
+    iterations, best_iteration, converged = 0, 0, False
+    if record:
+        record(V.copy(), math.inf, math.inf)
+    while not converged and iterations != max_iterations:
+        most = 1 if record else sweeps_per_call(model, iterations)
+        most = most if max_iterations is None else min(most, max_iterations - iterations)
+        V, spare, change, count = sweep(model, gamma, V, spare, most, enough)
 
+        rounding = backup_rounding(model, reward_size, change)
+        bound = contraction_bound(gamma, change.largest, rounding) if limit is None else limit.distance(V)
+        iterations, converged = iterations + count, bound <= tol and change.largest <= enough
+        if record:
+            record(V.copy(), change.largest, bound)
+        progress.show("sweep {}, error at most {:.1e}", iterations, bound)
         if bound < best_bound:
             best_bound, best_iteration = bound, iterations
-        # The error may stand still while values cross the states, but no longer.
-        patience = 100 + (model.n_states if gamma == 1 else 2 / (1 - gamma))
-        stalled = change == 0 or iterations > best_iteration + patience
+        stalled = change.largest == 0 or iterations > best_iteration + patience
         if stalled and bound > tol and max_iterations is None:
             raise _stalled(limit, V, best_bound, rounding, tol)
-    return Swept(V, bound, iterations, converged)
+    return Swept(V, float(bound), iterations, bool(converged))
 
 
 def _stalled(limit: Limit | None, V: Floats, bound: float, rounding: float, tol: float) -> ConvergenceError:

@@ -1,6 +1,5 @@
 """Value iteration and policy iteration as they are taught, sweep for sweep."""
 
-import dataclasses
 from contextlib import suppress
 
 import gymnasium as gym
@@ -8,17 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_agents.planning import arguments
-from rl_agents.planning.bellman import backup, largest
-from rl_agents.planning.chains import exact_values
+from rl_agents.planning.bellman import Backup, backup, largest
+from rl_agents.planning.chains import ending_part
 from rl_agents.planning.errors import ConvergenceError, naming_states
-from rl_agents.planning.graphs import head_for
-from rl_agents.planning.model import Floats, Indices, Problem, follow, prepare
+from rl_agents.planning.linear import chain_values
+from rl_agents.planning.model import Floats, Indices, Problem, prepare
+from rl_agents.planning.progress import Progress
 from rl_agents.planning.proof import backup_rounding, contraction_bound
-from rl_agents.planning.results import Solution, Step, greedy_solution
-from rl_agents.planning.running import Progress
+from rl_agents.planning.results import Solution, Step, near_best
 from rl_agents.planning.solver import solve_problem
-from rl_agents.planning.sweeping import SWEEPS, Limit, sweep_until_converged
-from rl_agents.planning.undiscounted import first_allowed, free_cycles, prefer_ending
+from rl_agents.planning.sweeping import Limit, sweep_until_converged
+from rl_agents.planning.undiscounted import finite_rows, prefer_ending, resting_rows
 from rl_envs import MDP
 
 
@@ -31,7 +30,7 @@ def value_iteration(
     initial: ArrayLike | None = None,
     max_iterations: int | None = None,
     history: bool = False,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Solution:
     """Repeat `V(s) <- max over a of Q(s, a)` from the `initial` values, 0 by default.
 
@@ -42,14 +41,12 @@ def value_iteration(
     """
     gamma, tol = arguments.checked_gamma(gamma), arguments.checked_tol(tol)
     max_iterations = arguments.checked_count(max_iterations, "max_iterations")
-    arguments.check_choice(sweep, "sweep", *SWEEPS)
-    problem = prepare(arguments.checked_mdp(model))
+    in_place, problem = arguments.is_in_place(sweep), prepare(arguments.checked_mdp(model))
     start = arguments.checked_values(problem.mdp, initial)
     steps: list[Step] = []
 
     def record(V: Floats, change: float, bound: float) -> None:
-        if history:
-            steps.append(Step(V[:-1], problem.actions(backup(problem.model, gamma, V).rows), change, bound))
+        steps.append(Step(V[:-1], problem.actions(backup(problem.model, gamma, V).rows), change, bound))
 
     with Progress("value iteration", progress) as status:
         best = solve_problem(problem, gamma, tol / 4, status) if gamma == 1 else None
@@ -57,17 +54,18 @@ def value_iteration(
             problem.model,
             gamma,
             start,
-            sweep=sweep,
+            in_place=in_place,
             tol=tol,
             max_iterations=max_iterations,
             reward_size=problem.largest_reward,
             limit=None if best is None else Limit(best.V, best.error_bound),
-            record=record,
+            record=record if history else None,
             progress=status,
         )
-    result = _solution(problem, gamma, V, bound, iterations, converged, steps if history else None)
+    greedy = backup(problem.model, gamma, V)
     # At gamma = 1 a greedy action may only stand still, so ties are broken as `solve` breaks them.
-    return dataclasses.replace(result, policy=best.policy) if best is not None and converged else result
+    rows = problem.rows(best.policy) if best is not None and converged else greedy.rows
+    return _solution(problem, gamma, V, greedy, rows, bound, iterations, converged, steps)
 
 
 def policy_iteration(
@@ -77,7 +75,7 @@ def policy_iteration(
     initial: ArrayLike | None = None,
     max_iterations: int | None = None,
     history: bool = False,
-    progress: bool = True,
+    progress: bool | None = None,
 ) -> Solution:
     """Evaluate the policy exactly, make it greedy, and repeat until it no longer changes.
 
@@ -87,80 +85,111 @@ def policy_iteration(
     """
     gamma = arguments.checked_gamma(gamma)
     max_iterations = arguments.checked_count(max_iterations, "max_iterations", least=1)
-    mdp = arguments.checked_mdp(model)
-    problem, states = prepare(mdp), np.arange(mdp.n_states)
-    unmasked = prepare(mdp, allow_illegal=True).model if mdp.has_illegal_actions else problem.model
-    steps: list[Step] = []
+    problem = prepare(mdp := arguments.checked_mdp(model))
+    given = None if initial is None else arguments.checked_policy(mdp, initial)
+    V, steps, seen = np.zeros(mdp.n_states + 1), list[Step](), set[int]()
 
     with Progress("policy iteration", progress) as status, naming_states(mdp):
-        best = None
-        if gamma == 1:
-            with suppress(ConvergenceError):
-                best = solve_problem(problem, gamma, 1e-7, status)
-        rests = _resting_actions(problem) if gamma == 1 else np.full(mdp.n_states, -1)
-        policy = (
-            _first_policy(problem, gamma, rests)
-            if initial is None
-            else arguments.checked_policy(mdp, initial)
-        )
-        V, iterations, stable, seen = np.zeros(mdp.n_states + 1), 0, False, set()
+        operators = (_Discounted if gamma < 1 else _Undiscounted)(problem, gamma, status)
+        policy, iterations, stable = operators.first_policy() if given is None else given, 0, False
         while not stable and iterations != max_iterations:
-            previous, iterations = V, iterations + 1
-            V = exact_values(follow(unmasked, policy), gamma, problem.largest_reward, status).V
-            step, rounding = backup(problem.model, gamma, V), backup_rounding(problem, V)
+            previous, V = V, operators.evaluate(policy, V)  # V = R + gamma P V
+            greedy = backup(problem.model, gamma, V)  # Q = R + gamma P V, for every action
+            improved = operators.improve(policy, greedy)  # policy(s) = argmax over a of Q(s, a)
 
-            ties = problem.table(step.Q) >= step.V[:-1, None] - 4 * rounding
-            improved = problem.actions(step.rows)
-            if policy.ndim == 1:
-                improved = np.where(ties[states, policy], policy, improved)
-                seen.add(hash(policy.tobytes()))
-            elif gamma == 1:
-                improved = problem.actions(prefer_ending(problem.model, step.rows, ties.ravel()))
-            # At gamma = 1, resting for ever beats ending at a loss, though one step of it only ties.
-            improved = np.where((rests >= 0) & (step.V[:-1] < -4 * rounding), rests, improved)
-            # In exact arithmetic only the last policy comes twice; rounding could make ties take turns.
-            stable = hash(improved.tobytes()) in seen
-
-            if best is None:
-                bound = step.change + contraction_bound(gamma, step.change, rounding)
-            else:
-                bound = Limit(best.V, best.error_bound).distance(V)
+            iterations, bound = iterations + 1, operators.error_bound(V, greedy)
             if history:
                 steps.append(Step(V[:-1], policy if policy.ndim == 1 else None, largest(V - previous), bound))
             status.show("policy {}, error at most {:.1e}", iterations, bound)
-            policy = improved
+            # In exact arithmetic only the last policy comes twice; rounding could make ties take turns.
+            seen.add(hash(policy.tobytes()))
+            policy, stable = improved, hash(improved.tobytes()) in seen
 
-    result = _solution(problem, gamma, V, bound, iterations, stable, steps if history else None)
-    if gamma == 1 and stable:
-        rows = prefer_ending(problem.model, states * mdp.n_actions + policy, ties.ravel())
-        policy = problem.actions(rows)
-    return dataclasses.replace(result, policy=policy)
-
-
-def _resting_actions(problem: Problem) -> Indices:
-    """An action with which each state can go on for ever for nothing, or -1."""
-    rows = first_allowed(problem.model, free_cycles(problem.model)[1])
-    return np.where(rows < 0, -1, problem.actions(rows))
+    rows = operators.ending(problem.rows(policy), greedy) if stable else problem.rows(policy)
+    return _solution(problem, gamma, V, greedy, rows, bound, iterations, stable, steps)
 
 
-def _first_policy(problem: Problem, gamma: float, rests: Indices) -> Indices:
-    mdp = problem.mdp
-    if gamma < 1:
-        return mdp.legal.argmax(axis=1)
-    rows = head_for(problem.model, mdp.legal.ravel(), np.append(np.flatnonzero(rests >= 0), mdp.n_states))
-    return np.where(rests >= 0, rests, problem.actions(rows))
+class _Discounted:
+    """The steps of policy iteration."""
+
+    def __init__(self, problem: Problem, gamma: float, progress: Progress) -> None:
+        self.problem, self.gamma, self.progress = problem, gamma, progress
+
+    def first_policy(self) -> Indices:
+        return self.problem.mdp.legal.argmax(axis=1)
+
+    def evaluate(self, policy: np.ndarray, guess: Floats) -> Floats:
+        return chain_values(self.problem.follow(policy), self.gamma, self.progress, guess)
+
+    def improve(self, policy: np.ndarray, greedy: Backup) -> Indices:
+        if policy.ndim == 2:
+            return self.problem.actions(self.ending(greedy.rows, greedy))
+        return self.problem.actions(greedy.improve(self.problem.rows(policy), tie=4 * self.rounding(greedy)))
+
+    def ending(self, rows: Indices, greedy: Backup) -> Indices:
+        return rows
+
+    def error_bound(self, V: Floats, greedy: Backup) -> float:
+        change = greedy.change.largest
+        return change + contraction_bound(self.gamma, change, self.rounding(greedy))
+
+    def rounding(self, greedy: Backup) -> float:
+        return backup_rounding(self.problem.model, self.problem.largest_reward, greedy.change)
+
+
+class _Undiscounted(_Discounted):
+    """What changes at gamma = 1, where a policy may go on for ever."""
+
+    def __init__(self, problem: Problem, gamma: float, progress: Progress) -> None:
+        super().__init__(problem, gamma, progress)
+        self.rests, self.limit = resting_rows(problem.model), None
+        with suppress(ConvergenceError):
+            best = solve_problem(problem, gamma, 1e-7, progress)
+            self.limit = Limit(best.V, best.error_bound)
+
+    def first_policy(self) -> Indices:
+        return self.problem.actions(finite_rows(self.problem.model, self.rests))
+
+    def evaluate(self, policy: np.ndarray, guess: Floats) -> Floats:
+        return chain_values(
+            ending_part(self.problem.follow(policy), self.progress)[0], 1.0, self.progress, guess
+        )
+
+    def improve(self, policy: np.ndarray, greedy: Backup) -> Indices:
+        # Resting for ever beats ending at a loss, though one step of it only ties.
+        losing = (self.rests >= 0) & (greedy.V[:-1] < -4 * self.rounding(greedy))
+        return np.where(losing, self.problem.actions(self.rests), super().improve(policy, greedy))
+
+    def ending(self, rows: Indices, greedy: Backup) -> Indices:
+        ties = near_best(self.problem, greedy, 4 * self.rounding(greedy))
+        return prefer_ending(self.problem.model, rows, ties.ravel())
+
+    def error_bound(self, V: Floats, greedy: Backup) -> float:
+        return np.inf if self.limit is None else self.limit.distance(V)
 
 
 def _solution(
     problem: Problem,
     gamma: float,
     V: Floats,
+    greedy: Backup,
+    rows: Indices,
     bound: float,
     iterations: int,
     converged: bool,
-    history: list[Step] | None,
+    history: list[Step],
 ) -> Solution:
-    """`V` as it stands, with the action values and policy that it implies."""
-    step, slack = backup(problem.model, gamma, V), bound + backup_rounding(problem, V)
-    result = greedy_solution(problem, gamma, step, slack, iterations, converged=converged, history=history)
-    return dataclasses.replace(result, V=V[:-1], error_bound=bound)
+    """`V` as it stands, with the action values that it implies."""
+    slack = bound + backup_rounding(problem.model, problem.largest_reward, greedy.change)
+    return Solution(
+        problem.mdp,
+        gamma,
+        V[:-1],
+        problem.table(greedy.Q),
+        float(bound),
+        iterations,
+        converged,
+        history=history or None,
+        policy=problem.actions(rows),
+        optimal_actions=near_best(problem, greedy, 2 * slack),
+    )

@@ -10,8 +10,8 @@ from rl_agents.planning.endless import CANCELLING
 from rl_agents.planning.errors import CANCELS, ConvergenceError, EndlessRewardError
 from rl_agents.planning.graphs import end_components, head_for, staying_inside, strong_components
 from rl_agents.planning.model import EPSILON, STOP, Floats, Indices, Mask, Model, running_total, select
+from rl_agents.planning.progress import Progress
 from rl_agents.planning.proof import Proven, enclose
-from rl_agents.planning.running import Progress
 from rl_agents.planning.search import Search
 
 
@@ -46,7 +46,7 @@ class Undiscounted:
         doors = model.owners()[exits]
         rows = head_for(model, inside, doors)
         rows[doors] = exits
-        rows = np.where(rows < 0, first_allowed(model, inside), rows)
+        rows = np.where(rows < 0, model.first_allowed(inside), rows)
         return Proven(proven.V[merged.group], rows, proven.bound)
 
     def _solve_without_free_cycles(self, model: Model, sizes: Floats, tol: float) -> Proven:
@@ -113,12 +113,15 @@ def prefer_ending(model: Model, rows: Indices, as_good: Mask) -> Indices:
     return np.where(ending < 0, rows, ending)
 
 
-def first_allowed(model: Model, allowed: Mask) -> Indices:
-    """Each state's first allowed row, or -1."""
-    rows, candidates = np.full(model.n_states, -1), np.flatnonzero(allowed)
-    states, first = np.unique(model.owners()[candidates], return_index=True)
-    rows[states] = candidates[first]
-    return rows
+def resting_rows(model: Model) -> Indices:
+    """A row with which each state can go on for ever for nothing, or -1."""
+    return model.first_allowed(free_cycles(model)[1])
+
+
+def finite_rows(model: Model, rests: Indices) -> Indices:
+    """A policy that comes to rest or to the end."""
+    rows = head_for(model, model.reward > -np.inf, np.append(np.flatnonzero(rests >= 0), model.n_states))
+    return np.where(rests >= 0, rests, rows)
 
 
 def _merge(model: Model, sizes: Floats, labels: np.ndarray, inside: Mask, may_rest: bool) -> Merged:

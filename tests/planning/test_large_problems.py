@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import spsolve
 
-from rl_agents.planning import UnboundedValueError, krylov, policy_evaluation, solve
+from rl_agents.planning import UnboundedValueError, linear, policy_evaluation, solve
 from rl_envs import MDP
 
 
@@ -70,7 +70,7 @@ def test_scattered_successors(gamma, ending):
 @pytest.mark.parametrize("gamma", [0.99, 1])
 @pytest.mark.parametrize("steps", [2, 2000], ids=["sparse LU", "Krylov"])
 def test_a_random_walk_on_a_grid(gamma, steps, monkeypatch):
-    monkeypatch.setattr(krylov, "STEPS_BEFORE_LU", steps)
+    monkeypatch.setattr(linear, "MULTIGRID_STEPS", steps)
     mdp = grid(130)
     policy = np.full(mdp.R.shape, 0.25)
     result, expected = policy_evaluation(mdp, policy, gamma), scipy_values(mdp, policy, gamma)

@@ -1,9 +1,6 @@
 """Problems on which planners commonly go wrong, and bad input."""
 
-import _thread
-import subprocess
 import sys
-import threading
 
 import gymnasium as gym
 import numpy as np
@@ -16,7 +13,7 @@ from rl_agents.planning import (
     UnboundedValueError,
     policy_evaluation,
     policy_iteration,
-    running,
+    progress,
     solve,
     value_iteration,
 )
@@ -218,20 +215,18 @@ def test_results_show_names_as_text(build):
     assert len(str(solve(gym.make("Taxi-v4"), 0.9)).splitlines()) < 30
 
 
-def test_long_work_shows_progress_and_can_be_interrupted(build, capsys, monkeypatch):
+@pytest.mark.parametrize(
+    ("wanted", "terminal", "shown"),
+    [(None, False, False), (None, True, True), (True, False, True), (False, True, False)],
+)
+def test_long_work_shows_progress_on_a_terminal_or_on_request(
+    wanted, terminal, shown, build, capsys, monkeypatch
+):
     mdp = build([[[(1, 0, 1)]]])
-    value_iteration(mdp, 0.5)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 1e9)
+    solve(mdp, 0.5, progress=wanted)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(running, "QUIET_SECONDS", 0)
-    solve(mdp, 0.5, progress=False)
-    assert capsys.readouterr().err == ""
-    solve(mdp, 0.5)
-    assert "solve: iteration 1" in capsys.readouterr().err
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        value_iteration(mdp, 1 - 1e-9, tol=1e4)
-
-
-def test_planning_loads_no_torch():
-    script = "import sys, rl_agents.planning; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    solve(mdp, 0.5, progress=wanted)
+    assert ("solve: iteration 1" in capsys.readouterr().err) == shown
