@@ -128,6 +128,8 @@ def train() -> Iterator[Row]:
 def _save_sb3s(folder: str, copies: int) -> None:
     from stable_baselines3 import DQN
 
+    os.makedirs(f"{folder}/class", exist_ok=True)
+
     for seed in range(copies):
         DQN("MlpPolicy", "CartPole-v1", buffer_size=8, seed=seed).save(f"{folder}/class/{seed}.zip")
 

@@ -32,12 +32,11 @@ methods = {
 estimates = {}
 for name, (rule, settings) in methods.items():
     agent = rule("TabularPolicy", env, rate, gamma=gamma, discount_gradient=True, seed=0, **settings)
-    preferences, critic = np.hsplit(agent.policy.linear.weights.numpy(), [4])
-    critic[:] = truth.Q if settings.get("critic") == "q" else truth.V[:, None]
-    path = [preferences.copy()]
+    agent.critic_weights[:] = truth.Q if settings.get("critic") == "q" else truth.V[:, None]
+    path = [agent.preferences.copy()]
     for _ in range(1500):
         agent.learn(1000, max_episodes=1)
-        path.append(preferences.copy())
+        path.append(agent.preferences.copy())
     estimates[name] = np.diff(path, axis=0) / rate
 
 variance = {name: samples.var(axis=0).sum() for name, samples in estimates.items()}

@@ -63,6 +63,11 @@ class EnvMaker:
         """A name for files."""
         return self.spec.name.removesuffix("NoFrameskip") if self.spec else Path(self.name).stem
 
+    @functools.cached_property
+    def observation_space(self) -> gym.Space:
+        with contextlib.closing(self.make_vector()) as vector:
+            return vector.observation_space
+
     def identity(self) -> list[Any]:
         """What decides how the environment behaves, whatever it is called and wherever it stands."""
         if self._original is None:

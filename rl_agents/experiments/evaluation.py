@@ -5,14 +5,14 @@ import dataclasses
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from rl_agents.experiments.environments import EnvLike, EnvMaker
+from rl_agents.experiments.environments import EnvLike
 from rl_agents.experiments.models import ModelPath, env_for, load_model
 from rl_agents.experiments.scoring import EVALUATION_SEED, Examiner, Score
 from rl_agents.experiments.writing import write_csv
@@ -72,18 +72,20 @@ def evaluate(
     examiner = Examiner(maker, episodes, deterministic, EVALUATION_SEED + seed)
     if gamma is not None:
         gamma = number("gamma", gamma, 0, 1)
-    opened: dict[Path, Any] = {}
-    if gamma is None and not examiner.why_sampled:
-        gamma, opened = _commonest_gamma(files, maker, seed)
-    if examiner.why_sampled:
-        gamma = None
-    elif gamma is not None:
-        examiner.grader(gamma)  # if the environment cannot be solved, no file is to blame
-    hidden = None if progress and len(files) > 1 else True
-    rows = [
-        _mark(file, opened.pop(file, None), examiner, gamma, seed)
-        for file in tqdm(files, unit=" files", leave=False, disable=hidden)
-    ]
+    with contextlib.closing(maker.make_vector()) as vector:
+        opened: dict[Path, Any] = {}
+
+        def load(file: Path) -> Any:
+            return opened.pop(file, None) or load_model(file, vector, verbose=0, seed=seed)
+
+        if examiner.why_sampled:
+            gamma = None
+        elif gamma is None:
+            gamma, opened = _commonest_gamma(files, load)
+        if gamma is not None:
+            examiner.grader(gamma)  # if the environment cannot be solved, no file is to blame
+        shown = tqdm(files, unit=" files", leave=False, disable=None if progress and len(files) > 1 else True)
+        rows = [_mark(file, load, examiner, gamma) for file in shown]
     return Marks(maker.name, gamma, rows, [str(path) for path in skipped])
 
 
@@ -106,26 +108,21 @@ def _in_counting_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).casefold())
 
 
-def _open(file: Path, env: EnvMaker, seed: int) -> Any:
-    with contextlib.closing(env.make_vector()) as vector:
-        return load_model(file, vector, verbose=0, seed=seed)
-
-
-def _commonest_gamma(files: list[Path], env: EnvMaker, seed: int) -> tuple[float | None, dict[Path, Any]]:
+def _commonest_gamma(files: list[Path], load: Callable[[Path], Any]) -> tuple[float | None, dict[Path, Any]]:
     """And the models, as far as there is room to keep them."""
     gammas, opened, room = Counter[float](), {}, _KEPT_BYTES
     for file in files:
         with contextlib.suppress(Exception):  # its row will tell
-            gammas[(model := _open(file, env, seed)).gamma] += 1
+            gammas[(model := load(file)).gamma] += 1
             if (room := room - file.stat().st_size) > 0:
                 opened[file] = model
     return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None), opened
 
 
-def _mark(file: Path, model: Any, examiner: Examiner, gamma: float | None, seed: int) -> dict[str, Any]:
+def _mark(file: Path, load: Callable[[Path], Any], examiner: Examiner, gamma: float | None) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"file": str(file)}
     try:
-        model = model or _open(file, examiner.env, seed)
+        model = load(file)
         row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": model.gamma}
         return row | dataclasses.asdict(examiner.score(model, gamma))
     except Exception as error:  # whatever is wrong with one file, the rest are scored

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
 
 from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
 from rl_agents.experiments.environments import EnvMaker
@@ -68,7 +68,7 @@ class Recipe:
         if isinstance(base.get("policy_kwargs"), dict) and isinstance(asked.get("policy_kwargs"), dict):
             asked["policy_kwargs"] = base["policy_kwargs"] | asked["policy_kwargs"]
         settings = base | asked
-        policy = settings.pop("policy", None) or default_policy(agent, _observation_space(env))
+        policy = settings.pop("policy", None) or default_policy(agent, env.observation_space)
         return cls(agent, {"policy": policy} | settings, usual_steps)
 
     @property
@@ -79,8 +79,19 @@ class Recipe:
     def is_ours(self) -> bool:
         return issubclass(self.agent, Agent)
 
+    @property
+    def is_stock(self) -> bool:
+        """Whether the agent is one that we or SB3 ship, with no code of the user's in its class."""
+        return self.agent.__module__.startswith(("rl_agents.", "stable_baselines3."))
+
+    @property
+    def n_envs(self) -> int:
+        return whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS)
+
     def build(self, env: EnvMaker, seed: int | None) -> Any:
-        vector = env.make_vector(whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS))
+        return self.build_on(env.make_vector(self.n_envs), seed)
+
+    def build_on(self, vector: VecEnv, seed: int | None) -> Any:
         keywords = {name: value for name, value in self.settings.items() if name not in _EXTRAS}
         if not self.is_ours:
             keywords = {name: _for_sb3(value) for name, value in keywords.items()}
@@ -108,12 +119,6 @@ def _check_names(agent: type, asked: dict[str, Any]) -> None:
             raise UnknownNameError(f"setting of {name_of_agent(agent)} called", name, defaults)
         if isinstance(defaults[name], bool) and not isinstance(value, int | np.bool_):
             raise TypeError(f"{name} must be true or false, not {value!r}")
-
-
-def _observation_space(env: EnvMaker) -> spaces.Space:
-    vector = env.make_vector()
-    vector.close()
-    return vector.observation_space
 
 
 @dataclass(frozen=True)

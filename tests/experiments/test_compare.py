@@ -43,6 +43,15 @@ def test_a_run_is_what_the_agent_does_by_itself():
     )
 
 
+@pytest.mark.parametrize(
+    ("agent", "env"), [("QLearning", "Taxi"), ("QLearning", "GridWorld"), ("A2C", "FrozenLake")]
+)
+def test_a_run_does_not_depend_on_the_runs_before_it(agent, env):
+    alone, last = (compare(agent, env, 250, seeds=seeds, n_envs=2, n_jobs=1) for seeds in ([2], 3))
+    assert alone.runs[0] == last.runs[2]
+    assert np.array_equal(alone.curves[agent][0], last.curves[agent][2], equal_nan=True)
+
+
 def test_sarsa_earns_more_on_the_cliff_and_q_learning_learns_the_best_path():
     sarsa, q = compare(["sarsa", "q-learning"], "cliff", seeds=20, n_jobs=1, **TEXTBOOK).summary()
     assert sarsa["training_return"] - sarsa["training_return_margin"] > q["training_return"] + 10

@@ -19,6 +19,8 @@ from rl_agents.experiments.scoring import Examiner
 from rl_agents.training.cadence import NEVER
 from rl_agents.training.recorder import EpisodeRecorder
 from rl_agents.training.world import Episodes
+from rl_envs import NoTableError
+from rl_envs.inspection import inspect_env
 
 Task = tuple[int, int]  # a variant and a seed
 
@@ -54,6 +56,7 @@ class Bench:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.x = plan, plan.x
         self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
+        self._kept_envs = functools.cache(plan.env.make_vector)
         self._next_collection = time.monotonic() + 1
 
     def __reduce__(self) -> Any:
@@ -67,8 +70,7 @@ class Bench:
             not self.examiner.why_sampled
             and (budget.steps or (budget.episodes or 0) * (time_limit or np.inf)) <= _MOST_LIGHT_STEPS
             and all(
-                recipe.agent.__module__.startswith("rl_agents.")
-                and recipe.settings["policy"] == "TabularPolicy"
+                recipe.is_stock and recipe.settings["policy"] == "TabularPolicy"
                 for recipe in (variant.recipe for variant in self.plan.variants)
             )
         )
@@ -96,12 +98,28 @@ class Bench:
             gc.collect()
             self._next_collection = now + _WORK_PER_COLLECTION * (time.monotonic() - now)
 
+    @contextlib.contextmanager
+    def new_model(self, variant: int, seed: int | None) -> Iterator[Any]:
+        recipe = self.plan.variants[variant].recipe
+        if recipe.is_stock and self._is_plain_table:
+            yield recipe.build_on(self._kept_envs(recipe.n_envs), seed)
+            return
+        with contextlib.closing(self.plan.env.make_vector(recipe.n_envs)) as vector:
+            yield recipe.build_on(vector, seed)
+
+    @functools.cached_property
+    def _is_plain_table(self) -> bool:
+        """Then a seeded reset makes the environment as new, and making one may take longer than a run."""
+        with contextlib.suppress(NoTableError), contextlib.closing(self.plan.env.make()) as env:
+            inspect_env(env)
+            return True
+        return False
+
     def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
         plan = self.plan
-        model = plan.variants[variant].recipe.build(plan.env, seed)
-        regret_of = (lambda: self.examiner.grade(model).regret) if plan.curve == "regret" else None
-        recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
-        with contextlib.closing(model.env):
+        with self.new_model(variant, seed) as model:
+            regret_of = (lambda: self.examiner.grade(model).regret) if plan.curve == "regret" else None
+            recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
             plan.budget.spend(model, recorder)
         score, episodes = self.examiner.score_as_best(model), int(recorder.counts.sum())
         figures = {

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from rl_agents.experiments.comparison.journal import Journal
-from rl_agents.experiments.comparison.plan import Plan, Variant, make_variants, read_seeds
+from rl_agents.experiments.comparison.plan import Plan, make_variants, read_seeds
 from rl_agents.experiments.comparison.results import Results
 from rl_agents.experiments.comparison.run import Bench
 from rl_agents.experiments.comparison.workers import carry_out
@@ -75,12 +75,7 @@ def compare(
         maker, variants, budget, one_of("curve", curve, ("return", "regret")), eval_episodes, deterministic
     )
     bench = Bench(plan)
-    if curve == "regret" and (budget.episodes or bench.examiner.why_sampled):
-        raise ValueError(
-            f"A regret curve needs a table, and a length in steps. {bench.examiner.why_sampled or ''}"
-        )
-    for variant in variants:
-        _check(variant, plan)
+    _check(bench)
 
     # Seed by seed, so that quick and slow runs are spread evenly and a stopped experiment has some of each.
     tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
@@ -117,13 +112,17 @@ def compare(
     return results
 
 
-def _check(variant: Variant, plan: Plan) -> None:
+def _check(bench: Bench) -> None:
     """Refuse a mistake in the settings before anything runs."""
-    if plan.budget.episodes and not variant.recipe.is_ours:
-        raise ValueError(
-            f"{variant.recipe.name}'s schedules go by steps, so give the length of a run in steps"
-        )
-    try:
-        variant.recipe.build(plan.env, None).env.close()
-    except ValueError as error:
-        raise ValueError(f"{variant.label}: {error}") from error
+    plan, why_sampled = bench.plan, bench.examiner.why_sampled
+    if plan.curve == "regret" and (plan.budget.episodes or why_sampled):
+        raise ValueError(f"A regret curve needs a table, and a length in steps. {why_sampled or ''}")
+    for index, variant in enumerate(plan.variants):
+        if plan.budget.episodes and not variant.recipe.is_ours:
+            name = variant.recipe.name
+            raise ValueError(f"{name}'s schedules go by steps, so give the length of a run in steps")
+        try:
+            with bench.new_model(index, None):
+                pass
+        except ValueError as error:
+            raise ValueError(f"{variant.label}: {error}") from error
