@@ -1,6 +1,7 @@
 """Atari games for SB3 algorithms, on ALE's native vector environment or on SB3's own wrappers."""
 
 import time
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -54,16 +55,19 @@ class NativeAtari(VecEnv):
         **options: Any,
     ) -> None:
         # ALE's own options would restart the game at a lost life, and lose the score.
-        ours: dict[str, Any] = dict.fromkeys(("episodic_life", "life_loss_info", "reward_clipping"), False)
+        ours: dict[str, Any] = dict.fromkeys(
+            ("episodic_life", "life_loss_info", "reward_clipping", "continuous"), False
+        )
         ours |= {"batch_size": 0, "grayscale": True, "autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
         if fixed := sorted(ours.keys() & options.keys()):
             raise TypeError(f"NativeAtari sets {', '.join(fixed)} itself")
-        self.games: Any = AtariVectorEnv(rom_of(game), whole_number("n_envs", n_envs), **ours, **options)
-        self.terminal_on_life_loss, self.clip_reward, self.render_mode = (
-            terminal_on_life_loss,
-            clip_reward,
-            None,
+        self._new_games = partial(
+            AtariVectorEnv, rom_of(game), whole_number("n_envs", n_envs), **ours, **options
         )
+        self.games: Any = self._new_games()
+        self._is_stepping = False
+        self.terminal_on_life_loss, self.clip_reward = terminal_on_life_loss, clip_reward
+        self.render_mode = None
         super().__init__(n_envs, self.games.single_observation_space, self.games.single_action_space)
         self.n_stack = options.get("stack_num", 4)
         self._score, self._length = np.zeros(n_envs), np.zeros(n_envs, int)
@@ -73,6 +77,8 @@ class NativeAtari(VecEnv):
             self.seed(seed)
 
     def reset(self) -> np.ndarray:
+        if self._is_stepping:  # as after Ctrl-C. ALE's reset would wait for ever.
+            self.games, self._is_stepping = self._new_games(), False
         seeds = np.array([-1 if seed is None else seed % 2**31 for seed in self._seeds])
         observations, info = self.games.reset(seed=seeds)
         self._reset_seeds()
@@ -83,10 +89,12 @@ class NativeAtari(VecEnv):
         actions = np.asarray(actions, np.int64).reshape(self.num_envs)
         if actions.min() < 0 or actions.max() >= self.games.single_action_space.n:
             raise ValueError(f"The actions {actions} are not all in {self.action_space}")
+        self._is_stepping = True
         self.games.send(actions)
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.games.recv()
+        self._is_stepping = False
         game_over, lives = terminated | truncated, info["lives"]
         lost_life = ~game_over & (lives < self._lives) & (lives > 0) & self.terminal_on_life_loss
         self._lives = lives

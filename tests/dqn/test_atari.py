@@ -45,6 +45,17 @@ def test_the_frame_limit_truncates():
     assert info["TimeLimit.truncated"]
 
 
+def test_a_seed_gives_the_same_games_on_any_threads_and_after_an_unfinished_step():
+    def screens(env):
+        env.seed(0)
+        return np.array([after for _, after, *_ in play(env, 40)])
+
+    interrupted = NativeAtari("Breakout", 3, num_threads=2)
+    interrupted.reset()
+    interrupted.step_async(np.ones(3))
+    assert np.array_equal(screens(interrupted), screens(NativeAtari("Breakout", 3, num_threads=1)))
+
+
 def test_games_are_found_by_any_name():
     assert {*map(rom_of, ["MsPacman", "ms_pacman", "ALE/MsPacman-v5", "MsPacmanNoFrameskip-v4"])} == {
         "ms_pacman"
