@@ -76,7 +76,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypa
     assert result.steps == list(range(8, 401, 8))
     assert saved[25] == (208, 150, 41)
     assert saved[26] == (208, 150, 40)  # the update that was due just after the checkpoint is lost
-    assert [path.name for path in tmp_path.iterdir()] == ["run.json"]
+    assert {path.name for path in tmp_path.iterdir()} == {"run.json", "checkpoint-392"}
 
 
 def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_path, monkeypatch):
@@ -91,6 +91,7 @@ def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_p
     result = CliRunner().invoke(app, command)
     assert result.exit_code == 0, result.output
     assert all(text in result.stdout for text in ("target weights", "peak memory", "No mismatch"))
+    assert not [*tmp_path.glob("*/checkpoint-*")]
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
     monkeypatch.setattr(crosscheck.comparison, "_in_new_process", pytest.fail)
     report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)

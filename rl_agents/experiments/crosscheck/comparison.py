@@ -13,12 +13,13 @@ from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
 
 from rl_agents.experiments.crosscheck.problem import Problem
-from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run
+from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
+from rl_agents.experiments.processes import end_with
 from rl_agents.plots import learning_curves
 from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.files import replacing
-from rl_agents.training.saving.settings import encode
+from rl_agents.training.saving.settings import as_json
 
 
 @dataclass(frozen=True)
@@ -83,13 +84,11 @@ def head_to_head(
     """
     problem, folder = Problem(problem) if isinstance(problem, str) else problem, Path(folder)
     steps, seeds = whole_number("steps", steps), whole_number("seeds", seeds)
-    episodes, seconds = (
-        whole_number("episodes", episodes),
-        60 * number("checkpoint_minutes", checkpoint_minutes, 0),
-    )
+    episodes = whole_number("episodes", episodes)
+    seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     plan = {"steps": steps, "episodes": episodes, "native": problem.native}
     plan["environment"] = joblib.hash(problem.maker.identity())
-    _claim(folder, encode(plan | problem.settings(steps), "", {}))
+    _claim(folder, as_json(plan | problem.settings(steps)))
     runs = []
     for seed in range(seeds):
         for side in SIDES:
@@ -97,6 +96,7 @@ def head_to_head(
             run = Run.read(own_folder, side, seed)
             if run.final_score is None:
                 run = _in_new_process(finish_run, run, own_folder, problem, steps, episodes, seconds)
+            remove_checkpoints(own_folder)
             runs.append(run)
             on_run(run)
     return Comparison(problem.name, runs)
@@ -108,7 +108,7 @@ def _claim(folder: Path, plan: dict[str, Any]) -> None:
         earlier = json.loads(path.read_text())
         if changed := sorted(key for key in {*plan, *earlier} if plan.get(key) != earlier.get(key)):
             raise ValueError(f"{folder} holds runs with other {', '.join(changed)}: choose another folder")
-    elif folder.exists() and any(folder.iterdir()):
+    elif any(folder.glob("[!.]*")):  # a hidden file may be a plan that was never finished
         raise ValueError(f"{folder} holds other files: choose a new or empty folder")
     else:
         with replacing(path) as file:
@@ -116,7 +116,7 @@ def _claim(folder: Path, plan: dict[str, Any]) -> None:
 
 
 def _in_new_process(function: Callable[..., Run], *arguments: Any) -> Run:
-    executor = ProcessPoolExecutor(1)
+    executor = ProcessPoolExecutor(1, initializer=end_with, initargs=(os.getpid(),))
     try:
         return executor.submit(function, *arguments).result()
     finally:

@@ -72,7 +72,6 @@ def finish_run(
         scores, _ = evaluate_policy(model, env, episodes, deterministic=not problem.is_atari)
     run.final_score = float(np.mean(scores))
     run.write(folder)
-    _remove_checkpoints(folder, keep=None)
     return run
 
 
@@ -99,7 +98,7 @@ def _train(model: Any, run: Run, folder: Path, steps: int, checkpoint_seconds: f
             checkpoint = folder / f"checkpoint-{run.steps_taken}"
             _save(model, checkpoint)
             run.write(folder)  # only this makes the checkpoint count
-            _remove_checkpoints(folder, keep=checkpoint)
+            remove_checkpoints(folder, keep=checkpoint)
             last_checkpoint = time.perf_counter()
         since = time.perf_counter()
         return True
@@ -147,6 +146,6 @@ def _restore(model: Any, checkpoint: Path) -> Any:
     return model
 
 
-def _remove_checkpoints(folder: Path, keep: Path | None) -> None:
+def remove_checkpoints(folder: Path, keep: Path | None = None) -> None:
     for checkpoint in set(folder.glob("checkpoint-*")) - {keep}:
         shutil.rmtree(checkpoint)

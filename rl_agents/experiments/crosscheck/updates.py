@@ -100,10 +100,8 @@ class _Shadow(BaseCallback):
         self.theirs._last_obs = self.model._last_obs
 
     def _on_step(self) -> bool:
-        theirs, step = (
-            self.theirs,
-            [self.locals[key] for key in ("actions", "new_obs", "rewards", "dones", "infos")],
-        )
+        theirs = self.theirs
+        step = [self.locals[key] for key in ("actions", "new_obs", "rewards", "dones", "infos")]
         theirs.num_timesteps += 1
         theirs._store_transition(theirs.replay_buffer, *step)
         theirs._update_current_progress_remaining(theirs.num_timesteps, self.locals["total_timesteps"])
