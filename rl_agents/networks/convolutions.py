@@ -15,7 +15,7 @@ from torch import nn
 from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks import activations
 from rl_agents.networks.activations import RELU
-from rl_agents.networks.flat import FlatParameters, aligned_zeros
+from rl_agents.networks.flat import FlatParameters, aligned_empty
 from rl_agents.networks.patches import Patches
 from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
 
@@ -61,7 +61,7 @@ class Convolutions:
         self._crop = np.s_[:, :, : height * _CELL, : width * _CELL]
         entries = np.arange(channels * height * _CELL * width).reshape(channels, height, _CELL, width)
         self._patches = [Patches(entries.transpose(1, 3, 0, 2).reshape(height * width, -1), capacity)]
-        self._tables = [aligned_zeros(capacity * height * width, channels * _CELL**2)]
+        self._tables = [aligned_empty(capacity * height * width, channels * _CELL**2)]
         self._layers = []
         for module, cell in zip(cnn[:-1:2], (_CELL, 1, 1), strict=True):
             size, stride = module.kernel_size[0] // cell, module.stride[0] // cell
@@ -69,9 +69,9 @@ class Convolutions:
             windows = sliding_window_view(grid, (size, size))[::stride, ::stride]
             height, width = windows.shape[:2]
             self._patches.append(Patches(windows.reshape(height * width, -1), capacity))
-            self._tables.append(aligned_zeros(capacity * height * width, module.out_channels))
+            self._tables.append(aligned_empty(capacity * height * width, module.out_channels))
             self._layers.append(_new_layer(module, size, cell, parameters))
-        self._deltas = [aligned_zeros(*table.shape) for table in self._tables[1:]]
+        self._deltas = [aligned_empty(*table.shape) for table in self._tables[1:]]
         self._keys: list[np.ndarray] = []
         self._numbers = keys = np.zeros((0, 0), np.uint32)
         layer, table = self._layers[0], self._tables[0]
@@ -119,7 +119,7 @@ def _new_layer(module: Any, size: int, cell: int, parameters: FlatParameters) ->
     order = np.arange(n_in, dtype=np.uint32).reshape(-1, size, cell, size, cell).transpose(1, 3, 0, 2, 4)
     weight, weight_gradient = (array.reshape(n_out, n_in) for array in parameters.arrays(module.weight))
     bias, bias_gradient = parameters.arrays(module.bias)
-    room = map(aligned_zeros, (n_out * n_in, n_out * n_in + n_out, _PATCHES_PER_PIECE * n_in))
+    room = map(aligned_empty, (n_out * n_in, n_out * n_in + n_out, _PATCHES_PER_PIECE * n_in))
     return _Layer(weight, bias, weight_gradient, bias_gradient, order.ravel(), *room)
 
 

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -15,11 +16,14 @@ _CACHE_LINE = 64
 _NEGLIGIBLE = float32(1e-30)
 
 
-def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """Zeros that start on a cache line. The system provides their memory only as it is written."""
+def aligned(allocate: Callable[..., np.ndarray], *shape: int, dtype: type = np.float32) -> np.ndarray:
+    """An array from `np.zeros` or `np.empty` that starts on a cache line, as torch's do."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    room = allocate(size + _CACHE_LINE, np.uint8)
     return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+
+
+aligned_zeros, aligned_empty = partial(aligned, np.zeros), partial(aligned, np.empty)
 
 
 class FlatParameters:

@@ -10,7 +10,7 @@ from torch import nn
 
 from rl_agents.compiling import Kernel
 from rl_agents.networks import activations
-from rl_agents.networks.flat import aligned_zeros
+from rl_agents.networks.flat import aligned_empty
 from rl_agents.networks.inspection import children, has_hooks
 from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
 from rl_agents.networks.tiles import LANES
@@ -99,9 +99,9 @@ def plan_layers(
 
 def make_pass(layers: np.ndarray, capacity: int) -> Pass:
     n_inputs, last = layers[0]["n_in"], layers[-1]
-    values = aligned_zeros(last["target"] + capacity * last["n_out"])
+    values = aligned_empty(last["target"] + capacity * last["n_out"])
     outputs = np.zeros((capacity, last["column"] + last["n_out"]), np.float32)
-    transposed = aligned_zeros(_SHORT * layers["n_out"].max())
+    transposed = aligned_empty(_SHORT * layers["n_out"].max())
     return Pass(values, values[: capacity * n_inputs].reshape(capacity, n_inputs), outputs, transposed)
 
 

@@ -10,7 +10,7 @@ from numpy import float32
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from rl_agents.compiling import Kernel, jitable
-from rl_agents.networks.flat import FlatParameters, aligned_zeros, flushed
+from rl_agents.networks.flat import FlatParameters, aligned_empty, aligned_zeros, flushed
 from rl_agents.networks.inspection import has_step_hooks
 
 NO_OPTIMIZER, SGD, ADAM, RMSPROP, RMSPROP_TF = range(5)
@@ -73,7 +73,7 @@ class _Twin:
         self.report_learning_rate(optimizer)
         if not len(self.state.steps) or parameters.values.data_ptr() != self.parameters.values.data_ptr():
             # Pages that an optimizer does not use are never touched.
-            moments = (aligned_zeros(len(parameters.values)) for _ in range(3))
+            moments = (aligned_empty(len(parameters.values)) for _ in range(3))
             self.state = OptimizerState(
                 np.zeros(1, _SETTINGS), aligned_zeros(len(parameters.tensors)), *moments
             )

@@ -9,7 +9,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 
 
 class Part(NamedTuple):
@@ -158,7 +158,7 @@ def _encode(part: Part, values: Any) -> np.ndarray:
                 f"An observation with pixels from {values.min()} to {values.max()} is outside 0 to 255"
             )
         return np.ascontiguousarray(values, np.uint8)
-    if values.dtype.kind == "f" and not float(np.abs(values).max(initial=0)) <= _LARGEST:
+    if values.dtype.kind == "f" and not float(np.abs(values).max(initial=0)) <= LARGEST:
         raise ValueError(
             "An observation is not finite: it holds NaN, infinity or a number too large for float32"
         )

@@ -12,7 +12,7 @@ from rl_agents.online.predicting import masked
 from rl_agents.replay.dueling import make_dueling
 from rl_agents.replay.q_networks import QNetworks
 from rl_agents.training.agent import Agent
-from rl_agents.training.checks import number
+from rl_agents.training.checks import number, of_type
 from rl_agents.training.saving import MissingCode
 from rl_agents.training.schedules import Linear, Schedule
 from rl_agents.training.world import View
@@ -60,6 +60,7 @@ class QAgent(Agent):
     def _build_policy(self) -> RowEncoder:
         if not isinstance(self.action_space, spaces.Discrete):
             raise ValueError(f"DQN needs a Discrete action space, not {self.action_space}")
+        of_type("policy", self.policy_class, type, "a name such as 'MlpPolicy', or a class")
         encoder = RowEncoder(self.observation_space, normalize_images=True)
         self._rows = encoder.rows
         first_rate = 0.0 if isinstance(self.learning_rate, MissingCode) else self.lr_schedule(1.0)

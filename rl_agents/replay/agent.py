@@ -257,7 +257,10 @@ class ReplayAgent(StoringAgent, QAgent):
     # Saving
 
     def _get_progress(self) -> dict[str, Any]:
-        return super()._get_progress() | {"replay": self._counts[STORED_STEPS:UNSTORED].tolist()}
+        counts = self._counts[STORED_STEPS:UNSTORED].tolist()
+        # A callback saves before the last step is stored. That step is lost, but counts towards its rollout.
+        counts[ROLLOUT_STEPS] += self._counts.item(UNSTORED)
+        return super()._get_progress() | {"replay": counts}
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)

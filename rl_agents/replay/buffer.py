@@ -114,7 +114,12 @@ class ReplayBuffer:
     @property
     def memory(self) -> Memory:
         if self._memory is None:
-            self._memory = self.new_memory(self.n_stack)
+            try:
+                self._memory = self.new_memory(self.n_stack)
+            except MemoryError as error:
+                raise MemoryError(
+                    f"There is no room for the replay buffer: lower buffer_size. {error}"
+                ) from None
         return self._memory
 
     def _frame_bytes(self, n_stack: int) -> int:

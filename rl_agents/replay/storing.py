@@ -70,6 +70,10 @@ class StoringAgent(Agent):
         if self.env is None or isinstance(self.replay_buffer_class, MissingCode):
             return None  # predicting needs no buffer
         require_code(given)
+        if not all(hasattr(self.replay_buffer_class, method) for method in ("add", "sample")):
+            raise TypeError(
+                f"replay_buffer_class needs `add` and `sample`, which {self.replay_buffer_class} lacks"
+            )
         if issubclass(self.replay_buffer_class, HerReplayBuffer):
             options["env"] = self.env
         options["optimize_memory_usage"] = self.optimize_memory_usage

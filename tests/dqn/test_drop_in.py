@@ -106,6 +106,14 @@ def test_resuming_from_files_is_exact_and_schedules_go_on(tmp_path):
     assert weights(resumed.learn(500, reset_num_timesteps=False)) == weights(whole)
 
 
+def test_a_checkpoint_keeps_the_rhythm_of_updates(tmp_path):
+    whole = DQN("MlpPolicy", "RLCourse/GridWorld-v0").learn(200, CheckpointCallback(120, tmp_path, "m", True))
+    resumed = DQN.load(tmp_path / "m_120_steps", "RLCourse/GridWorld-v0", force_reset=False)
+    resumed.load_replay_buffer(tmp_path / "m_replay_buffer_120_steps")
+    resumed.learn(80, reset_num_timesteps=False)
+    assert (resumed.num_timesteps, resumed._n_updates) == (200, whole._n_updates)
+
+
 def test_a_model_file_does_not_pretend_to_hold_the_buffer(tmp_path):
     with pytest.raises(ValueError, match="save_replay_buffer"):
         DQN("MlpPolicy", "CartPole-v1").save(tmp_path / "model", include=["replay_buffer"])
