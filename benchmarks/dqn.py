@@ -1,146 +1,174 @@
-"""DQN's steps per second beside SB3's and SBX's, for the same work. Run it in `.venv-bench` for `zoo`."""
+"""Both sides get the same settings, and go on with a run that is past its warm-up and explores on 1% of its steps.
+The first call includes the warm-up. Torch has one thread, or two for pictures.
 
-import argparse
-import copy
-from functools import partial
+Atari games have RL Zoo's settings, with batches of 8, 32 or 320 drawn from 800 earlier steps, and one update for
+every four steps. Our convolutions skip patches that occur twice in a batch, so busy screens gain less: Pong is sparse,
+and Seaquest and Zaxxon, which were not used while tuning, are usual and scrolling. The options are timed
+beside our own plain DQN, since SB3 lacks them, and replay files beside SB3's pickles.
+"""
 
-import numpy as np
-import stable_baselines3 as sb3
-import torch
-from stable_baselines3.common.callbacks import ConvertCallback
-from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.envs import SimpleMultiObsEnv
-from stable_baselines3.common.vec_env import VecNormalize
-from timing import print_table, seconds, take_turns
+import functools
+import tempfile
+from pathlib import Path
 
-from rl_agents import DQN
-from rl_agents.replay import preset
+from benchmarks.timing import Race, Row, repeated
 
-THREADS = sorted({1, torch.get_num_threads()})
+TITLE = "DQN"
 
-
-def on_threads(count, side):
-    torch.set_num_threads(count)
-    return side()
+MID_RUN = {"exploration_initial_eps": 0.01, "exploration_final_eps": 0.01, "seed": 0, "device": "cpu"}
+WIDTHS, BATCHES = (16, 64, 208), (8, 32, 320)
 
 
-def from_scratch(algorithm, steps, make_env, policy="MlpPolicy", callback=None, **settings):
-    model = algorithm(policy, make_env(), seed=0, device="cpu", **copy.deepcopy(settings))
-    return steps / seconds(lambda: model.learn(steps, callback))
+def algorithms():
+    import stable_baselines3
+
+    from rl_agents import DQN
+
+    return DQN, stable_baselines3.DQN
 
 
-def compare(title, ours, peers, rounds=3, our_threads=(1,)):
-    """Rates on one thread / on all. The ratio takes each side's best."""
-    sides = {("ours", count): partial(on_threads, count, ours) for count in our_threads}
-    for name, peer in peers.items():
-        sides |= {
-            (name, count): partial(on_threads, count, peer) for count in (THREADS if name == "SB3" else [1])
-        }
-    rates = take_turns(sides, rounds)
-    for name in peers:
-        own, others = ([rate for (side, _), rate in rates.items() if side == each] for each in ("ours", name))
-        shown = (" / ".join(f"{rate:,.0f}" for rate in each) for each in (own, others))
-        yield title, next(shown), name, next(shown), f"{max(own) / max(others):.2f}"
+def going_on(algorithm, policy, env, **settings):
+    """The side that takes further steps of one run."""
+    model = algorithm(policy, env, **MID_RUN | settings)
+
+    def side(steps):
+        warm_up = max(0, model.learning_starts - model.num_timesteps)
+        model.learn(warm_up + steps, reset_num_timesteps=False)
+
+    return side
 
 
-def against_sb3(title, steps, make_env, **settings):
-    ours, theirs = (partial(from_scratch, each, steps, make_env, **settings) for each in (DQN, sb3.DQN))
-    return compare(title, ours, {"SB3": theirs})
+def race(make_env, policy="MlpPolicy", least=100, sides=None, **settings) -> Race:
+    return Race(*(going_on(each, policy, make_env(), **settings) for each in sides or algorithms()), least)
 
 
-def defaults():
-    yield from against_sb3("CartPole, defaults", 5000, lambda: "CartPole-v1")
+def acrobots(n_envs=1):
+    from stable_baselines3.common.env_util import make_vec_env
+
+    return make_vec_env("Acrobot-v1", n_envs, seed=0)
 
 
-def zoo():
+def cartpole():
     import sbx
+    import torch
 
-    settings = preset("zoo-cartpole")
-    ours, theirs = (
-        partial(from_scratch, each, 4096, lambda: "CartPole-v1", **settings) for each in (DQN, sb3.DQN)
+    from rl_agents.replay import preset
+
+    torch.set_num_threads(1)
+    ours, sb3 = algorithms()
+    zoo = preset("zoo-cartpole", **MID_RUN)
+    for name, peer in ("SB3", sb3), ("SBX", sbx.DQN):
+        for work, settings, least in ("SB3's defaults", {}, 2000), ("the Zoo's settings", zoo, 1024):
+            # SBX has other defaults for these.
+            same = {"policy_kwargs": {"net_arch": [64, 64]}, "target_update_interval": 10_000} | settings
+            on_env = functools.partial(race, least=least, sides=(ours, peer), **same)
+            yield Row(
+                f"CartPole, {work}, beside {name}",
+                "a step",
+                name,
+                on_env,
+                (None, lambda: "CartPole-v1", None),
+            )
+
+
+def playing(game, n_envs, batch_size, device="cpu", native=False) -> Race:
+    from rl_agents.atari import NativeAtari, wrapped_atari
+    from rl_agents.replay import preset
+
+    settings = preset(
+        "zoo-atari", buffer_size=5000, learning_starts=800, batch_size=batch_size, device=device
     )
-    # SBX compiles for each model, so its model is kept, and runs the same steps and updates again.
-    model = sbx.DQN("MlpPolicy", "CartPole-v1", seed=0, **settings)
-    peers = {"SB3": theirs, "SBX": lambda: 4096 / seconds(lambda: model.learn(4096))}
-    yield from compare("CartPole, the Zoo's settings", ours, peers)
+    settings |= {"train_freq": max(1, 4 // n_envs), "gradient_steps": max(1, n_envs // 4)}
+    make_env = functools.partial(NativeAtari if native else wrapped_atari, game, n_envs, 0)
+    return race(make_env, "CnnPolicy", 16 if batch_size > 100 else 64, **settings)
 
 
-def prioritized():
-    for title, env, steps, settings in [
-        ("CartPole, defaults", "CartPole-v1", 100_000, {}),
-        ("CartPole, the Zoo's settings", "CartPole-v1", 10_240, preset("zoo-cartpole")),
-        ("GridWorld, defaults", "RLCourse/GridWorld-v0", 200_000, {}),
-    ]:
-        run = partial(from_scratch, DQN, steps, partial(str, env), **settings)
-        yield from compare(
-            f"{title}, prioritized", partial(run, prioritized_replay=True), {"uniform": run}, 5
+def pictures():
+    import torch
+    from stable_baselines3.common.envs import SimpleMultiObsEnv
+
+    torch.set_num_threads(2)
+    usual = None, 32, None
+    for game, n_envs, sizes in (
+        ("Pong", 1, usual),
+        ("Seaquest", 1, BATCHES),
+        ("Zaxxon", 1, usual),
+        ("Seaquest", 8, usual),
+    ):
+        work = f"{game}, SB3's wrappers" if n_envs == 1 else f"{game}, {n_envs} native games"
+        work += ", batches of 8/32/320" if sizes is BATCHES else ""
+        yield Row(work, "a step", "SB3", functools.partial(playing, game, n_envs, native=n_envs > 1), sizes)
+
+    def dictionaries(size):
+        return race(SimpleMultiObsEnv, "MultiInputPolicy", 64, batch_size=size, buffer_size=2000)
+
+    yield Row("An image and a vector, batches of 8/32/320", "a step", "SB3", dictionaries, BATCHES)
+
+
+def through_python():
+    import torch
+    from stable_baselines3.common.buffers import ReplayBuffer
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    torch.set_num_threads(1)
+
+    class OwnBuffer(ReplayBuffer):
+        pass
+
+    def row(work, make_env, activation=torch.nn.ReLU, **settings):
+        def of_width(width):
+            layers = {"net_arch": [width, width], "activation_fn": activation}
+            return race(make_env, policy_kwargs=layers, **settings)
+
+        return Row(f"Acrobot, {work}, 16/64/208 units", "a step", "SB3", of_width, WIDTHS)
+
+    yield row("GELU, which torch runs", acrobots, torch.nn.GELU)
+    yield row("GELU, 8 environments", lambda: acrobots(8), torch.nn.GELU, least=320)
+    yield row("`VecNormalize`", lambda: VecNormalize(acrobots()))
+    yield row("a user's buffer class", acrobots, replay_buffer_class=OwnBuffer)
+
+
+def options():
+    import torch
+
+    torch.set_num_threads(1)
+    ours, sb3 = algorithms()
+
+    def row(work, option, peer):
+        def of_size(size):
+            sides = functools.partial(ours, **option), functools.partial(sb3, **option) if peer else ours
+            return race(lambda: "Acrobot-v1", least=400, sides=sides, batch_size=size)
+
+        beside = "SB3" if peer else "our plain DQN"
+        return Row(f"Acrobot, {work}, batches of 8/32/320", "a step", beside, of_size, BATCHES, not peer)
+
+    yield row("5-step returns", {"n_steps": 5}, peer=True)
+    yield row("prioritized", {"prioritized_replay": True}, peer=False)
+    yield row("double and dueling", {"double_q": True, "dueling": True}, peer=False)
+
+
+def files():
+    from rl_agents.atari import NativeAtari
+
+    folder = tempfile.TemporaryDirectory()
+    paths = [Path(folder.name, name) for name in ("ours.pkl", "peer.pkl")]
+
+    @functools.lru_cache(3)
+    def filled(size):
+        settings = {"buffer_size": size, "learning_starts": 2 * size}
+        return [each("CnnPolicy", NativeAtari("Seaquest"), **settings).learn(size) for each in algorithms()]
+
+    def calling(method, size):
+        pairs = list(zip(filled(size), paths, strict=True))
+        for model, path in pairs:
+            model.save_replay_buffer(path)
+        return Race(*(repeated(functools.partial(getattr(model, method), path)) for model, path in pairs))
+
+    for method in "save_replay_buffer", "load_replay_buffer":
+        work = "Seaquest, 100/1k/10k transitions"
+        yield Row(
+            work, f"`{method}`", "SB3", functools.partial(calling, method), (100, 1000, 10_000), rounds=1
         )
 
 
-def playing_pong(algorithm, env, steps=100, device="cpu", **changes):
-    """Steps in mid-run: the network picks 99% of the actions, and learns after every fourth step."""
-    settings = (
-        preset("zoo-atari", buffer_size=20_000, learning_starts=0, exploration_initial_eps=0.01) | changes
-    )
-    model = algorithm("CnnPolicy", env, seed=0, device=device, **settings)
-    return lambda: steps / seconds(lambda: model.learn(steps, reset_num_timesteps=False))
-
-
-def pong():
-    from rl_agents.atari import wrapped_atari
-
-    ours, theirs = (playing_pong(each, wrapped_atari("Pong")) for each in (DQN, sb3.DQN))
-    yield from compare("Pong, SB3's wrappers", ours, {"SB3": theirs}, 5, THREADS)
-
-
-def pong_native():
-    from rl_agents.atari import NativeAtari
-
-    ours, theirs = (playing_pong(each, NativeAtari("Pong", 4), train_freq=1) for each in (DQN, sb3.DQN))
-    yield from compare("Pong, 4 native games", ours, {"SB3": theirs}, 5, THREADS)
-
-
-def pong_prioritized():
-    from rl_agents.atari import wrapped_atari
-
-    ours, uniform = (
-        playing_pong(DQN, wrapped_atari("Pong"), prioritized_replay=flag) for flag in (True, False)
-    )
-    yield from compare("Pong, prioritized", ours, {"uniform": uniform}, 9)
-
-
-def interfaces():
-    cartpole, watcher = partial(make_vec_env, "CartPole-v1"), ConvertCallback(lambda *_: True)
-    yield from against_sb3("A callback on every step", 2000, cartpole, callback=watcher)
-    yield from against_sb3("8 environments", 16_000, partial(cartpole, 8))
-    yield from against_sb3("VecNormalize", 2000, lambda: VecNormalize(cartpole()))
-    yield from against_sb3(
-        "GELU, which torch runs", 2000, cartpole, policy_kwargs={"activation_fn": torch.nn.GELU}
-    )
-    yield from against_sb3("Taxi, from its table", 2000, lambda: "Taxi-v4")
-    images = {"policy": "MultiInputPolicy", "buffer_size": 2000}
-    yield from against_sb3("An image and a vector", 400, SimpleMultiObsEnv, **images)
-
-
-def predict():
-    models = [each("MlpPolicy", "CartPole-v1", device="cpu") for each in (DQN, sb3.DQN)]
-
-    def rate(model, observation):
-        calls = partial(model.predict, observation, deterministic=True)
-        return 500 / seconds(lambda: [calls() for _ in range(500)])
-
-    for title, shape in ("predict, calls with one row", (4,)), ("predict, calls with 1,000 rows", (1000, 4)):
-        ours, theirs = (partial(rate, model, np.ones(shape, np.float32)) for model in models)
-        yield from compare(title, ours, {"SB3": theirs})
-
-
-CELLS = {
-    f.__name__: f
-    for f in (defaults, zoo, prioritized, pong, pong_native, pong_prioritized, interfaces, predict)
-}
-HEADER = ["Work", "Ours, per second", "Peer", "Peer, per second", "Ratio"]
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cells", nargs="+", choices=CELLS)
-    print_table(HEADER, (row for cell in parser.parse_args().cells for row in CELLS[cell]()))
+GROUPS = {group.__name__: group for group in (cartpole, pictures, through_python, options, files)}

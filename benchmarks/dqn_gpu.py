@@ -3,21 +3,17 @@
 import argparse
 import subprocess
 import sys
-from pathlib import Path
 
-import stable_baselines3 as sb3
 import torch
-from dqn import HEADER, THREADS, compare, playing_pong
-from timing import print_table
 
-from rl_agents import DQN
-from rl_agents.atari import wrapped_atari
+from benchmarks.dqn import playing
+from benchmarks.timing import first_calls, steady_calls
 from rl_agents.experiments.crosscheck import Problem, lockstep
 
-parser = argparse.ArgumentParser(description=__doc__)
+parser = argparse.ArgumentParser("python -m benchmarks.dqn_gpu", description=__doc__)
 parser.add_argument("--device", default="cuda")
-parser.add_argument("--steps", type=int, default=2000, help="of each timing")
-parser.add_argument("--minutes", default="5")
+parser.add_argument("--turn", type=float, default=5, help="seconds that one side's turn should last")
+parser.add_argument("--minutes", default="5", help="of Pong")
 options = parser.parse_args()
 if options.device.startswith("cuda") and not torch.cuda.is_available():
     sys.exit("Torch finds no CUDA device.")
@@ -27,10 +23,10 @@ for name in ("CartPole-v1", "Pong"):
         sys.exit(f"Mismatch on {name} in: {', '.join(mismatches)}")
     print(f"Lockstep on {name}: no mismatch.")
 
-ours, theirs = (
-    playing_pong(each, wrapped_atari("Pong"), options.steps, options.device) for each in (DQN, sb3.DQN)
-)
-print_table(HEADER, compare(f"Pong on {options.device}", ours, {"SB3": theirs}, our_threads=THREADS))
+race = playing("Pong", 1, 32, options.device)
+first_calls(race)
+cell = steady_calls(race, 3, options.turn)
+print(f"Pong on {options.device}: {1 / cell.ours:,.0f} steps a second, against SB3's {1 / cell.peer:,.0f}.")
 
 arguments = ["--device", options.device, "--minutes", options.minutes, "--envs", "16"]
-subprocess.run([sys.executable, Path(__file__).with_name("dqn_pong.py"), *arguments], check=True)
+subprocess.run([sys.executable, "-m", "benchmarks.dqn_pong", *arguments], check=True)

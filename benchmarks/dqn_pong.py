@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import ConvertCallback, EveryNTimesteps
 from stable_baselines3.common.evaluation import evaluate_policy
-from timing import print_table
 
 from rl_agents import DQN
 from rl_agents.atari import NativeAtari
@@ -31,14 +30,14 @@ started = time.perf_counter()
 
 def report(*_):
     score = np.mean([game["r"] for game in model.ep_info_buffer])
-    minutes = f"{(time.perf_counter() - started) / 60:.1f} | {time.process_time() / 60:.1f}"
+    minutes = f"{(time.perf_counter() - started) / 60:.1f}"
     print(f"| {model.num_timesteps:,} | {minutes} | {score:.1f} |", flush=True)
     if options.save:
         model.save(options.save)
     return time.perf_counter() - started < 60 * options.minutes
 
 
-print_table(["Steps", "Minutes", "Processor minutes", "Mean of the last 10 games"], [])
+print("| Steps | Minutes | Mean of the last 10 games |\n|---|---|---|")
 model.learn(options.steps, EveryNTimesteps(options.report_every, ConvertCallback(report)))
 new_games = NativeAtari("Pong", 4, seed=1000, num_threads=n_threads)
 mean, deviation = evaluate_policy(model, new_games, 20, deterministic=False)
