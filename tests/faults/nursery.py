@@ -27,7 +27,7 @@ PATIENCE_SECONDS, SECONDS_FOR_IDLE_PROCESSES_TO_END = 600, 60
 # The work that tests stop would take for ever, and stopping takes a small fraction of this.
 CPU_SECONDS_TO_STOP = 10
 
-_ready = None  # in a child, the file that `ready` makes
+_own_folder = None  # in a child
 
 
 class Ending(NamedTuple):
@@ -81,7 +81,16 @@ class Child:
         self.wait_until(lambda: self.cpu_seconds() >= until, "the child is busy")
 
     def press_ctrl_c(self):
-        self._stop_with(lambda: os.killpg(self.process.pid, signal.SIGINT))
+        presses = 0
+
+        def press():
+            # Python drops a KeyboardInterrupt that lands in a finaliser, and says so. A user would press again.
+            nonlocal presses
+            if presses <= (self._folder / "output").read_bytes().count(b"Exception ignored in"):
+                presses += 1
+                os.killpg(self.process.pid, signal.SIGINT)
+
+        self._stop_with(press)
 
     def kill(self):
         """Only the child itself, as the system does when memory runs out."""
@@ -92,12 +101,14 @@ class Child:
         family = [self.process, *self.process.children(recursive=True)]
         limits = {process: _cpu_seconds(process) + CPU_SECONDS_TO_STOP for process in family}
 
-        def have_ended():
+        def have_stopped():
+            if (self._folder / "stopped").exists() or not any(map(is_running, family)):
+                return True
             assert all(_cpu_seconds(process) < limits[process] for process in family), "It does not stop"
-            return not any(map(is_running, family))
+            send_signal()
+            return False
 
-        send_signal()
-        wait_until(have_ended, "all its processes end", SECONDS_FOR_IDLE_PROCESSES_TO_END)
+        wait_until(have_stopped, "all its processes end", SECONDS_FOR_IDLE_PROCESSES_TO_END)
 
 
 class Nursery:
@@ -165,8 +176,8 @@ def _warm_up():
 
 
 def _be_child(folder, function):
-    global _ready
-    status, _ready = 1, folder / "ready"
+    global _own_folder
+    status, _own_folder = 1, folder
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -193,7 +204,12 @@ def _be_child(folder, function):
 
 
 def ready():
-    _ready.touch()
+    (_own_folder / "ready").touch()
+
+
+def stopped():
+    """Ctrl-C has had its effect, and the child goes on to other work."""
+    (_own_folder / "stopped").touch()
 
 
 @contextlib.contextmanager

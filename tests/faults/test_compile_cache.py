@@ -161,11 +161,17 @@ print(*agent.v_table[8:10], "compiled" if compiles.buffer else "cached")
 """
 
 
-def test_a_loop_is_compiled_again_only_when_some_source_changes(tmp_path):
+def test_a_loop_is_compiled_again_only_when_a_source_changes_and_needs_no_cache(tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)
     assert python(TRAIN, tmp_path) == "2.0 1.0 compiled"
     assert python(TRAIN, tmp_path) == "2.0 1.0 cached"
     rule = package / "algorithms/q_learning.py"
     rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
-    assert python(TRAIN, tmp_path) == "2.0 3.0 compiled"
+    for path in [package, *package.rglob("*")]:
+        path.chmod(0o555)
+    as_a_student = f"from tests.faults.nursery import obey_permissions; obey_permissions(){TRAIN}"
+    assert (
+        python(as_a_student, tmp_path, PYTHONPATH=str(ROOT), XDG_CACHE_HOME=str(package))
+        == "2.0 3.0 compiled"
+    )

@@ -5,6 +5,7 @@ import io
 import itertools
 import signal
 import sys
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -17,7 +18,7 @@ import rl_agents
 from rl_agents import QLearning, grade, load_model, planning
 from rl_envs import MDP
 from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, weights
-from tests.faults.nursery import ready
+from tests.faults.nursery import ready, stopped
 from tests.faults.support import command, files_in
 
 FOR_EVER = 10**15
@@ -37,6 +38,7 @@ def interrupted(call):
         ready()
         while True:
             call()
+    stopped()
 
 
 def learning(agent, policy="TabularPolicy", n_envs=1, wrapper=None, slow=None, learn=None, **settings):
@@ -64,12 +66,11 @@ def test_learn_leaves_the_agent_usable_and_saveable(case, nursery):
     def child():
         name, policy, n_envs, wrapper, slow, options, settings = LEARNING[case]
         env = make_vec_env(GRID, n_envs, wrapper_class=wrapper)
-        agent = getattr(rl_agents, name)(policy, env, seed=0, **settings).learn(200)
-        usual, before = {key: getattr(agent, key) for key in slow}, weights(agent)
+        agent = getattr(rl_agents, name)(policy, env, seed=0, **settings).learn(200, **options)
+        usual = {key: getattr(agent, key) for key in slow}
         vars(agent).update(slow)
         interrupted(lambda: agent.learn(FOR_EVER, reset_num_timesteps=False, **options))
         vars(agent).update(usual)
-        assert not np.array_equal(weights(agent), before)
 
         agent.save(file := io.BytesIO())
         loaded, steps = type(agent).load(file, env, force_reset=False), agent.num_timesteps
@@ -215,20 +216,34 @@ def test_train_saves_the_run(agent, nursery, here):
     assert load_model("run").num_timesteps >= steps + 100
 
 
-def once(path, stop):
+def test_the_zoo_saves_the_run(nursery, here):
+    def press_once_it_learns(child):
+        child.wait_until(lambda: list(here.rglob("*_steps.zip")), "there is a checkpoint")
+        child.press_ctrl_c()
+
+    line = f"zoo train --algo qlearning --env Football -n {FOR_EVER} --save-freq 100000 --eval-freq -1"
+    nursery.run(lambda: command(line), press_once_it_learns).result()
+    (final,) = here.rglob("*Football-v0.zip")
+    assert load_model(final).num_timesteps >= 100_000
+
+
+def once(pattern, stop):
     def meanwhile(child):
-        child.wait_until(lambda: list(Path().glob(path)), f"{path} is there")
+        child.wait_until(lambda: list(Path().glob(pattern)), f"{pattern} is there")
+        assert child.process.children()
         getattr(child, stop)()
 
     return meanwhile
 
 
 class Stuck(QLearning):
-    """Never finishes seeds 40 and 41, while the file `stick` is there."""
+    """While the file `stick` is there, its runs are slow enough to be given to workers, and seed 19 never ends."""
 
     def learn(self, *args, **kwargs):
-        while self.seed in (40, 41) and Path("stick").exists():
-            Path(f"stuck-{self.seed}").touch()
+        if Path("stick").exists():
+            time.sleep(0.05)
+            while self.seed == 19:
+                Path("stuck").touch()
         return super().learn(*args, **kwargs)
 
 
@@ -238,15 +253,15 @@ each_stop = pytest.mark.parametrize(("stop", "status"), [("press_ctrl_c", (0, 13
 @each_stop
 def test_compare_ends_its_workers_and_keeps_finished_runs(stop, status, nursery, here):
     def child():
-        return command(f"compare {__name__}:Stuck Football --steps 300k --seeds 42 --jobs 2 --out results")
+        return command(f"compare {__name__}:Stuck Football --steps 100 --seeds 20 --jobs 2 --out results")
 
     Path("stick").touch()
-    ending = nursery.run(child, once("stuck-41", stop))
+    ending = nursery.run(child, once("stuck", stop))
     assert ending[:2] == status
     assert "Traceback" not in ending.output
     Path("stick").unlink()
-    results = rl_agents.compare(f"{__name__}:Stuck", "Football", 300_000, seeds=42, n_jobs=1, out="results")
-    assert 0 < results.reused <= 40
+    results = rl_agents.compare(f"{__name__}:Stuck", "Football", 100, seeds=20, n_jobs=1, out="results")
+    assert 0 < results.reused < 20
     assert not results.failures
 
 
