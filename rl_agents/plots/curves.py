@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from rl_agents.plots.band import add_band
 from rl_agents.plots.intervals import mean_and_margin
-from rl_agents.plots.style import add_legend, axes, line_style, literal
+from rl_agents.plots.style import add_legend, axes, height_for_legend, line_style, literal
 
 
 def learning_curves(
@@ -38,7 +38,7 @@ def learning_curves(
         raise ValueError(f"smooth must be a whole number of points from 1 up, not {smooth!r}.")
     tables = {label: _table(label, runs) for label, runs in curves.items()}
     places = [_places(label, table.shape[1], x) for label, table in tables.items()]
-    ax = axes(ax, (7.5, 4.0))
+    ax = axes(ax, (7.5, height_for_legend(tables if legend else (), 4.0)))
     for (label, table), at in zip(tables.items(), places, strict=True):
         mean, margin = mean_and_margin(_smoothed(table, smooth), confidence)
         style = line_style(len(ax.lines))

@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -90,12 +91,21 @@ def shortened(name: str, length: int = 24) -> str:
     return name if len(name) <= length else f"{name[: length // 2]}…{name[1 - length // 2 :]}"
 
 
+def _wrapped(label: str) -> str:
+    return textwrap.fill(label, 36, break_long_words=False)
+
+
+def height_for_legend(labels: Iterable[object], least: float) -> float:
+    """The inches that a figure needs for these labels beside its axes."""
+    return max(least, 1.2 + sum(0.2 + 0.15 * _wrapped(str(label)).count("\n") for label in labels))
+
+
 def add_legend(ax: Axes, handles: list[Any], title: str | None = None) -> None:
     """Beside `ax`, where it hides nothing, unless the figure has no layout engine to make room for it."""
     figure: Any = ax.get_figure(root=True)
     engine = figure.get_layout_engine()
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
     # Labels are listed, or matplotlib would drop one that starts with an underscore.
-    labels = [textwrap.fill(handle.get_label(), 36, break_long_words=False) for handle in handles]
+    labels = [_wrapped(handle.get_label()) for handle in handles]
     style: dict[str, Any] = {"title": title, "title_fontsize": "small", "fontsize": "small"}
     ax.legend(handles, labels, **style, **({} if engine is None else beside))

@@ -6,6 +6,7 @@ import distributed
 import gymnasium as gym
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
 from rl_agents.experiments.comparison import FailedRunsWarning
@@ -183,6 +184,17 @@ def test_labels_stay_text(tmp_path):
         assert {row["label"] for row in read_csv(tmp_path / table)} == {"'=1+1", '<b>$x%d",'}
     assert "<b>" not in results._repr_html_()
     assert "<b>$x" in repr(results)
+
+
+@pytest.mark.filterwarnings("error:constrained_layout")
+def test_the_plot_of_a_large_sweep_shows_the_best_curves(tmp_path):
+    results = compare("SARSA", "Football", 20, seeds=1, vary={"initial_value": range(30)}, n_jobs=1)
+    for curves, level in zip(results.curves.values(), [np.nan, *range(28), -1], strict=True):
+        curves[:] = level
+    results.save(tmp_path)
+    ax = results.plot(Figure().subplots())
+    assert [line.get_ydata()[0] for line in ax.lines] == list(range(28))
+    assert ax.get_title().endswith("the best 28 of 30")
 
 
 def test_a_problem_without_a_table_or_a_solution_is_sampled():

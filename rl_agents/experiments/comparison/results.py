@@ -20,6 +20,7 @@ FILES = RUNS, SUMMARY, CURVES, PLOT = "runs.csv", "summary.csv", "curves.csv", "
 
 _FIGURES = "steps", "episodes", "training_return", "final_return", "exact", "value", "regret"
 _SUMMARIZED = "training_return", "final_return", "regret"
+_MOST_CURVES = 28  # there are no more styles of line
 
 
 class Results:
@@ -80,22 +81,34 @@ class Results:
         ]
 
     def plot(self, ax: Any = None) -> Any:
-        """Each label's mean curve, with its 95% band."""
+        """Each label's mean curve, with its 95% band. Of a larger sweep, the 28 best."""
         from rl_agents.plots import learning_curves
         from rl_agents.plots.style import literal
 
-        ax = learning_curves(self.curves, self.x, ax=ax, xlabel=self.x_name, ylabel=self.y_name)
-        ax.set_title(literal(self.env))
+        shown = self._best_curves()
+        ax = learning_curves(shown, self.x, ax=ax, xlabel=self.x_name, ylabel=self.y_name)
+        part = f": the best {len(shown)} of {len(self.curves):,}" * (len(shown) < len(self.curves))
+        ax.set_title(literal(self.env) + part)
         return ax
+
+    def _best_curves(self) -> dict[str, np.ndarray]:
+        """By the mean of all their points."""
+        if len(self.curves) <= _MOST_CURVES:
+            return self.curves
+        means = np.array([mean_and_margin(curves.ravel())[0] for curves in self.curves.values()], float)
+        best = set(np.argsort(means if self.y_name == "regret" else -means, kind="stable")[:_MOST_CURVES])
+        return {label: curves for k, (label, curves) in enumerate(self.curves.items()) if k in best}
 
     def save(self, folder: str | os.PathLike[str], ymin: float | None = None) -> None:
         """Write runs.csv, summary.csv, curves.csv and curves.png, in place of any that are there."""
         from matplotlib.figure import Figure
 
+        from rl_agents.plots.style import height_for_legend
+
         write_csv(Path(folder, RUNS), self.runs)
         write_csv(Path(folder, SUMMARY), self.summary())
         self._write_curves(Path(folder, CURVES))
-        figure = Figure((9, 4.5), layout="constrained")
+        figure = Figure((9, height_for_legend(self._best_curves(), 4.5)), layout="constrained")
         ax = self.plot(figure.subplots())
         if ymin is not None:
             top = max(ax.dataLim.y1, ymin)

@@ -27,7 +27,7 @@ Task = tuple[int, int]  # a variant and a seed
 _PACKAGES = ("rlcourse", "stable_baselines3", "gymnasium", "torch", "numpy", "numba")
 _MOST_LIGHT_STEPS = 2_000_000
 _SECONDS_PER_BATCH = 0.1
-_WORK_PER_COLLECTION = 50
+_SECONDS_TO_FIRST_COLLECTION, _WORK_PER_COLLECTION = 3, 50
 
 # SB3's agents draw from the global generators, so a worker's threads must take turns.
 _ONE_AT_A_TIME = threading.Lock()
@@ -57,7 +57,7 @@ class Bench:
         self.plan, self.x = plan, plan.x
         self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
         self._kept_envs = functools.cache(plan.env.make_vector)
-        self._next_collection = time.monotonic() + 1
+        self._next_collection = time.monotonic() + _SECONDS_TO_FIRST_COLLECTION
 
     def __reduce__(self) -> Any:
         return Bench, (self.plan,)
