@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from rl_agents.compiling.interrupts import ctrl_c_between_passes
 
@@ -49,9 +50,11 @@ class _ForgivingCache(FunctionCache):
         stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
-    def load_overload(self, *args: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it can compile, which takes 0.2 s. Loading needs only its runtime.
+        rtsys.initialize(context)
         with contextlib.suppress(Exception):  # no file yet, or one that names a class that has gone
-            return super().load_overload(*args)
+            return self._load_overload(signature, context)
 
     def save_overload(self, *args: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk

@@ -153,6 +153,24 @@ def python(script, folder, **environment):
     return subprocess.check_output(command, cwd=folder, env=inherited | environment, text=True).strip()
 
 
+ALLOCATE = """
+import sys, numpy as np
+from rl_agents.compiling import cached_njit
+
+@cached_njit
+def roots(n):
+    return np.sqrt(np.array([n, 4.0]))
+
+print(*roots(1), "with the compiler" if "numba.np.linalg" in sys.modules else "without")
+"""
+
+
+def test_code_from_disk_runs_without_the_compiler_s_imports(folder):
+    (folder / "allocate.py").write_text(ALLOCATE)
+    assert python("import allocate", folder, PYTHONPATH=str(ROOT)) == "1.0 2.0 with the compiler"
+    assert python("import allocate", folder, PYTHONPATH=str(ROOT)) == "1.0 2.0 without"
+
+
 TRAIN = """
 import numba.core.event, rl_agents
 with numba.core.event.install_recorder("numba:compile") as compiles:

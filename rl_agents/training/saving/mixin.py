@@ -87,7 +87,7 @@ class SafeSaving(BaseAlgorithm):
             "progress": self._get_progress(),
         }
         arrays: dict[str, Any] = {}
-        write_archive(path, Archive(encode(data, "", arrays), self.get_parameters(), arrays, _system_info()))
+        write_archive(path, Archive(encode(data, arrays), self.get_parameters(), arrays, _system_info()))
 
     def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = "auto") -> None:
         if not isinstance(load_path_or_dict, dict):

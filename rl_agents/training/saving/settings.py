@@ -112,10 +112,10 @@ def require_code(value: Any) -> None:
 
 
 def as_json(settings: Any) -> Any:
-    return encode(settings, "", {})
+    return encode(settings, {})
 
 
-def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
+def encode(value: Any, arrays: dict[str, torch.Tensor]) -> Any:
     """`value` as JSON. Its arrays go into `arrays`."""
     cls = type(value)
     if cls in (int, str, bool, NoneType):
@@ -127,7 +127,7 @@ def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, TrainFrequencyUnit):
         return value.value
     if isinstance(value, np.generic):
-        return encode(value.item(), key, arrays)
+        return encode(value.item(), arrays)
     if isinstance(value, str):
         return value
     if isinstance(value, os.PathLike | np.dtype):
@@ -137,31 +137,31 @@ def encode(value: Any, key: str, arrays: dict[str, torch.Tensor]) -> Any:
         arrays[name] = torch.from_numpy(np.array(value, order="C"))
         return {_KIND: "array", "name": name}
     if isinstance(value, list):
-        return [encode(item, key, arrays) for item in value]
+        return [encode(item, arrays) for item in value]
     if isinstance(value, tuple):
-        return {_KIND: "tuple", "items": encode(list(value), key, arrays)}
+        return {_KIND: "tuple", "items": encode(list(value), arrays)}
     if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
-        return {name: encode(item, name, arrays) for name, item in value.items()}
+        return {name: encode(item, arrays) for name, item in value.items()}
     if space := next((ancestor for ancestor in cls.__mro__ if ancestor in _SPACES), None):
         return {
             _KIND: "space",
             "name": space.__name__,
-            "fields": _encode_fields(value, _SPACES[space], key, arrays),
+            "fields": _encode_fields(value, _SPACES[space], arrays),
         }
     if isinstance(value, type) and _CLASSES.get(value.__name__) is value:
         return {_KIND: "class", "name": value.__name__}
     if _INSTANCES.get(cls.__name__) is cls:
-        fields = _encode_fields(value, inspect.signature(cls).parameters, key, arrays)
+        fields = _encode_fields(value, inspect.signature(cls).parameters, arrays)
         return {_KIND: "instance", "name": cls.__name__, "fields": fields}
     if (cls.__module__, cls.__name__) == ("rl_zoo3.utils", "SimpleLinearSchedule"):
-        return encode(utils.LinearSchedule(value.initial_value, 0.0, 1.0), key, arrays)
+        return encode(utils.LinearSchedule(value.initial_value, 0.0, 1.0), arrays)
     own_name = getattr(value, "__name__", f"a {cls.__name__}")
     description = value.description if isinstance(value, MissingCode) else f"the user's own code ({own_name})"
     return {_KIND: "code", "description": description}
 
 
-def _encode_fields(value: Any, names: Iterable[str], key: str, arrays: dict[str, torch.Tensor]) -> Any:
-    return {name: encode(getattr(value, name), key, arrays) for name in names}
+def _encode_fields(value: Any, names: Iterable[str], arrays: dict[str, torch.Tensor]) -> Any:
+    return {name: encode(getattr(value, name), arrays) for name in names}
 
 
 def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects: dict[str, Any]) -> Any:
