@@ -236,6 +236,18 @@ def _sweep_chain(
 
 
 @kernel
+def there_and_back(model: Model, gamma: float, V: Floats) -> None:
+    """Backs up `V` in place, from the last state to the first and back, which carries value far in one go."""
+    n = V.size - 1
+    for i in range(2 * n):
+        s = n - 1 - i if i < n else i - n
+        best, row, end = -np.inf, np.uint64(model.first_row[s]), np.uint64(model.first_row[s + 1])
+        while row < end:
+            best, row = max(best, _action_value(model, gamma, V, row)), row + np.uint64(1)
+        V[s] = best
+
+
+@kernel
 def _advantages(
     model: Model, start: int, stop: int, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
 ) -> None:

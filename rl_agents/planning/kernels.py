@@ -78,11 +78,12 @@ def sweeps_per_call(model: Any, done: int) -> int:
 
 def in_parallel(work: Callable[..., T], model: Any, count: int, *arguments: Any) -> list[T]:
     """`work(model, start, stop, *arguments)` for shares of `range(count)`, if the model pays for threads."""
-    if model.successor.size < 2 * OUTCOMES_PER_THREAD:
+    size = model.successor.size // (8 if model.matrix.size else 1)
+    if size < 2 * OUTCOMES_PER_THREAD:
         return [work(model, 0, count, *arguments)]
     from numba import config
 
-    threads = min(model.successor.size // OUTCOMES_PER_THREAD, config.NUMBA_NUM_THREADS, MAX_THREADS)
+    threads = min(size // OUTCOMES_PER_THREAD, config.NUMBA_NUM_THREADS, MAX_THREADS)
     cuts = [count * i // threads for i in range(threads + 1)]
     shares = [partial(work, model, start, stop, *arguments) for start, stop in pairwise(cuts)]
     work(model, 0, 0, *arguments)  # Compiles on this thread, which Ctrl-C can reach.

@@ -1,17 +1,17 @@
 """The search for optimal values. It proves nothing: its callers bound the error of what it returns.
 
-It is policy iteration, begun in the way that suits the shape of the problem:
+It is policy iteration in three stages, each of which is skipped or given up where it does not pay:
 
-- where states mix fast, policies are evaluated by a few synchronous sweeps, with extrapolation;
-- where value has far to travel, a march outward from the rewards does most or all of the work;
-- whatever is left, and narrow bands such as queues from the start, gets linear solves.
+1. where states mix fast, policies are evaluated by a few sweeps, with extrapolation;
+2. where value has far to travel, a march outward from the rewards does most or all of the work;
+3. whatever is left, and narrow bands such as queues from the start, gets linear solves.
 """
 
 import math
 
 import numpy as np
 
-from rl_agents.planning.bellman import Backup, backup, first_backup, sweep
+from rl_agents.planning.bellman import Backup, backup, first_backup, sweep, there_and_back
 from rl_agents.planning.endless import never_ends, recurrence
 from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
 from rl_agents.planning.graphs import head_for
@@ -21,9 +21,9 @@ from rl_agents.planning.model import Floats, Indices, Model, select
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
-PACE, HEAD_START = 0.5, 10_000
-"""Modified policy iteration is given up once it is this far behind halving the error with each policy."""
-SWEEPS_PER_POLICY = 24
+SWEEPS_PER_POLICY = {Shape.MIXING: 24, Shape.SPREAD_OUT: 6}
+HEAD_START = {Shape.MIXING: 10_000, Shape.SPREAD_OUT: 4}
+"""The first stage is given up once it is this far behind halving the error with each policy."""
 SOLVES_BEFORE_MARCHING = 10
 PATIENCE = 12
 
@@ -52,16 +52,22 @@ class Search:
         """
         model = self.model if reward is None else self.model.with_reward(reward)
         V, step, march = np.zeros(model.n_states + 1), first_backup(model), None
-        self._has_costs = step.change.low < 0
-        if self._shape is Shape.MIXING:
+        # From low values, sweeps in place prefer the states that they have already reached.
+        worst = min(step.change.low, 0) if self.can_end else step.change.low
+        floor = worst / max(1 - self.gamma, 0.01 / model.n_states)
+        if self._shape is Shape.MIXING and self.can_end:
+            V[:-1] = floor
+            there_and_back(model, self.gamma, V)
+            step = self._back_up(model, V, step)
+        # Restarts make even a spread-out model mix, and where nothing ends, extrapolation may finish at once.
+        if self._shape is Shape.MIXING or (self._shape is Shape.SPREAD_OUT and not self.can_end):
             step, done = self._mix(model, V, step, goal, any_constant)
             if done:
                 return V, step
-        elif self._shape is Shape.SPREAD_OUT:
-            # From low values, sweeps prefer the states that they have already reached.
-            worst = min(step.change.low, 0) if self.can_end else step.change.low
-            V[:-1] = worst / max(1 - self.gamma, 0.01 / model.n_states)
-            march = self._march(model, V, step, goal)
+        if self._shape is Shape.SPREAD_OUT:
+            V[:-1] = floor
+            has_goal = not pays_everywhere(model) or (self.can_end and worst < 0)
+            march = self._march(model, V, step, goal, patient=has_goal)
             step = self._back_up(model, V, step)
         return self._solve(model, V, step, goal, march)
 
@@ -79,32 +85,35 @@ class Search:
         while True:
             spread = step.change.centred(self.can_end or not any_constant)[1]
             aim = max(goal, model.rounding * step.change.size)
-            allowed = allowed * PACE or HEAD_START * spread
+            allowed = allowed / 2 or HEAD_START[self._shape] * spread
             if spread <= aim or not spread < allowed:
                 return step, spread <= aim
             # Policies improve faster and faster, so each is worth evaluating better than the last.
-            accuracy = max(aim / 2, spread * min(0.3, 3 * (spread / previous) ** 3 or 1))
+            accuracy = max(
+                aim / 2, spread * min(0.02 if self.can_end else 0.3, 3 * (spread / previous) ** 3 or 1)
+            )
             V[:], previous = step.V, spread
             self._relax(select(model, step.rows), V, step.V, accuracy)
+            if self.can_end:
+                there_and_back(model, self.gamma, V)
             step = self._back_up(model, V, step)
 
     def _relax(self, chain: Model, V: Floats, spare: Floats, accuracy: float) -> None:
         """Evaluate in `V` by a limited number of sweeps."""
         values = V
-        for _ in range(SWEEPS_PER_POLICY):
+        for _ in range(SWEEPS_PER_POLICY[self._shape]):
             values, spare, change, _ = sweep(chain, self.gamma, values, spare)
             centre, spread = change.centred(self.can_end)
             if spread <= accuracy:
                 break
         np.add(values[:-1], centre and centre * self.gamma / (1 - self.gamma), out=V[:-1])
 
-    def _march(self, model: Model, V: Floats, spare: Backup, goal: float) -> March:
+    def _march(self, model: Model, V: Floats, spare: Backup, goal: float, patient: bool) -> March:
         if self._rise is None:
             # Later runs only correct the first, and their value flows the same way.
             self._rise = backup(model, self.gamma, V, spare).V[:-1] - V[:-1]
         march = March(model, self.gamma, self._rise, self.progress)
-        has_goal = not pays_everywhere(model) or (self.can_end and self._has_costs)
-        march.settle(V, goal, patient=self._shape is not Shape.MIXING and has_goal)
+        march.settle(V, goal, patient)
         return march
 
     def _solve(
@@ -128,7 +137,7 @@ class Search:
             if solves or not resumed:
                 rows = self._improved(model, rows, step, tie)
                 if march is None and solves == SOLVES_BEFORE_MARCHING:
-                    march = self._march(model, V, step, goal)
+                    march = self._march(model, V, step, goal, patient=self._shape is Shape.NARROW)
                     step = backup(model, self.gamma, V, step)
                 if march is not None and gained:
                     march.there_and_back(V, times=1 if self._shape is Shape.MIXING else 4)

@@ -4,9 +4,10 @@ from enum import Enum, auto
 
 import numpy as np
 
-from rl_agents.planning.kernels import TINY_STATES, kernel
+from rl_agents.planning.kernels import kernel
 from rl_agents.planning.model import Model
 
+FEW_STATES = 150
 SAMPLES = 5
 NEIGHBOURS = 256
 SHORT_SIGHTED = 0.93
@@ -24,7 +25,9 @@ class Shape(Enum):
 
 def shape_of(model: Model, gamma: float) -> Shape:
     n = model.n_states
-    if n <= TINY_STATES:
+    if model.matrix.size:
+        return Shape.MIXING
+    if n <= FEW_STATES:
         return Shape.NARROW
     seen, queue = np.zeros(n + 1, np.uint8), np.empty(min(NEIGHBOURS, n // 2), np.int64)
     below, above, fast_growing = _explore(model, seen, queue)
