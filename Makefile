@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: gpu-check demo test test-slow bench-setup
+.PHONY: gpu-check demo test test-slow bench
 
 demo: .venv/installed
 	$(BIN)/rlcourse demo
@@ -17,9 +17,11 @@ test-slow: .venv/installed
 
 # Fails without a CUDA device. It needs a CUDA build of torch in .venv.
 gpu-check: .venv/installed
-	$(BIN)/python benchmarks/dqn_gpu.py
+	$(BIN)/python -m benchmarks.dqn_gpu
 
-bench-setup: .venv-bench/installed .venv-bettermdptools/installed
+# Rewrites the table of docs/performance.md. GROUPS picks a part, as in `make bench GROUPS=planning`.
+bench: .venv-bench/installed .venv-bettermdptools/installed
+	.venv-bench/bin/python -m benchmarks $(GROUPS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -28,7 +30,7 @@ bench-setup: .venv-bench/installed .venv-bettermdptools/installed
 
 .venv-bench/installed: pyproject.toml constraints.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet -c constraints.txt -e . -r benchmarks/requirements.txt
+	.venv-bench/bin/pip install --quiet -c constraints.txt -e '.[atari,zoo]' -r benchmarks/requirements.txt
 	touch $@
 
 # bettermdptools pins NumPy below 2, so it lives apart.

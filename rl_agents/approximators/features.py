@@ -12,9 +12,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
+from rl_agents.approximators.bases import bumps, waves
 from rl_agents.approximators.coordinates import Coordinates
 from rl_agents.approximators.policy import MAX_WEIGHTS
-from rl_agents.compiling import cached_njit
 from rl_agents.training.checks import number, whole_number
 from rl_agents.training.saving.settings import storable
 from rl_agents.training.spaces import Numbering, has_box, unstack
@@ -167,14 +167,8 @@ class Fourier(_OverBounds):
     def build(self, space: spaces.Space) -> DenseFeatures:
         coordinates = self._coordinates(space)
         base = whole_number("order", self.order, low=0) + 1
-        count = _count([base] * coordinates.n, MAX_DENSE_FEATURES)
-        # Column i holds the digits of i.
-        vectors = np.arange(count) // base ** np.arange(coordinates.n)[::-1, None] % base
-        return _Basis(coordinates, partial(_waves, np.pi * vectors))
-
-
-def _waves(frequencies: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return np.cos(points @ frequencies)
+        _count([base] * coordinates.n, MAX_DENSE_FEATURES)
+        return _Basis(coordinates, partial(waves, base))
 
 
 @storable
@@ -189,22 +183,7 @@ class RadialBasis(_OverBounds):
         coordinates = self._coordinates(space)
         counts = self._counts("n_centers", coordinates, low=2)
         _count(counts.tolist(), MAX_DENSE_FEATURES)
-        return _Basis(coordinates, partial(_bumps, counts, number("width", self.width, 1e-3)))
-
-
-@cached_njit
-def _bumps(counts: np.ndarray, width: float, points: np.ndarray) -> np.ndarray:
-    # A Gaussian is the product of one Gaussian along each axis.
-    bumps = np.ones((len(points), counts.prod()))
-    for row, point in enumerate(points):
-        done = 1
-        for axis in range(len(counts) - 1, -1, -1):
-            for center in range(counts[axis] - 1, -1, -1):
-                along = math.exp(-0.5 * ((point[axis] * (counts[axis] - 1) - center) / width) ** 2)
-                for later in range(done):
-                    bumps[row, center * done + later] = along * bumps[row, later]
-            done *= counts[axis]
-    return bumps
+        return _Basis(coordinates, partial(bumps, counts, number("width", self.width, 1e-3)))
 
 
 def _count(factors: list[int], limit: int) -> int:

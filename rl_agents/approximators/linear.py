@@ -15,7 +15,7 @@ from rl_agents.compiling import jitable_methods
 
 def semi_gradient_step(function: Any, x: np.ndarray, a: int, target: float, rate: float) -> float:
     """w ← w + α [target - Q(x, a)] ∇Q(x, a)"""
-    delta = td_error(target, function.values(x)[a])
+    delta = td_error(target, function.value(x, a))
     function.ascend(x, a, rate * delta)
     return delta
 
@@ -27,12 +27,15 @@ class Tiles(NamedTuple):
     weights: np.ndarray
     sums: np.ndarray
 
+    def value(self, x: np.ndarray, a: int) -> float:
+        total = 0.0
+        for tile in x:
+            total += self.weights[tile, a]
+        return total
+
     def values(self, x: np.ndarray) -> np.ndarray:
         for a in range(len(self.sums)):
-            total = 0.0
-            for tile in x:
-                total += self.weights[tile, a]
-            self.sums[a] = total
+            self.sums[a] = self.value(x, a)
         return self.sums
 
     move_toward = semi_gradient_step
@@ -56,18 +59,24 @@ class Dense(NamedTuple):
     offset: float
     sums: np.ndarray
 
+    def value(self, x: np.ndarray, a: int) -> float:
+        return self.add_up(x, a, a + 1)[a]
+
     def values(self, x: np.ndarray) -> np.ndarray:
-        # Four sums side by side, since each addition has to wait for the one before it.
-        w, rest = self.weights, len(x) % 4
-        for a in range(len(self.sums)):
-            first, second, third, fourth = self.offset, 0.0, 0.0, 0.0
-            for i in range(rest):
-                first += w[i, a] * x[i]
-            for i in range(rest, len(x), 4):
-                first, second = first + w[i, a] * x[i], second + w[i + 1, a] * x[i + 1]
-                third, fourth = third + w[i + 2, a] * x[i + 2], fourth + w[i + 3, a] * x[i + 3]
-            self.sums[a] = (first + second) + (third + fourth)
-        return self.sums
+        return self.add_up(x, 0, len(self.sums))
+
+    def add_up(self, x: np.ndarray, first: int, stop: int) -> np.ndarray:
+        w, sums, n_fours = self.weights, self.sums, len(x) // 4
+        sums.fill(self.offset)
+        for four in range(n_fours):  # since each addition to a sum has to wait for the one before it
+            i = 4 * four
+            x0, x1, x2, x3 = x[i], x[i + 1], x[i + 2], x[i + 3]
+            for a in range(first, stop):
+                sums[a] += (w[i, a] * x0 + w[i + 1, a] * x1) + (w[i + 2, a] * x2 + w[i + 3, a] * x3)
+        for i in range(4 * n_fours, len(x)):
+            for a in range(first, stop):
+                sums[a] += w[i, a] * x[i]
+        return sums
 
     move_toward = semi_gradient_step
 
@@ -78,7 +87,7 @@ class Dense(NamedTuple):
     def move_along_trace(
         self, e: np.ndarray, x: np.ndarray, a: int, target: float, rate: float, decay: float
     ) -> float:
-        delta = td_error(target, self.values(x)[a])
+        delta = td_error(target, self.value(x, a))
         for entry in range(len(e)):
             e[entry] = decay * e[entry] if abs(e[entry]) > 1e-100 else 0.0  # denormal numbers are slow
         for feature in range(len(x)):

@@ -65,7 +65,7 @@ class Driver:
         settings = self._read_settings(self.agent)
         for index, new in enumerate(settings):
             if new is not (old := self._settings[index]) and new != old:
-                curve = isinstance(old, float) and isinstance(new, float) and self._curves[index]
+                curve = isinstance(old, float) and self._curves[index]
                 if not (curve and self.agent._curves.retune(self._names[index], new, curve)):
                     return False
         self._settings = settings

@@ -139,10 +139,9 @@ class Curves:
         known = self._known.get(name)
         if known and known[0] is schedule and known[1] == run:
             return known[3]
-        if known and isinstance(schedule, float) and len((curve := known[3]).samples) == 1:
-            curve.samples[0] = number(name, schedule, 0, high)
-        else:
-            curve = make_curve(name, schedule, run, high)
+        if known and self.retune(name, schedule, known[3]):
+            return known[3]
+        curve = make_curve(name, schedule, run, high)
         self._known[name] = schedule, run, high, curve
         return curve
 
@@ -151,13 +150,9 @@ class Curves:
 
     def retune(self, name: str, value: Any, curve: Curve) -> bool:
         """Have the constant `curve`, which a loop reads, follow the setting's new `value`, if it can."""
-        _, run, high, _ = self._known[name]
-        return self.of(name, value, run, high) is curve
-
-
-def _samples(name: str, schedule: Callable[[float], Any]) -> np.ndarray:
-    values = [schedule(1 - part / CALLABLE_GRID) for part in range(CALLABLE_GRID + 1)]
-    try:
-        return np.array(values, float).reshape(len(values))
-    except (TypeError, ValueError, OverflowError):
-        raise TypeError(f"Each value of {name} must be one number, but the first is {values[0]!r}") from None
+        _, run, high, latest = self._known[name]
+        is_allowed = isinstance(value, float) and 0 <= value <= high and value < math.inf
+        if not is_allowed or curve is not latest or len(curve.samples) != 1:
+            return False
+        curve.samples[0], self._known[name] = value, (value, run, high, curve)
+        return True
