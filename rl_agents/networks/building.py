@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
@@ -18,6 +19,8 @@ from rl_agents.networks.rows import Rows
 from rl_agents.networks.torch_network import TorchNetwork
 
 Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
+
+_towers: WeakKeyDictionary[nn.Module, tuple[Any, dict[int, images.Tower]]] = WeakKeyDictionary()
 
 
 def why_torch(
@@ -62,7 +65,7 @@ def build_network(
         return TorchNetwork(trunk, branches, rows, parameters, optimizer or state)
     if optimizer:
         state = optimizers.twin_of(optimizer, parameters)
-    if not why_torch(branches, rows, optimizer, trunk):
+    if not why_torch(branches, rows, None, trunk):
         return _compile(trunk, branches, rows.size, capacity, parameters, state)
     return _compile_images(trunk, branches, rows, capacity, parameters, state) or TorchNetwork(
         trunk, branches, rows, parameters, state
@@ -138,23 +141,35 @@ def _compile_images(
         or _why_no_mlp(nn.Sequential(*shared), branches)
     ):
         return None
-
-    def dense(trunk: nn.Module, branches: Sequence[nn.Module], n_inputs: int) -> CompiledNetwork:
-        network = _compile(trunk, branches, n_inputs, capacity, parameters, optimizer)
-        return network._replace(differentiates_inputs=True)
-
     parts, n_features = [], 0
     for part in rows.parts:
-        module, tower, width = by_key[part.key], None, spaces.flatdim(part.space)
-        if part.is_image:
-            top = dense(nn.Identity(), [module.linear], mlp.layers_of(module.linear)[0][0].in_features)
-            divisor = 255 if rows.normalize_images else 1
-            new_pass = partial(convolutions.Convolutions, module.cnn, part.space.shape, divisor, parameters)
-            tower = images.Tower(images.Team(new_pass, capacity), images.Team(new_pass, capacity), top)
-            width = top.n_first_outputs
+        tower = _tower(by_key[part.key], part.space, rows, capacity, parameters) if part.is_image else None
+        width = tower.dense.n_first_outputs if tower else spaces.flatdim(part.space)
         parts.append(images.Part(part.columns, slice(n_features, n_features + width), tower))
         n_features += width
-    return images.ImageNetwork(parts, dense(nn.Sequential(*shared), branches, n_features))
+    head = _compile(nn.Sequential(*shared), branches, n_features, capacity, parameters, optimizer)
+    return images.ImageNetwork(parts, head._replace(differentiates_inputs=True))
+
+
+def _tower(
+    module: NatureCNN, space: Any, rows: Rows, capacity: int, parameters: flat.FlatParameters
+) -> images.Tower:
+    """Kept for the next `learn`, since touching a new one's memory takes as long as two updates."""
+    divisor = 255 if rows.normalize_images else 1
+    places = [array.ctypes.data for tensor in module.parameters() for array in parameters.arrays(tensor)]
+    plan = repr(module), space.shape, divisor, torch.get_num_threads(), places
+    if module not in _towers or _towers[module][0] != plan:
+        _towers[module] = plan, {}
+    by_capacity = _towers[module][1]
+    if capacity not in by_capacity:
+        new_pass = partial(convolutions.Convolutions, module.cnn, space.shape, divisor, parameters)
+        n_inputs = mlp.layers_of(module.linear)[0][0].in_features
+        dense = _compile(
+            nn.Identity(), [module.linear], n_inputs, capacity, parameters, optimizers.no_optimizer()
+        )
+        teams = images.Team(new_pass, capacity), images.Team(new_pass, capacity)
+        by_capacity[capacity] = images.Tower(*teams, dense._replace(differentiates_inputs=True))
+    return by_capacity[capacity]
 
 
 def _is_stock(extractor: nn.Module, is_image: bool) -> bool:

@@ -1,5 +1,6 @@
 """Outputs for batches of any size, from a network that is kept from one call to the next."""
 
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -20,10 +21,12 @@ class Evaluator(Snapshot):
     def __init__(self, root: nn.Module, build: Callable[[int], Network]) -> None:
         self._piece = rows_per_piece(root)
         self._network = build(self._piece)
+        self._lock = threading.Lock()  # the network has room for one batch
         super().__init__(root)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         if len(rows) <= self._piece:
-            return self._network.evaluate(rows).astype(float)
+            with self._lock:
+                return self._network.evaluate(rows).astype(float)
         starts = range(0, len(rows), self._piece)
         return np.concatenate([self(rows[start : start + self._piece]) for start in starts])

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ aligned_zeros, aligned_empty = partial(aligned, np.zeros), partial(aligned, np.e
 class FlatParameters:
     """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there.
 
-    Each trainable parameter's `grad` becomes a view of `gradient`.
+    Each trainable parameter's `grad` likewise becomes a view of `gradient`.
     """
 
     def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor]) -> None:
@@ -39,19 +40,26 @@ class FlatParameters:
             raise ValueError("A network needs parameters, all of one type and on one device.")
         if self.tensors[0].dtype != torch.float32:
             raise ValueError(f"A network's parameters must be float32, not {self.tensors[0].dtype}.")
-        *starts, size = itertools.accumulate((tensor.numel() for tensor in self.tensors), initial=0)
+        *starts, self._size = itertools.accumulate((tensor.numel() for tensor in self.tensors), initial=0)
         self.offsets = dict(zip(self.tensors, starts, strict=True))
-        self.first_free = size - sum(tensor.numel() for tensor in free)
-        self.values = self.tensors[0].new_empty(0).set_(self.tensors[0].untyped_storage())
-        if len(self.values) != size or not all(
-            map(torch.Tensor.is_set_to, self.tensors, self.split(self.values))
-        ):
-            self.values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
-            for tensor, view in zip(self.tensors, self.split(self.values), strict=True):
+        self.first_free = self._size - sum(tensor.numel() for tensor in free)
+        if (values := self._flat_behind(self.tensors)) is None:
+            values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
+            for tensor, view in zip(self.tensors, self.split(values), strict=True):
                 tensor.data = view
-        self.gradient = torch.from_numpy(aligned_zeros(size)).to(self.values.device)
-        for tensor, view in zip(self.tensors, self.split(self.gradient), strict=True):
+        if (gradient := self._flat_behind([tensor.grad for tensor in self.tensors])) is None:
+            gradient = torch.from_numpy(aligned_zeros(self._size)).to(values.device)
+        for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
             tensor.grad = view if tensor.requires_grad else None
+        self.values, self.gradient = values, gradient
+
+    def _flat_behind(self, views: Sequence[Any]) -> torch.Tensor | None:
+        """The flat tensor that `split` gave these views of, if there is one."""
+        if any(view is None for view in views):
+            return None
+        flat = views[0].new_empty(0).set_(views[0].untyped_storage())
+        fits = len(flat) == self._size and all(map(torch.Tensor.is_set_to, views, self.split(flat)))
+        return flat if fits else None
 
     def split(self, flat: torch.Tensor) -> list[torch.Tensor]:
         """Views of `flat`, shaped like `tensors`."""

@@ -1,6 +1,7 @@
 """The networks behind SB3's `DQNPolicy`."""
 
 import functools
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class QNetworks:
 
     def __init__(self, policy: DQNPolicy, capacity: int) -> None:
         self.capacity, self._policy = capacity, policy
+        self._lock = threading.Lock()  # the networks have room for one batch
         self._dueling = isinstance(getattr(policy.q_net, "q_net", None), DuelingHead)
         self.online = self._function(policy.q_net, policy.optimizer)
         self.target = self._function(policy.q_net_target, None)
@@ -74,7 +76,8 @@ class QNetworks:
         q = np.empty((len(rows), self.online.passing.shape[1]), np.float32)
         for start in range(0, len(rows), self.capacity):
             piece = slice(start, start + self.capacity)
-            self.online.read(self.online.network.evaluate(rows[piece]), q[piece])
+            with self._lock:
+                self.online.read(self.online.network.evaluate(rows[piece]), q[piece])
         return q
 
     def _function(self, module: Any, optimizer: Any) -> QFunction:

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -145,6 +146,15 @@ def test_predict_explores_row_by_row():
     expected[model.predict(0, deterministic=True)[0]] = 0.7
     assert model.action_probabilities(0) == pytest.approx(expected)
     assert np.bincount(model.predict(states)[0]) / len(states) == pytest.approx(expected, abs=0.015)
+
+
+def test_threads_may_predict_at_once():
+    model = DQN("MlpPolicy", "CartPole-v1")
+    batches = np.random.default_rng(0).normal(size=(300, 500, 4))
+    with ThreadPoolExecutor(4) as threads:
+        np.testing.assert_array_equal(
+            [*map(model.action_values, batches)], [*threads.map(model.action_values, batches)]
+        )
 
 
 POLICIES = {

@@ -1,4 +1,6 @@
 import copy
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -85,6 +87,29 @@ def test_outputs_and_gradients_equal_autograd(space, normalize):
     for batch in (encoded.repeat(27, axis=0), encoded[:, 1:]):
         with pytest.raises(ValueError, match="capacity"):
             network.forward(batch)
+
+
+def test_a_network_that_is_built_again_follows_the_module_and_does_not_outlive_it():
+    space, trunk, head = images(1, 36, 36), NatureCNN(images(1, 36, 36), 8), nn.Linear(8, 2)
+    x, parameters = sample(space, 3, np.random.default_rng(0)), trunk.parameters
+    for change in (
+        lambda: None,
+        lambda: trunk.linear.__setitem__(1, nn.Tanh()),
+        lambda: nn.utils.vector_to_parameters(2 * nn.utils.parameters_to_vector(parameters()), parameters()),
+        trunk.zero_grad,
+    ):
+        change()
+        network = build_network([head], Rows(space), 3, trunk=trunk)
+        expected = head(trunk(torch.tensor(x) / 255))
+        network.zero_grad()
+        np.testing.assert_allclose(network.forward(x.reshape(3, -1)), expected.detach(), atol=1e-5)
+        network.backward(np.ones((3, 2)))
+        bias = trunk.cnn[0].bias
+        torch.testing.assert_close(bias.grad, torch.autograd.grad(expected.sum(), bias)[0])
+    weights = weakref.ref(network._parts[0].tower.dense.parameters)
+    network = trunk = parameters = change = expected = bias = None
+    gc.collect()
+    assert weights() is None
 
 
 def test_patches_get_one_number_exactly_when_they_are_equal():
