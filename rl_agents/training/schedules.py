@@ -156,3 +156,11 @@ class Curves:
             return False
         curve.samples[0], self._known[name] = value, (value, run, high, curve)
         return True
+
+
+def _samples(name: str, schedule: Callable[[float], Any]) -> np.ndarray:
+    values = [schedule(1 - part / CALLABLE_GRID) for part in range(CALLABLE_GRID + 1)]
+    try:
+        return np.array(values, float).reshape(len(values))
+    except (TypeError, ValueError, OverflowError):
+        raise TypeError(f"Each value of {name} must be one number, but the first is {values[0]!r}") from None
