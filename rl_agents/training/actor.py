@@ -201,7 +201,9 @@ class Actor(BaseAlgorithm):
 
     def take_raw_observations(self) -> None:
         """Let a loaded model that was trained under `VecNormalize` act without it. It can then no longer learn."""
-        self._takes_raw_observations = self._normalization is not None and self._vec_normalize_env is None
+        self._takes_raw_observations = (
+            self._normalization is not None and self.get_vec_normalize_env() is None
+        )
 
     def _view_of(self, observation: Any, action_masks: Any = None) -> tuple[View, bool]:
         """The encoded observations and their legal actions, and whether they came as a batch."""

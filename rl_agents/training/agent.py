@@ -248,7 +248,7 @@ class Agent(SafeSaving, Actor):
 
     def _get_progress(self) -> dict[str, Any]:
         """Numbers, strings and arrays, in lists and dictionaries. Subclasses add theirs."""
-        normalizer = self._vec_normalize_env
+        normalizer = self.get_vec_normalize_env()
         return {
             "num_timesteps": self.num_timesteps,
             "episodes": self._episode_num,
