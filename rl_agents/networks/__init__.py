@@ -1,7 +1,8 @@
-"""Torch modules behind one small NumPy-facing interface, compiled where they are plain MLPs on the CPU.
+"""Torch modules behind one small NumPy-facing interface, compiled for MLPs and NatureCNNs on the CPU.
 
 A network maps flat rows (see `Rows`) through a trunk and one or more parallel branches, whose outputs
-stand side by side. `CompiledNetwork` documents the methods that it shares with `TorchNetwork`.
+stand side by side. `CompiledNetwork` documents the methods that it shares with `ImageNetwork` and
+`TorchNetwork`.
 """
 
 from rl_agents.networks.building import Network, build_network, why_torch

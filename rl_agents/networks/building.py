@@ -1,4 +1,4 @@
-"""Choosing between the compiled network and the torch one."""
+"""Choosing what runs some modules: the compiled network, the one for images, or torch."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -29,7 +29,7 @@ def why_torch(
     optimizer: torch.optim.Optimizer | None = None,
     trunk: nn.Module | None = None,
 ) -> str | None:
-    """Why `build_network` would not compile these modules, or None if it would."""
+    """Why only Python could call the network of these modules, or None if a compiled loop can."""
     tensors = _parameters_of(branches, trunk)
     return (
         _why_no_kernels(tensors)
@@ -137,6 +137,7 @@ def _compile_images(
         or any(map(has_hooks, trunk.modules()))
         or any(map(has_gradient_hooks, parameters.tensors))
         or [*by_key] != [part.key for part in rows.parts]
+        or len({*by_key.values()}) < len(by_key)  # a tower remembers one pass
         or not all(_is_stock(by_key[part.key], part.is_image) for part in rows.parts)
         or _why_no_mlp(nn.Sequential(*shared), branches)
     ):

@@ -68,9 +68,12 @@ class Convolutions:
             grid = np.arange(height * width).reshape(height, width)
             windows = sliding_window_view(grid, (size, size))[::stride, ::stride]
             height, width = windows.shape[:2]
+            if module.weight[0].numel() != size * size * self._tables[-1].shape[1]:
+                raise ValueError(f"{module} does not fit the channels that it is given.")
             self._patches.append(Patches(windows.reshape(height * width, -1), capacity))
             self._tables.append(aligned_empty(capacity * height * width, module.out_channels))
             self._layers.append(_new_layer(module, size, cell, parameters))
+        self._n_features = height * width * self._tables[-1].shape[1]
         self._deltas = [aligned_empty(*table.shape) for table in self._tables[1:]]
         self._keys: list[np.ndarray] = []
         self._numbers = keys = np.zeros((0, 0), np.uint32)
@@ -83,6 +86,8 @@ class Convolutions:
 
     def forward(self, images: np.ndarray, features: np.ndarray) -> None:
         """Write a row of `features` for each row of `images`."""
+        if features.shape[1] != self._n_features:
+            raise ValueError(f"A layer of {features.shape[1]} inputs is given {self._n_features} features.")
         pixels = np.ascontiguousarray(images.reshape(len(images), *self._shape)[self._crop])
         numbers, cells = self._patches[0].find(
             pixels.reshape(-1, math.prod(pixels.shape[1:])).view(np.uint32)

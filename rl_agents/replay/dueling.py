@@ -8,7 +8,7 @@ from stable_baselines3.common.torch_layers import create_mlp
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
-from rl_agents.compiling import Kernel
+from rl_agents.compiling import Kernel, jitable
 
 
 class DuelingHead(nn.Module):
@@ -44,7 +44,7 @@ def join_streams(streams: np.ndarray, q: np.ndarray) -> None:
     """Write Q for rows of advantages followed by the value."""
     n_actions = q.shape[1]
     for i in range(len(streams)):
-        offset = streams[i, n_actions] - streams[i, :n_actions].sum() / n_actions
+        offset = streams[i, n_actions] - _total(streams[i, :n_actions]) / n_actions
         for a in range(n_actions):
             q[i, a] = streams[i, a] + offset
 
@@ -54,6 +54,14 @@ def split_gradient(q_gradient: np.ndarray, streams: np.ndarray) -> None:
     """Write the gradient of the advantages and the value, given that of Q."""
     n_actions = q_gradient.shape[1]
     for i in range(len(q_gradient)):
-        streams[i, n_actions] = total = q_gradient[i].sum()
+        streams[i, n_actions] = total = _total(q_gradient[i])
         for a in range(n_actions):
             streams[i, a] = q_gradient[i, a] - total / n_actions
+
+
+@jitable
+def _total(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:  # `sum` would make each process import Numba's linear algebra, and SciPy
+        total += value
+    return total

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_agents.compiling import Kernel, jitable, jitable_methods, uniform
+from rl_agents.networks.rows import LARGEST
 from rl_agents.replay.frames import Frames
 from rl_agents.replay.priorities import SumTree
 
@@ -16,7 +17,6 @@ HEAD, SIZE = range(2)
 UNIFORM, PRIORITIZED, IN_ORDER = range(3)
 
 TRANSITION = np.dtype([("reward", np.float32), ("action", np.int32), ("end", np.int8)], align=True)
-_LARGEST_REWARD = float(np.finfo(np.float32).max)
 
 
 class Step(NamedTuple):
@@ -92,7 +92,7 @@ def prepare_kernels(memory: Memory, step: Step, batch: Batch) -> None:
 def _add(memory: Memory, step: Step) -> None:
     capacity, frames = len(memory.transitions), memory.frames
     for reward in step.reward:
-        if not abs(reward) <= _LARGEST_REWARD:
+        if not abs(reward) <= LARGEST:
             raise ValueError("A reward is NaN, infinite or too large for float32")
     for env in range(memory.n_envs):
         slot = memory.counts[HEAD] + env
@@ -193,7 +193,10 @@ def _sum_rewards(memory: Memory, slot: int, reading: Reading) -> tuple[int, floa
 
 @jitable
 def _hot(row: np.ndarray) -> int:
-    return int(row.view(np.float32).argmax())
+    values, hot = row.view(np.float32), 0
+    for i in range(len(values)):  # `argmax` would make each process import Numba's linear algebra, and SciPy
+        hot = max(hot, i if values[i] else 0)
+    return hot
 
 
 @jitable

@@ -134,3 +134,17 @@ def test_torch_runs_a_changed_extractor(change):
     trunk = NatureCNN(images(1, 36, 36), 8)
     change(trunk)
     assert isinstance(build_network([nn.Linear(8, 2)], Rows(images(1, 36, 36)), 1, trunk=trunk), TorchNetwork)
+
+
+def test_torch_runs_an_extractor_that_two_images_share():
+    space = spaces.Dict(a=images(1, 36, 36), b=images(1, 36, 36))
+    trunk = CombinedExtractor(space, 4)
+    trunk.extractors["b"] = trunk.extractors["a"]
+    assert isinstance(build_network([nn.Linear(8, 2)], Rows(space), 1, trunk=trunk), TorchNetwork)
+
+
+@pytest.mark.parametrize(("shape", "cause"), [((2, 36, 36), "channels"), ((1, 44, 44), "256 features")])
+def test_an_extractor_for_other_images_is_refused(shape, cause):
+    rows, trunk = Rows(images(*shape)), NatureCNN(images(1, 36, 36), 8)
+    with pytest.raises(ValueError, match=cause):
+        build_network([nn.Linear(8, 2)], rows, 1, trunk=trunk).evaluate(np.zeros((1, rows.size), np.uint8))
