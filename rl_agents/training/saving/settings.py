@@ -118,8 +118,14 @@ def as_json(settings: Any) -> Any:
 def encode(value: Any, arrays: dict[str, torch.Tensor]) -> Any:
     """`value` as JSON. Its arrays go into `arrays`."""
     cls = type(value)
-    if cls in (int, str, bool, NoneType):
+    if cls in (int, str, bool, NoneType) or (cls is float and math.isfinite(value)):
         return value
+    if isinstance(value, list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {_KIND: "tuple", "items": encode(list(value), arrays)}
+    if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
+        return {name: encode(item, arrays) for name, item in value.items()}
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
@@ -136,12 +142,6 @@ def encode(value: Any, arrays: dict[str, torch.Tensor]) -> Any:
         name = str(len(arrays))
         arrays[name] = torch.from_numpy(np.array(value, order="C"))
         return {_KIND: "array", "name": name}
-    if isinstance(value, list):
-        return [encode(item, arrays) for item in value]
-    if isinstance(value, tuple):
-        return {_KIND: "tuple", "items": encode(list(value), arrays)}
-    if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
-        return {name: encode(item, arrays) for name, item in value.items()}
     if space := next((ancestor for ancestor in cls.__mro__ if ancestor in _SPACES), None):
         return {
             _KIND: "space",

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.serialization import config
 
 from rl_agents.compiling.interrupts import holding_ctrl_c
 from rl_agents.training.saving.zipped import check_growth
@@ -18,7 +19,9 @@ _CHUNK_BYTES = 2**18
 def write_tensors(zipped: zipfile.ZipFile, name: str, tensors: Any) -> None:
     with io.BufferedWriter(zipped.open(name, "w", force_zip64=True), _CHUNK_BYTES) as member:
         try:
-            torch.save(tensors, member)
+            # The outer file's checksum covers it.
+            with config.patch({"save.compute_crc32": False}):  # type: ignore[attr-defined]
+                torch.save(tensors, member)
         except RuntimeError as error:
             # After Ctrl-C or on a full disk, torch tries to finish the file, and that failure hides the cause.
             raise error.__context__ or error from None
