@@ -101,6 +101,8 @@ def test_a_trial_whose_values_overflow_is_pruned(rlcourse, monkeypatch):
 def test_sb3s_algorithms_and_a_configuration_of_ones_own(rlcourse):
     shown = rlcourse("zoo train --algo sb3-dqn --env Chain -n 8 -params buffer_size:8")
     assert re.search(r"Loading hyperparameters from: .*dqn\.yml", shown)
+    Path("logs/sb3_dqn").rename("logs/dqn")  # where the Zoo itself would have put it
+    assert "Mean reward: 1.00" in rlcourse("zoo enjoy --algo dqn --env Chain --no-render -n 10")
     Path("mine.py").write_text(
         "from rl_agents import Linear\n"
         "hyperparams = {'default': dict(policy='TabularPolicy', n_timesteps=9, learning_rate=Linear(0.5, 0.1))}"

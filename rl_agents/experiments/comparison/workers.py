@@ -11,17 +11,21 @@ from threadpoolctl import threadpool_limits
 from rl_agents.experiments.comparison.cluster import on_cluster
 from rl_agents.experiments.comparison.run import Bench, Outcome, Task
 from rl_agents.experiments.processes import LOST, can_fork, in_processes
+from rl_agents.planning import kernels
 
 # Workers are worth starting for more work than this.
 _SECONDS_FOR_FORKS, _SECONDS_FOR_NEW_PROCESSES = 0.15, 3.0
 # The first runs load their loops, so they say little about the rest.
 _WARM_UP_RUNS = 2
+_RUNS_THAT_NEED_COMPILED_GRADES = 100
 _DIED = "Its worker died: it crashed, or ran out of memory"
 
 
 def carry_out(bench: Bench, tasks: list[Task], n_jobs: int, cluster: object) -> Generator[list[Outcome]]:
     """The outcomes as they come, a batch at a time. A run that kills its worker fails alone."""
     n_jobs, batches = min(joblib.effective_n_jobs(n_jobs), len(tasks)), _Batches(tasks)
+    if len(tasks) >= _RUNS_THAT_NEED_COMPILED_GRADES:
+        kernels.seconds_to_interpret = 0  # or each worker would spend it anew
     if cluster is None and n_jobs <= 1:
         yield from _at_home(bench, batches.waiting, float("inf"))
     elif cluster is None and bench.is_light:

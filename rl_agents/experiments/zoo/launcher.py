@@ -4,6 +4,7 @@ import argparse
 import importlib
 import sys
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -19,6 +20,7 @@ from rl_agents.experiments.names import find_name
 from rl_agents.experiments.notation import read_value
 from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
 from rl_agents.experiments.zoo.time_limit import PatchedTimeLimit, time_limit_as
+from rl_agents.training.saving.archive import read_data
 
 
 def train(arguments: Sequence[str]) -> None:
@@ -28,14 +30,24 @@ def train(arguments: Sequence[str]) -> None:
 
 def enjoy(arguments: Sequence[str]) -> None:
     """Run the Zoo's `enjoy` on the folder `logs` by default. It unpickles, so use it on your own runs only."""
-    _launch(rl_zoo3.enjoy.enjoy, "enjoy", ["--folder", "logs", *arguments])
+    _launch(
+        rl_zoo3.enjoy.enjoy,
+        "enjoy",
+        ["--folder", "logs", *arguments],
+        dqn=SimpleNamespace(load=_load_either_dqn),
+    )
 
 
-def _launch(script: Callable[[], None], name: str, arguments: Sequence[str]) -> None:
+def _load_either_dqn(path: str, **options: Any) -> Any:
+    """The Zoo's own runs of `dqn` lie in the same folder as ours."""
+    return find_agent("DQN" if "format_version" in read_data(path) else "SB3-DQN").load(path, **options)
+
+
+def _launch(script: Callable[[], None], name: str, arguments: Sequence[str], **others: Any) -> None:
     algorithms = {agent.lower(): find_agent(agent) for agent in OUR_AGENTS} | {SB3_DQN: find_agent("SB3-DQN")}
     with (
         time_limit_as(PatchedTimeLimit),
-        mock.patch.dict(rl_zoo3.ALGOS, algorithms),
+        mock.patch.dict(rl_zoo3.ALGOS, algorithms | others),
         mock.patch.dict(HYPERPARAMS_SAMPLER, {SB3_DQN: HYPERPARAMS_SAMPLER["dqn"]}),
         mock.patch.dict(HYPERPARAMS_CONVERTER, {SB3_DQN: HYPERPARAMS_CONVERTER["dqn"]}),
         mock.patch.object(rl_zoo3.train, "ExperimentManager", Manager),
