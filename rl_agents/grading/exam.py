@@ -70,7 +70,10 @@ class Exam:
             observation = int(self.mdp.observation[state])
             for wrapper in self._wrappers:
                 observation = wrapper.observation(observation)
-            observations.append(copy.deepcopy(observation))  # a wrapper may reuse its array
+            # A wrapper may reuse its array.
+            observations.append(
+                observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
+            )
         return stack(self.observation_space, observations)
 
     def _visit(self, states: list[int]) -> Iterator[int]:

@@ -14,7 +14,7 @@ from rl_agents.planning.model import EPSILON, Floats, Model
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.proof import costly_steps, least_cost
 
-EXACT_STATES = 1000
+EXACT_STATES = 10_000
 LARGE_CHAIN_ACCURACY = 1e-9
 """Larger chains aim at an error of this share of the largest reward, and not at rounding."""
 

@@ -14,13 +14,15 @@ from rl_agents.planning.krylov import bicgstab
 from rl_agents.planning.model import Floats, Model, restricted
 from rl_agents.planning.multigrid import Level
 from rl_agents.planning.progress import Progress
+from rl_agents.planning.shape import Shape, shape_of
 
 # What the next method would cost, in operations of elimination: in all, and for each outcome.
 KRYLOV_COST = 500_000, 40
 PRECONDITIONED_COST = 2_000_000, 1000
 SPARSE_LU_COST = 200_000_000, 1000
 # The same in steps of BiCGSTAB.
-PLAIN_STEPS, SMOOTHED_STEPS, MULTIGRID_STEPS = 40, 80, 150
+PLAIN_STEPS = {Shape.MIXING: 100, Shape.SPREAD_OUT: 25, Shape.NARROW: 25}
+SMOOTHED_STEPS, MULTIGRID_STEPS = 80, 150
 
 Correction = Callable[[Floats, float], tuple[Floats, bool]]
 """Takes a residual of size 1 and the share of it that may be left. Also says whether it got that far."""
@@ -37,11 +39,10 @@ def chain_values(
         return exact
     n = chain.n_states
     V = np.zeros(n + 1) if guess is None else guess.copy()
-    mixes = chain.successor.size > n
-    if mixes and _refine(
-        chain, gamma, V, residual, partial(bicgstab, chain, gamma, progress, None, PLAIN_STEPS)
-    ):
-        return V
+    if chain.successor.size > n:  # With one outcome a state, the substitution below is quicker.
+        plain = partial(bicgstab, chain, gamma, progress, None, PLAIN_STEPS[shape_of(chain, gamma)])
+        if _refine(chain, gamma, V, residual, plain):
+            return V
     # With each component after those that it leads to, all that does not cycle is mere substitution.
     labels = strong_components(chain)
     banded, position = restricted(chain, banded_order(chain, labels))

@@ -22,7 +22,7 @@ from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
 SWEEPS_PER_POLICY = {Shape.MIXING: 24, Shape.SPREAD_OUT: 6}
-HEAD_START = {Shape.MIXING: 10_000, Shape.SPREAD_OUT: 4}
+HEAD_START = 8
 """The first stage is given up once it is this far behind halving the error with each policy."""
 SOLVES_BEFORE_MARCHING = 10
 PATIENCE = 12
@@ -85,7 +85,7 @@ class Search:
         while True:
             spread = step.change.centred(self.can_end or not any_constant)[1]
             aim = max(goal, model.rounding * step.change.size)
-            allowed = allowed / 2 or HEAD_START[self._shape] * spread
+            allowed = allowed / 2 or HEAD_START * spread
             if spread <= aim or not spread < allowed:
                 return step, spread <= aim
             # Policies improve faster and faster, so each is worth evaluating better than the last.

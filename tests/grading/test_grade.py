@@ -1,5 +1,8 @@
 """Exact grades against hand-computed and sampled answers."""
 
+import gc
+import weakref
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -182,3 +185,23 @@ def test_a_user_s_own_class_is_graded_under_its_wrappers():
 def test_rewards_in_the_millions():
     mdp = MDP.from_arrays(np.ones((1, 2, 1)), [[3e9, 4e9]])
     assert grade([0], mdp, 0.99).regret == pytest.approx(1e11)
+
+
+def test_the_optimum_is_remembered_by_gamma_and_dies_with_its_mdp():
+    mdp = MDP.from_arrays(np.ones((1, 2, 1)), [[1, 2]])
+    assert [grade([0], mdp, gamma).regret for gamma in (0.5, 0.75, 0.5)] == pytest.approx([2, 4, 2])
+    first, second = (grade([action], mdp, 0.5).solution for action in (0, 1))
+    assert first.V is second.V
+    with pytest.raises(ValueError, match="read-only"):
+        first.V[0] = 0
+    alive = weakref.ref(mdp)
+    del mdp, first, second
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_grade_keeps_the_policy_as_it_was():
+    policy = np.full(7, RIGHT)
+    result = grade(policy, FOOTBALL, 0.9)
+    policy[:] = STAY
+    assert (result.wrong_states.size, result.episode_return) == (0, pytest.approx(7))

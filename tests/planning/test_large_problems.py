@@ -1,13 +1,23 @@
 """Problems large enough for each of the solver's methods, checked by closed forms or by SciPy."""
 
 import gymnasium as gym
+import numba
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import spsolve
 
-from rl_agents.planning import UnboundedValueError, linear, policy_evaluation, solve
+from rl_agents.planning import (
+    UnboundedValueError,
+    kernels,
+    linear,
+    policy_evaluation,
+    policy_iteration,
+    solve,
+    value_iteration,
+)
+from rl_agents.planning.model import prepare
 from rl_envs import MDP
 
 
@@ -67,14 +77,55 @@ def test_scattered_successors(gamma, ending):
     assert_allclose(policy_evaluation(mdp, result.policy, gamma).V, result.V, atol=3e-6, rtol=0)
 
 
-@pytest.mark.parametrize("gamma", [0.99, 1])
-@pytest.mark.parametrize("steps", [2, 2000], ids=["sparse LU", "Krylov"])
-def test_a_random_walk_on_a_grid(gamma, steps, monkeypatch):
-    monkeypatch.setattr(linear, "MULTIGRID_STEPS", steps)
+@pytest.mark.parametrize("gamma", [0.9999, 1])
+@pytest.mark.parametrize("method", ["multigrid", "sparse LU"])
+@pytest.mark.parametrize("greed", [0, 0.5])
+def test_a_wandering_policy_on_a_grid(gamma, method, greed, monkeypatch):
+    monkeypatch.setattr(linear, "SMOOTHED_STEPS", 1)
+    monkeypatch.setattr(linear, "SPARSE_LU_COST", (0, 0))
+    if method == "multigrid":
+        monkeypatch.delattr(linear, "_sparse_lu")
+    else:
+        monkeypatch.setattr(linear, "MULTIGRID_STEPS", 1)
     mdp = grid(130)
-    policy = np.full(mdp.R.shape, 0.25)
+    policy = (1 - greed) / 4 + greed * np.eye(4)[np.random.default_rng(0).integers(4, size=mdp.n_states)]
     result, expected = policy_evaluation(mdp, policy, gamma), scipy_values(mdp, policy, gamma)
-    assert abs(result.V - expected).max() <= result.error_bound + 1e-10 * abs(expected).max() < 1e-4
+    assert abs(result.V - expected).max() <= result.error_bound + 1e-9 * abs(expected).max()
+    assert result.error_bound < 1e-7 * abs(expected).max()
+
+
+@pytest.mark.parametrize(("gamma", "ending"), [(0.95, False), (0.95, True), (1, True)])
+def test_a_dense_model(gamma, ending):
+    rng, n = np.random.default_rng(0), 190
+    T, R = rng.dirichlet(np.full(n, 0.1), (n, 3)), -rng.random((n, 3))
+    T[T < 1e-6] = 0
+    legal = np.column_stack([rng.random((n, 2)) < 0.8, np.ones(n, bool)])
+    mdp = MDP.from_arrays(T / T.sum(axis=2, keepdims=True), R, terminal=range(20 * ending), legal=legal)
+    assert prepare(mdp).model.matrix.size
+    best = solve(mdp, gamma)
+    V = scipy_values(mdp, np.eye(3)[best.policy], gamma)
+    Q = np.where(mdp.legal, mdp.R + gamma * (moves(mdp) @ V).reshape(n, 3), -np.inf)
+    assert_allclose(Q.max(axis=1), V, atol=1e-9)
+    sweeps = (value_iteration(mdp, gamma, sweep=sweep) for sweep in ("synchronous", "asynchronous"))
+    for result in (best, policy_iteration(mdp, gamma), solve(mdp, gamma, horizon=2000), *sweeps):
+        assert_allclose(result.Q, Q, atol=2e-6)
+    mixed = mdp.legal / mdp.legal.sum(axis=1, keepdims=True)
+    for keywords in ({}, {"method": "iterative"}, {"horizon": 2000}):
+        assert_allclose(
+            policy_evaluation(mdp, mixed, gamma, **keywords).V, scipy_values(mdp, mixed, gamma), atol=2e-6
+        )
+
+
+def test_threads_change_nothing(monkeypatch):
+    def answers():
+        mdp = scattered(2000, 0.01)
+        timed, best = solve(mdp, 1, horizon=40), solve(mdp, 0.99)
+        return timed.V, timed.policy_at(17), best.Q, policy_evaluation(mdp, best.policy, 1, horizon=40).V
+
+    alone = answers()
+    monkeypatch.setattr(kernels, "OUTCOMES_PER_THREAD", 1000)
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+    assert_equal(answers(), alone)
 
 
 def test_a_chain_of_100_000_states():
@@ -99,3 +150,10 @@ def test_one_earning_cell_in_a_large_grid_is_found():
     mdp = grid(100)
     with pytest.raises(UnboundedValueError, match=r"\+inf"):
         solve(changed(mdp, mdp.reward + 5 * (mdp.next_state == 5050), mdp.terminated), 1)
+
+
+def test_policy_iteration_does_not_chase_rounding_among_ties():
+    mdp = grid(120)
+    result = policy_iteration(mdp, 0.99, max_iterations=100)
+    assert result.converged
+    assert_allclose(result.V, solve(mdp, 0.99).V, atol=1e-6, rtol=0)
