@@ -1,215 +1,306 @@
-"""`solve` against QuantEcon's DiscreteDP and mdpsolver, at the same tolerance.
+"""Sizes are about 100, 10,000 and 100,000 states; `warehouse` has 40, 1,000 and 10,000, and `dense` 30, 300 and
+1,000. `benchmarks/planning_problems.py` describes each family. `pig` and `epidemic` played no part in tuning;
+the others did. γ is 0.99 unless given. Both sides have their tables built beforehand, except in the row of the
+million-state grid, where we build ours anew for each call. `grade` and its peer both know the optimum.
 
-    .venv-bench/bin/python benchmarks/planning.py [--families grid maze] [--sizes 1000] [--gammas 0.99]
-
-Only the solving call is timed: every side's model is built beforehand. Each of a peer's methods runs in a
-forked process, which is killed once it cannot matter; the peer's figure is that of its fastest method.
+In each cell the peer is the fastest of its methods whose values agree with ours, dense or sparse as suits it:
+QuantEcon's value, policy and modified policy iteration (5, 20 or 100 sweeps); mdpsolver's parallel and
+Gauss-Seidel solvers, up to the usual size; SciPy's LU and BiCGSTAB. At γ = 1, which the libraries refuse, it is
+value iteration in SciPy with no error bound. A peer is stopped at three times our time, or 0.3 s. Peers compile
+before they are timed, so for a cold start see the rows of first calls, which time whole processes.
 """
 
-import argparse
-import contextlib
-import fcntl
-import itertools
-import multiprocessing
-import statistics
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any, NamedTuple
+import copy
+import dataclasses
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache, partial
 
-import mdpsolver
-import numpy as np
-from planning_problems import FAMILIES, MAIN
-from quantecon.markov import DiscreteDP
-from timing import print_table, seconds, take_turns
+from benchmarks.timing import Race, Row, repeated, timed
 
-from rl_agents.planning import solve
-from rl_envs import MDP
+TITLE = "Planning and grading"
+FAMILIES = (
+    "racetrack",
+    "corridors",
+    "replacement",
+    "warehouse",
+    "dense",
+    "taxi",
+    "forest",
+    "sailing",
+    "pig",
+    "epidemic",
+)
+SIZES = {"warehouse": (40, 1000, 10_000), "dense": (30, 300, 1000)}
+USUAL_SIZES = (100, 10_000, 100_000)
+LIBRARIES = "QuantEcon, mdpsolver"
 
-TOL = 1e-6
-# The peers' tolerance is on the policy's loss, which is twice the error of the values.
-PEER_TOL = 2 * TOL
-CAP_FACTOR, CAP_SECONDS, REMATCH_SECONDS = 3, 0.5, 0.15
 
-Method = Callable[[], tuple[float, np.ndarray]]
+@cache
+def problem(family: str, size: int):
+    from benchmarks import peer_planning, planning_problems
+
+    mdp = getattr(planning_problems, family)(size)
+    return mdp, peer_planning.Tables(mdp)
 
 
-class Timing(NamedTuple):
-    seconds: float
-    method: str | None = None
-    error: float = 0.0
+def policy_for(mdp, kind: str):
+    import numpy as np
 
-    def __str__(self) -> str:
-        if self.method is None:
-            return f"> {milliseconds(self.seconds)}"
-        return f"{milliseconds(self.seconds)} {self.method}" + (
-            f", off by {self.error:.0e}" * (self.error > 2 * TOL)
+    if kind == "uniform":
+        return np.full(mdp.R.shape, 1 / mdp.n_actions)
+    return np.random.default_rng(0).integers(mdp.n_actions, size=mdp.n_states)
+
+
+def against(ours, methods) -> Race:
+    """`ours()` gives values, and `methods()` lists the peer's. They are tried after our first, cold, call."""
+
+    @cache
+    def peer():
+        import numpy as np
+
+        from benchmarks.peer_planning import fastest
+
+        answers = []
+        seconds = timed(lambda _: answers.append(np.ravel(ours()))).seconds
+
+        def agrees(theirs):
+            return np.allclose(np.ravel(theirs)[: answers[0].size], answers[0], rtol=1e-6, atol=1e-5)
+
+        name, side = fastest(methods(), max(3 * seconds, 0.3), agrees)
+        print(f"  peer: {name}", file=sys.stderr)
+        return side
+
+    return Race(repeated(ours), lambda count: timed(peer(), count))
+
+
+def rows(families, call: str, beside: str, race, *arguments):
+    for family in families:
+        sizes = SIZES.get(family, USUAL_SIZES)
+        yield Row(family, call, beside, lambda n, f=family: race(*problem(f, n), *arguments), sizes)
+
+
+def solving(mdp, tables, gamma, fresh=False):
+    from benchmarks import peer_planning as peer
+    from rl_agents.planning import solve
+
+    def methods():
+        if gamma == 1:
+            return [peer.Method("SciPy", partial(peer.value_iteration, tables, gamma))]
+        found = peer.quantecon_methods(tables, gamma, "mpi", "pi", "mpi 5", "mpi 100", "vi")
+        updates = ("standard", "gs") if mdp.reward.size < 500_000 and mdp.n_states < 20_000 else ()
+        return found + [peer.mdpsolver_method(tables, gamma, "mpi", update) for update in updates]
+
+    return against(lambda: solve(copy.copy(mdp) if fresh else mdp, gamma).V, methods)
+
+
+def with_horizon(mdp, tables):
+    from quantecon.markov import backward_induction
+
+    from benchmarks import peer_planning as peer
+    from rl_agents.planning import solve
+
+    def methods():
+        problem = peer.quantecon(tables, 1)
+        backward_induction(problem, 1)
+        return [peer.Method("QuantEcon", lambda: backward_induction(problem, 100)[0][0])]
+
+    return against(lambda: solve(mdp, 1, horizon=100).V, methods)
+
+
+def iterating_values(mdp, tables, sweep):
+    import numpy as np
+
+    from benchmarks import peer_planning as peer
+    from rl_agents.planning import value_iteration
+
+    def methods():
+        if sweep == "asynchronous":
+            return [peer.mdpsolver_method(tables, 0.9, "vi", "gs")]
+        by_hand = peer.Method("SciPy", partial(peer.value_iteration, tables, 0.9))
+        return [by_hand, *peer.quantecon_methods(tables, 0.9, "vi", v_init=np.zeros(tables.S))]
+
+    return against(lambda: value_iteration(mdp, 0.9, sweep=sweep).V, methods)
+
+
+def iterating_policies(mdp, tables):
+    from benchmarks import peer_planning as peer
+    from rl_agents.planning import policy_iteration
+
+    start = mdp.R.argmax(axis=1)
+
+    def methods():
+        by_hand = peer.Method("SciPy", partial(peer.policy_iteration, tables, 0.99, start))
+        return [by_hand, *peer.quantecon_methods(tables, 0.99, "pi")]
+
+    return against(lambda: policy_iteration(mdp, 0.99, initial=start).V, methods)
+
+
+def evaluating(mdp, tables, kind, gamma, method="direct"):
+    from benchmarks import peer_planning as peer
+    from rl_agents.planning import policy_evaluation
+
+    policy = policy_for(mdp, kind)
+    ways = (peer.krylov_values, peer.lu_values) if method == "direct" else (peer.swept_values,)
+    methods = [
+        peer.Method(f.__name__, partial(peer.with_action_values, f, tables, policy, gamma)) for f in ways
+    ]
+    return against(lambda: policy_evaluation(mdp, policy, gamma, method=method).V, lambda: methods)
+
+
+def by_scipy(mdp, tables, policy):
+    """The methods that give the start value of `policy()`."""
+    from benchmarks import peer_planning as peer
+
+    return [
+        peer.Method(way.__name__, lambda way=way: (mdp.initial * way(tables, policy(), 0.99)).sum())
+        for way in (peer.krylov_values, peer.lu_values)
+    ]
+
+
+def grading_array(mdp, tables):
+    from rl_agents import grade
+
+    policy = policy_for(mdp, "arbitrary")
+    return against(lambda: grade(policy, mdp, 0.99).value, lambda: by_scipy(mdp, tables, lambda: policy))
+
+
+def grading_ppo(size):
+    import numpy as np
+    import torch
+    from stable_baselines3 import PPO
+
+    from rl_agents import grade
+    from rl_envs import MDPEnv
+
+    torch.set_num_threads(1)
+    mdp, tables = problem("taxi", size)
+    model = PPO("MlpPolicy", env := MDPEnv(mdp), seed=0)
+
+    def ask():
+        states = np.arange(mdp.n_states)
+        with torch.no_grad():
+            model.policy.predict_values(model.policy.obs_to_tensor(states)[0])
+        return model.predict(states, deterministic=True)[0]
+
+    return against(lambda: grade(model, env).value, lambda: by_scipy(mdp, tables, ask))
+
+
+def returning(mdp, tables, kind):
+    from benchmarks import peer_planning as peer
+    from rl_agents import grade
+    from rl_envs import MDPEnv
+
+    policy = policy_for(mdp, kind)
+    graded = cache(lambda: grade(policy, MDPEnv(mdp, max_episode_steps=1000), 0.99))
+    method = peer.Method("SciPy", lambda: (mdp.initial * peer.limited_values(tables, policy, 1000)).sum())
+    return against(lambda: dataclasses.replace(graded()).episode_return, lambda: [method])
+
+
+def calling_back(mdp, tables):
+    import numpy as np
+    from stable_baselines3.common.callbacks import BaseCallback
+
+    from benchmarks import peer_planning as peer
+    from rl_agents import GradeCallback, QLearning
+    from rl_envs import MDPEnv
+
+    class ByHand(BaseCallback):
+        def steps_until_due(self):
+            return 10_000 - self.n_calls % 10_000
+
+        def _on_step(self):
+            if self.n_calls % 10_000 == 0:
+                policy = self.model.predict(np.arange(mdp.n_states), deterministic=True)[0]
+                self.logger.record("value", (mdp.initial * peer.lu_values(tables, policy, 0.99)).sum())
+                self.logger.dump(self.num_timesteps)
+            return True
+
+    def side(callback):
+        return lambda count: QLearning("TabularPolicy", MDPEnv(mdp), seed=0).learn(10_000 * count, callback())
+
+    return Race(side(partial(GradeCallback, episode_return=False)), side(ByHand), least=5)
+
+
+def solve_rows():
+    yield from rows(FAMILIES, "`solve`", LIBRARIES, solving, 0.99)
+    yield from rows(("sailing", "epidemic"), "`solve`, γ = 0.9", LIBRARIES, solving, 0.9)
+    yield from rows(("racetrack", "taxi", "pig"), "`solve`, γ = 1", "SciPy", solving, 1)
+    yield from rows(("replacement", "pig"), "`solve`, horizon 100", "QuantEcon", with_horizon)
+    for call, beside, race in (
+        ("`solve`", "QuantEcon", partial(solving, gamma=0.99, fresh=True)),
+        ("`policy_evaluation`, uniform, γ = 1", "SciPy", partial(evaluating, kind="uniform", gamma=1)),
+    ):
+        sizes = (10_000, 100_000, 1_000_000)
+        yield Row(
+            "grid, 10k/100k/1M states",
+            call,
+            beside,
+            lambda n, r=race: r(*problem("grid", n)),
+            sizes,
+            rounds=0,
         )
 
 
-def milliseconds(duration: float) -> str:
-    return f"{duration * 1e3:,.0f}" if duration >= 0.1 else f"{duration * 1e3:#.3g}"
+def textbook_rows():
+    call, both = "`value_iteration`, γ = 0.9", "QuantEcon, SciPy"
+    yield from rows(("corridors", "dense", "epidemic"), call, both, iterating_values, "synchronous")
+    yield from rows(("epidemic",), f"{call}, asynchronous", "mdpsolver", iterating_values, "asynchronous")
+    yield from rows(("warehouse", "dense", "pig"), "`policy_iteration`", both, iterating_policies)
+    call = "`policy_evaluation`"
+    yield from rows(FAMILIES, f"{call}, uniform", "SciPy", evaluating, "uniform", 0.99)
+    yield from rows(("sailing", "pig"), f"{call}, uniform, γ = 1", "SciPy", evaluating, "uniform", 1)
+    call += ", iterative, γ = 0.9"
+    yield from rows(("taxi", "epidemic"), call, "SciPy", evaluating, "uniform", 0.9, "iterative")
 
 
-class QuantEcon:
-    def __init__(self, mdp: MDP) -> None:
-        self.pairs = np.divmod(np.arange(mdp.R.size), mdp.n_actions)
-        self.R, self.T = mdp.R.ravel().copy(), mdp.sparse_T()
-        self.T.indices, self.T.indptr = self.T.indices.astype(np.int32), self.T.indptr.astype(np.int32)
-
-    def methods(self, gamma: float) -> dict[str, Method]:
-        problem = DiscreteDP(self.R, self.T, gamma, *self.pairs)
-
-        def run(method: str, k: int = 20) -> tuple[float, np.ndarray]:
-            start = time.perf_counter()
-            result = problem.solve(method, epsilon=PEER_TOL, max_iter=10**9, k=k)
-            return time.perf_counter() - start, result.v
-
-        return {
-            "mpi": partial(run, "mpi"),
-            "pi": partial(run, "pi"),
-            "mpi k=5": partial(run, "mpi", 5),
-            "mpi k=100": partial(run, "mpi", 100),
-            "vi": partial(run, "vi"),
-        }
-
-
-class MdpSolver:
-    def __init__(self, mdp: MDP) -> None:
-        T, A = mdp.sparse_T(), mdp.n_actions
-
-        def nested(values: np.ndarray) -> list:
-            flat = values.tolist()
-            rows = [flat[start:stop] for start, stop in itertools.pairwise(T.indptr.tolist())]
-            return [rows[start : start + A] for start in range(0, len(rows), A)]
-
-        self.tables = {
-            "rewards": mdp.R.tolist(),
-            "tranMatProbs": nested(T.data),
-            "tranMatColumns": nested(T.indices),
-        }
-
-    def methods(self, gamma: float) -> dict[str, Method]:
-        def load() -> Any:
-            model = mdpsolver.model()
-            model.mdp(discount=gamma, **self.tables)
-            return model
-
-        # A solved model may start from its last answer, so none is used twice.
-        unused = [load()]
-
-        def run(algorithm: str, update: str, parallel: bool) -> tuple[float, np.ndarray]:
-            model = unused.pop() if unused else load()
-            duration = seconds(
-                lambda: model.solve(algorithm, PEER_TOL, update, makeFinalCheck=False, parallel=parallel)
-            )
-            return duration, np.array(model.getValueVector())
-
-        return {
-            "mpi": partial(run, "mpi", "standard", True),
-            "mpi serial": partial(run, "mpi", "standard", False),
-            "mpi gs": partial(run, "mpi", "gs", False),
-            "vi": partial(run, "vi", "standard", True),
-        }
-
-
-def forked(work: Callable[[], Any], limit: float | None = None) -> Any:
-    """What `work` returns in a child process, or None if it takes more than `limit` seconds."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def run() -> None:
-        sender.send("started")
-        sender.send(work())
-
-    child = multiprocessing.get_context("fork").Process(target=run)
-    child.start()
-    sender.close()
-    try:
-        receiver.recv()
-        return receiver.recv() if receiver.poll(limit) else None
-    finally:
-        child.kill()
-        child.join()
-
-
-def fastest(methods: dict[str, Method], cap: float, V: np.ndarray) -> Timing:
-    best = Timing(cap)
-    for name, method in methods.items():
-        # The allowance covers reading the answer back, which is not timed.
-        result = forked(method, best.seconds + 0.02 + V.size * 1e-7)
-        if result is not None and result[0] < best.seconds:
-            best = Timing(result[0], name, float(abs(result[1] - V).max()))
-    return best
-
-
-def median_of_three(side: Callable[[], float]) -> float:
-    return statistics.median(side() for _ in range(3))
-
-
-def compare(mdp: MDP, gamma: float, peers: list[dict[str, Method]]) -> list[str]:
-    def ours() -> float:
-        return seconds(lambda: solve(mdp, gamma, tol=TOL, progress=False))
-
-    V = solve(mdp, gamma, tol=TOL, progress=False).V
-    own = median_of_three(ours)
-    timings = [fastest(methods, max(CAP_SECONDS, CAP_FACTOR * own), V) for methods in peers]
-
-    # A single run in a fresh process is unfair to short runs: these are repeated, warm, taking turns.
-    quick = {
-        i: timing for i, timing in enumerate(timings) if timing.method and timing.seconds < REMATCH_SECONDS
-    }
-    if quick:
-        sides = {
-            f"{i} {name}": partial(lambda method: method()[0], method)
-            for i, timing in quick.items()
-            for name, method in peers[i].items()
-            if name == timing.method or (timing.seconds < 0.02 and forked(method, 0.02 + timing.seconds))
-        }
-        sides["ours"] = ours
-        if own < 0.005:
-            sides = {name: partial(median_of_three, side) for name, side in sides.items()}
-        medians = forked(lambda: take_turns(sides, rounds=3))
-        own = medians.pop("ours")
-        for i, timing in quick.items():
-            duration, side = min((value, side) for side, value in medians.items() if side.startswith(f"{i} "))
-            timings[i] = Timing(duration, side[2:], timing.error)
-
-    best = min(timings, key=lambda timing: timing.seconds)
-    return [milliseconds(own), *map(str, timings), f"{'> ' * (best.method is None)}{best.seconds / own:.1f}x"]
-
-
-@contextlib.contextmanager
-def holding(lock: str | None) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        if lock is not None:
-            fcntl.flock(stack.enter_context(open(lock, "a")), fcntl.LOCK_EX)
-        yield
-
-
-def rows(options: argparse.Namespace) -> Iterator[list[str]]:
-    for family, size in itertools.product(options.families, options.sizes):
-        mdp = FAMILIES[family](size)
-        libraries = QuantEcon(mdp), MdpSolver(mdp)
-        for gamma in options.gammas:
-            peers = [library.methods(gamma) for library in libraries]
-            with holding(options.lock):
-                cells = compare(mdp, gamma, peers)
-            yield [family, f"{mdp.n_states:,}", str(gamma), *cells]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(MAIN))
-    parser.add_argument("--sizes", nargs="+", type=int, default=[1_000, 10_000, 100_000, 1_000_000])
-    parser.add_argument("--gammas", nargs="+", type=float, default=[0.9, 0.99, 0.999])
-    parser.add_argument("--lock", help="a file to lock while timing a row, on a shared machine")
-    options = parser.parse_args()
-    for method in QuantEcon(FAMILIES["random"](20)).methods(0.9).values():
-        method()  # Compile it before any fork.
-    print_table(
-        ["Family", "States", "γ", "`solve` ms", "QuantEcon ms", "mdpsolver ms", "Lead"], rows(options)
+def grade_rows():
+    yield from rows(("racetrack", "pig", "epidemic"), "`grade` of an array", "SciPy", grading_array)
+    yield Row(
+        "taxi, 80/500/5k states", "`grade` of SB3's PPO", "`predict`, SciPy", grading_ppo, (80, 500, 5000)
     )
+    for kind in ("arbitrary", "uniform"):
+        yield from rows(("pig",), f"`episode_return`, 1,000 steps, {kind}", "SciPy", returning, kind)
+    yield from rows(("taxi",), "10,000 steps with `GradeCallback`", "`predict`, SciPy", calling_back)
 
 
-if __name__ == "__main__":
-    main()
+OURS = "import gymnasium as gym, rl_agents; env = gym.make('RLCourse/GridWorld-v0', size={size})\n"
+THEIRS = (
+    "import gymnasium as gym, numpy as np, rl_envs; from quantecon.markov import DiscreteDP\n"
+    "mdp = gym.make('RLCourse/GridWorld-v0', size={size}).unwrapped.mdp\n"
+    "problem = DiscreteDP(mdp.R.ravel().copy(), mdp.sparse_T(), 0.99, *np.divmod(np.arange(mdp.R.size), 4))\n"
+    "problem.solve('mpi', epsilon=2e-6)\n"
+)
+
+
+def first_call_rows():
+    """The peer's script, too, solves before it grades."""
+    policy = "[0] * env.observation_space.n"
+    scripts = {
+        "`solve`": (OURS + "rl_agents.planning.solve(env, 0.99)", THEIRS),
+        "`grade`": (
+            OURS + f"rl_agents.grade({policy}, env, 0.99)",
+            THEIRS + "problem.evaluate_policy(np.zeros(mdp.n_states, int))",
+        ),
+    }
+
+    def race(pair, size):
+        folder = tempfile.TemporaryDirectory()
+
+        def run(script):
+            command = [sys.executable, "-c", script.format(size=size)]
+            subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": folder.name}, check=True)
+
+        return Race(*(repeated(partial(run, script)) for script in pair))
+
+    for call, pair in scripts.items():
+        for size, sizes in ((5, (5, None, None)), (100, (None, 100, None))):
+            work = f"grid, {size * size:,} states"
+            yield Row(
+                work, f"a new process's first {call}", "QuantEcon", partial(race, pair), sizes, rounds=0
+            )
+
+
+GROUPS = {"solve": solve_rows, "textbook": textbook_rows, "grade": grade_rows, "first-calls": first_call_rows}

@@ -1,25 +1,92 @@
-"""The families of problems that `planning.py` solves. Each builder takes a rough number of states."""
+"""The families of problems that the planners are timed on. Each builder takes a rough number of states."""
 
 import math
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.toy_text.frozen_lake import generate_random_map
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import minimum_spanning_tree
-from scipy.stats import binom
+from scipy.stats import poisson
 
 from rl_envs import MDP
 
 SEED = 0
+MOVES = np.array([(-1, 0), (0, 1), (1, 0), (0, -1)])
 
 
-def from_outcomes(probability: np.ndarray, next_state: np.ndarray, reward: np.ndarray) -> MDP:
-    """A continuing problem from arrays that broadcast to `[states, actions, outcomes]`."""
-    columns = np.broadcast_arrays(probability, next_state, reward)
+def from_outcomes(probability, next_state, reward, terminated=False, initial=0) -> MDP:
+    """From arrays that broadcast to `[states, actions, outcomes]`."""
+    columns = np.broadcast_arrays(probability, next_state, reward, terminated)
     S, A, K = columns[0].shape
-    never = np.zeros(S * A * K, bool)
-    return MDP(S, A, np.arange(S * A + 1) * K, *(column.ravel() for column in columns), never, copy=False)
+    return MDP(S, A, np.arange(S * A + 1) * K, *(column.ravel() for column in columns), initial=initial)
+
+
+def racetrack(n: int) -> MDP:
+    """An L-shaped track with speeds 0 to 4 each way. One push in ten fails, and a crash leads back to the start."""
+    side = max(3, round(math.sqrt(n / 25 / 0.55)))
+    width = -(-side // 3)
+    cells = np.full((side + 5, side + 5), -1)
+    road = np.logical_or.outer(np.arange(side) < width, np.arange(side) >= side - width)
+    cells[:side, :side][road] = np.arange(road.sum())
+    cell, vx, vy, ax, ay, works = np.ix_(
+        range(road.sum()), range(5), range(5), [-1, 0, 1], [-1, 0, 1], [1, 0]
+    )
+    vx, vy = np.clip(vx + ax * works, 0, 4), np.clip(vy + ay * works, 0, 4)
+    x, y = np.argwhere(road).T[:, cell]
+    x, y = x + vx, y + vy
+    next_state = np.where(cells[x, y] < 0, 0, cells[x, y] * 25 + vx * 5 + vy)
+    finished = (x >= side) & (y >= side - width)
+    return from_outcomes([0.9, 0.1], next_state.reshape(-1, 9, 2), -1.0, finished.reshape(-1, 9, 2))
+
+
+def corridors(n: int) -> MDP:
+    """A square maze that is one winding corridor, with slip 0.2 and a cost per step."""
+    side = round(math.sqrt(n))
+    row, column, action, slip = np.ix_(range(side), range(side), range(4), [0, 1, 3])
+    down, right = np.moveaxis(MOVES[(action + slip) % 4], -1, 0)
+    new_row, new_column = np.clip(row + down, 0, side - 1), np.clip(column + right, 0, side - 1)
+    # Corridors are two cells wide, and their doors alternate between the two ends.
+    door = np.where(np.minimum(row, new_row) // 2 % 2, 0, side - 1)
+    new_row = np.where((row // 2 != new_row // 2) & (column != door), row, new_row)
+    next_state = (new_row * side + new_column).reshape(-1, 4, 3)
+    return from_outcomes([0.8, 0.1, 0.1], next_state, -1.0, next_state == side * side - 1)
+
+
+def replacement(n: int) -> MDP:
+    """Rust's bus engine: mileage rises by 0 to 2 a month and makes upkeep dearer, until the engine is replaced."""
+    mileage, keep, driven = np.ix_(range(n), [1, 0], range(3))
+    cost = np.where(keep, 20 * mileage / n, 10.0)
+    return from_outcomes([0.35, 0.6, 0.05], np.minimum(mileage * keep + driven, n - 1), -cost)
+
+
+def warehouse(n: int) -> MDP:
+    """Order any of 20 lot sizes, then meet a Poisson demand of up to 14 lots. The stock is counted in units."""
+    lot = max(1, n // 40)
+    stock, order, demand = np.ix_(range(n), np.arange(20) * lot, np.arange(15) * lot + lot // 3)
+    available = np.minimum(stock + order, n - 1)
+    sold = np.minimum(available, demand)
+    reward = (4.0 * sold - 2.0 * order - 0.1 * available) / lot - 5.0 * (order > 0)
+    chance = poisson.pmf(np.arange(15), 5)
+    return from_outcomes(chance / chance.sum(), available - sold, reward)
+
+
+def dense(n: int) -> MDP:
+    """Five actions, each of which may lead to any state."""
+    rng = np.random.default_rng(SEED)
+    return from_outcomes(rng.dirichlet(np.ones(n), (n, 5)), np.arange(n), rng.normal(size=(n, 5, 1)))
+
+
+def taxi(n: int) -> MDP:
+    """Taxi's rules in an open square town with a stand in each corner."""
+    side = max(2, round(math.sqrt(n / 20)))
+    stands = np.array([0, side - 1, side * (side - 1), side * side - 1, -1])
+    row, column, rider, goal, action = np.ix_(range(side), range(side), range(5), range(4), range(6))
+    down, right = np.moveaxis(np.vstack([MOVES, [(0, 0)] * 2])[action], -1, 0)
+    cell = np.clip(row + down, 0, side - 1) * side + np.clip(column + right, 0, side - 1)
+    boards = (action == 4) & (cell == stands[rider])
+    arrives = (action == 5) & (rider == 4) & (cell == stands[goal])
+    reward = np.where(arrives, 20.0, np.where((action >= 4) & ~boards, -10.0, -1.0))
+    next_state = (cell * 5 + np.where(boards, 4, rider)) * 4 + goal
+    columns = (array.reshape(-1, 6, 1) for array in np.broadcast_arrays(next_state, reward, arrives))
+    return from_outcomes(1.0, *columns, initial=6)
 
 
 def grid(n: int) -> MDP:
@@ -27,92 +94,51 @@ def grid(n: int) -> MDP:
     return MDP.from_env(gym.make("RLCourse/GridWorld-v0", size=round(math.sqrt(n))))
 
 
-def shuffled(n: int) -> MDP:
-    """The same grid with its states numbered at random."""
-    mdp = grid(n)
-    S, A = mdp.n_states, mdp.n_actions
-    order = np.random.default_rng(SEED).permutation(S)
-    rows = (order[:, None] * A + np.arange(A)).ravel()
-    lengths = np.diff(mdp.offsets)[rows]
-    offsets = np.append(0, lengths.cumsum())
-    k = np.arange(offsets[-1]) + (mdp.offsets[rows] - offsets[:-1]).repeat(lengths)
-    next_state = order.argsort()[mdp.next_state[k]]
-    return MDP(S, A, offsets, mdp.probability[k], next_state, mdp.reward[k], mdp.terminated[k], copy=False)
+def forest(n: int) -> MDP:
+    """A forest ages a year, is thinned back to half its age, or is felled. A fire may take all of it first."""
+    age, action, burns = np.ix_(range(n), range(3), [0, 1])
+    left = np.choose(action, [age, age // 2, 0 * age])
+    reward = (np.sqrt(age) - np.sqrt(left) - 0.5 * (action > 0)) * (1 - burns)
+    return from_outcomes([0.98, 0.02], np.minimum(left + 1, n - 1) * (1 - burns), reward)
 
 
-def maze(n: int) -> MDP:
-    """A random spanning tree of a square's cells, slip 0.2, 1 to pay per step until the last cell."""
-    side = round(math.sqrt(n))
-    S, cells = side * side, np.arange(side * side).reshape(side, side)
-    first = np.append(cells[:, :-1], cells[:-1])
-    second = np.append(cells[:, 1:], cells[1:])
-    lengths = 1 + np.random.default_rng(SEED).random(first.size)
-    first, second = minimum_spanning_tree(coo_array((lengths, (first, second)), shape=(S, S))).nonzero()
-    moves, across = cells.reshape(S, 1).repeat(4, axis=1), second == first + 1
-    moves[first, np.where(across, 1, 2)], moves[second, np.where(across, 3, 0)] = second, first
-    moves[-1] = S - 1
-    next_state = moves[:, (np.arange(4)[:, None] + [0, 1, 3]) % 4].ravel()
-    reward = np.where(cells.ravel() == S - 1, 0.0, -1.0).repeat(12)
-    probability = np.tile([0.8, 0.1, 0.1], S * 4)
-    return MDP(
-        S, 4, np.arange(S * 4 + 1) * 3, probability, next_state, reward, next_state == S - 1, copy=False
+def sailing(n: int) -> MDP:
+    """Sail across a square lake in eight directions. A leg costs more the nearer it is to the shifting wind."""
+    side = max(3, round(math.sqrt(n / 8)))
+    row, column, wind, course, shift = np.ix_(range(side), range(side), range(8), range(8), [-1, 0, 1])
+    down, right = (np.round(part(course * np.pi / 4)).astype(int) for part in (np.sin, np.cos))
+    cell = np.clip(row + down, 0, side - 1) * side + np.clip(column + right, 0, side - 1)
+    cost = np.array([1, 2, 3, 4, 20, 4, 3, 2])[(course - wind) % 8] * np.hypot(down, right)
+    columns = np.broadcast_arrays(cell * 8 + (wind + shift) % 8, -cost, cell == side * side - 1)
+    return from_outcomes([0.3, 0.4, 0.3], *(array.reshape(-1, 8, 3) for array in columns))
+
+
+def pig(n: int) -> MDP:
+    """The dice game for one: roll or bank, and a 1 loses the turn's points. Reach the target in few turns."""
+    target = round(math.sqrt(2 * n))
+    banked, held = np.nonzero(np.add.outer(range(target), range(target)) < target)
+    number = np.zeros((target + 6, target + 6), int)
+    number[banked, held] = np.arange(banked.size)
+    state, rolls, die = np.ix_(range(banked.size), [1, 0], range(1, 7))
+    goes_on = rolls * (die > 1)
+    banked, held = banked[state] + held[state] * (1 - rolls), (held[state] + die) * goes_on
+    return from_outcomes(1 / 6, number[banked, held], goes_on - 1.0, banked + held >= target)
+
+
+def epidemic(n: int) -> MDP:
+    """People fall ill, recover and lose their immunity, one at a time. Three levels of distancing cost more each."""
+    people = round(math.sqrt(2 * n))
+    ill, immune = np.nonzero(np.add.outer(range(people), range(people)) < people)
+    number = np.zeros((people + 1, people + 1), int)
+    number[ill, immune] = np.arange(ill.size)
+    state, level, event = np.ix_(range(ill.size), range(3), range(3))
+    ill, immune = ill[state], immune[state]
+    rates = np.choose(
+        event,
+        [(1.5 - 0.5 * level) * (ill + 0.1) * (1 - (ill + immune) / (people - 1)), 0.6 * ill, 0.1 * immune],
     )
-
-
-def random(n: int, actions: int = 4, successors: int = 5) -> MDP:
-    """Successors anywhere, with random probabilities, and rewards between 0 and 1."""
-    rng, shape = np.random.default_rng(SEED), (n, actions, successors)
-    weights = rng.random(shape)
-    next_state = rng.integers(n, size=shape, dtype=np.int32)
+    rates = np.maximum(rates, 0)
+    next_state = number[ill + np.array([1, -1, 0])[event], immune + np.array([0, 1, -1])[event]]
     return from_outcomes(
-        weights / weights.sum(axis=2, keepdims=True), next_state, rng.random((n, actions, 1))
+        rates / rates.sum(axis=2, keepdims=True), next_state, -10 * ill / people - level**2 / 2
     )
-
-
-def random_wide(n: int) -> MDP:
-    return random(n, actions=8, successors=10)
-
-
-def inventory(n: int) -> MDP:
-    """Order 0, 2, 4 or 6 units, then meet a demand of 0 to 4. Holding stock has a concave cost."""
-    stock, order, demand = np.ix_(np.arange(n), np.arange(4) * 2, np.arange(5))
-    available = np.minimum(stock + order, n - 1)
-    sold = np.minimum(available, demand)
-    reward = 3.0 * sold - order - 2.0 * (order > 0) - 0.3 * np.sqrt(available - sold)
-    return from_outcomes(binom.pmf(demand, 4, 0.5), available - sold, reward)
-
-
-def queues(n: int) -> MDP:
-    """Two queues in series: admit or refuse each arrival, and put the one server on either queue."""
-    side = round(math.sqrt(n))
-    first, second, admit, serve_first = np.ix_(np.arange(side), np.arange(side), [0, 1], [0, 1])
-    arrives = admit * (first < side - 1)
-    moves = serve_first * (first > 0) * (second < side - 1)
-    leaves = (1 - serve_first) * (second > 0)
-    state, cost = first * side + second, 0.05 * first + 0.1 * second
-
-    def outcomes(arrival: np.ndarray, service: np.ndarray) -> np.ndarray:
-        return np.stack(np.broadcast_arrays(arrival, service), axis=-1).reshape(side * side, 4, 2)
-
-    next_state = outcomes(state + side * arrives, state + (1 - side) * moves - leaves)
-    return from_outcomes(np.array([0.3, 0.7]), next_state, outcomes(5.0 * arrives - cost, 0.0 * moves - cost))
-
-
-def deterministic(n: int) -> MDP:
-    return random(n, successors=1)
-
-
-def lake(n: int) -> MDP:
-    """Gymnasium's slippery FrozenLake, on a random map with one hole in ten."""
-    return MDP.from_env(gym.make("FrozenLake-v1", desc=generate_random_map(round(math.sqrt(n)), 0.9, SEED)))
-
-
-def rough_grid(n: int) -> MDP:
-    """The slippery grid with a random reward for entering each cell, so that it is best never to leave."""
-    mdp = grid(n)
-    reward = np.random.default_rng(SEED).random(mdp.n_states)[mdp.next_state] * ~mdp.terminated
-    return MDP(mdp.n_states, 4, mdp.offsets, mdp.probability, mdp.next_state, reward, mdp.terminated)
-
-
-MAIN = {build.__name__: build for build in (grid, shuffled, maze, random, inventory, queues)}
-FAMILIES = MAIN | {build.__name__: build for build in (random_wide, deterministic, lake, rough_grid)}
