@@ -151,6 +151,8 @@ class ReplayAgent(StoringAgent, QAgent):
             raise ValueError("The replay buffer was made for an environment with action masks")
         if not (learner.online.network.compiled and learner.target.network.compiled):
             learner = hooked(learner, world.now.x, self._current_networks().sync_statistics)
+        if rhythm.rollout_is_over() and not self.replay_buffer.size():
+            rhythm.end_rollout(0, 0)  # a checkpoint owes updates, but came without its buffer
         scratch = np.zeros((2, self.action_space.n), np.float32)
         explorer = Explorer(self._epsilon_curve, np.zeros(self.n_envs), scratch, stream_of(self._generator))
         loop = bind(run_replay, learner, explorer, rhythm, step_of(world), world)

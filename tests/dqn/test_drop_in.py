@@ -113,6 +113,8 @@ def test_a_checkpoint_keeps_the_rhythm_of_updates(tmp_path):
     resumed.load_replay_buffer(tmp_path / "m_replay_buffer_120_steps")
     resumed.learn(80, reset_num_timesteps=False)
     assert (resumed.num_timesteps, resumed._n_updates) == (200, whole._n_updates)
+    without_buffer = DQN.load(tmp_path / "m_120_steps", "RLCourse/GridWorld-v0", force_reset=False)
+    assert without_buffer.learn(80, reset_num_timesteps=False)._n_updates == whole._n_updates - 1
 
 
 def test_a_model_file_does_not_pretend_to_hold_the_buffer(tmp_path):
