@@ -3,7 +3,9 @@ import sys
 import pytest
 
 if sys.platform != "linux":  # these tests lean on its signals and resource limits
-    collect_ignore_glob = ["test_*.py"]
+    collect_ignore = [
+        f"test_{name}.py" for name in ("bad_files", "compile_cache", "ctrl_c", "lost_writes", "stopped_work")
+    ]
 
 
 @pytest.fixture(scope="session")
