@@ -85,6 +85,10 @@ class Recipe:
         return self.agent.__module__.startswith(("rl_agents.", "stable_baselines3."))
 
     @property
+    def is_tabular(self) -> bool:
+        return self.settings["policy"] == "TabularPolicy"
+
+    @property
     def n_envs(self) -> int:
         return whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS)
 
@@ -140,7 +144,8 @@ class Budget:
     def spend(self, model: Any, callback: Any) -> None:
         """Let `model` learn for what is left after its own counts."""
         steps = (self.steps or _NO_LIMIT) - model.num_timesteps
-        limit = {} if self.episodes is None else {"max_episodes": self.episodes - episodes_of(model)}
+        played = episodes_of(model) if model.num_timesteps else 0
+        limit = {} if self.episodes is None else {"max_episodes": self.episodes - played}
         if min([steps, *limit.values()]) > 0:
             model.learn(steps, callback, reset_num_timesteps=not model.num_timesteps, **limit)
 

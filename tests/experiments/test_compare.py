@@ -9,8 +9,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
+from rl_agents.experiments.agents import OUR_AGENTS
 from rl_agents.experiments.comparison import FailedRunsWarning
 from rl_agents.experiments.comparison.fingerprint import fingerprint
+from rl_agents.experiments.recipe import Recipe
 from tests.experiments.support import Crashing, Fussy, read_csv
 
 TEXTBOOK = {"episodes": 500, "epsilon": 0.1, "learning_rate": 0.5, "gamma": 1.0}
@@ -45,12 +47,21 @@ def test_a_run_is_what_the_agent_does_by_itself():
 
 
 @pytest.mark.parametrize(
-    ("agent", "env"), [("QLearning", "Taxi"), ("QLearning", "GridWorld"), ("A2C", "FrozenLake")]
+    ("agent", "env", "settings"),
+    [
+        *((agent, "GridWorld", {"episodes": 30}) for agent in OUR_AGENTS if agent != "DQN"),
+        ("SARSA", "GridWorld", {"steps": 250, "lam": 0.8, "initial_value": 2}),
+        ("SARSA", "GridWorld", {"steps": 250, "n_steps": 3}),
+        ("QLearning", "Taxi", {"steps": 250, "n_envs": 2}),
+        ("A2C", "FrozenLake", {"steps": 50}),
+    ],
 )
-def test_a_run_does_not_depend_on_the_runs_before_it(agent, env):
-    alone, last = (compare(agent, env, 250, seeds=seeds, n_envs=2, n_jobs=1) for seeds in ([2], 3))
-    assert alone.runs[0] == last.runs[2]
-    assert np.array_equal(alone.curves[agent][0], last.curves[agent][2], equal_nan=True)
+def test_a_run_does_not_depend_on_the_runs_before_it(agent, env, settings, monkeypatch):
+    last = compare(agent, env, seeds=3, n_jobs=1, **settings)
+    monkeypatch.setattr(Recipe, "is_stock", False)  # so that nothing is kept
+    new = compare(agent, env, seeds=[2], n_jobs=1, **settings)
+    assert new.runs[0] == last.runs[2]
+    assert np.array_equal(new.curves[agent][0], last.curves[agent][2], equal_nan=True)
 
 
 def test_sarsa_earns_more_on_the_cliff_and_q_learning_learns_the_best_path():

@@ -15,12 +15,11 @@ import numpy as np
 import torch
 
 from rl_agents.experiments.comparison.plan import Plan
+from rl_agents.experiments.comparison.supply import Supply
 from rl_agents.experiments.scoring import Examiner
 from rl_agents.training.cadence import NEVER
 from rl_agents.training.recorder import EpisodeRecorder
 from rl_agents.training.world import Episodes
-from rl_envs import NoTableError
-from rl_envs.inspection import inspect_env
 
 Task = tuple[int, int]  # a variant and a seed
 
@@ -56,7 +55,7 @@ class Bench:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.x = plan, plan.x
         self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
-        self._kept_envs = functools.cache(plan.env.make_vector)
+        self.supply = Supply(plan)
         self._next_collection = time.monotonic() + _SECONDS_TO_FIRST_COLLECTION
 
     def __reduce__(self) -> Any:
@@ -69,10 +68,7 @@ class Bench:
         return (
             not self.examiner.why_sampled
             and (budget.steps or (budget.episodes or 0) * (time_limit or np.inf)) <= _MOST_LIGHT_STEPS
-            and all(
-                recipe.is_stock and recipe.settings["policy"] == "TabularPolicy"
-                for recipe in (variant.recipe for variant in self.plan.variants)
-            )
+            and all(variant.recipe.is_stock and variant.recipe.is_tabular for variant in self.plan.variants)
         )
 
     def run_batch(self, tasks: list[Task]) -> list[Outcome]:
@@ -98,26 +94,9 @@ class Bench:
             gc.collect()
             self._next_collection = now + _WORK_PER_COLLECTION * (time.monotonic() - now)
 
-    @contextlib.contextmanager
-    def new_model(self, variant: int, seed: int | None) -> Iterator[Any]:
-        recipe = self.plan.variants[variant].recipe
-        if recipe.is_stock and self._is_plain_table:
-            yield recipe.build_on(self._kept_envs(recipe.n_envs), seed)
-            return
-        with contextlib.closing(self.plan.env.make_vector(recipe.n_envs)) as vector:
-            yield recipe.build_on(vector, seed)
-
-    @functools.cached_property
-    def _is_plain_table(self) -> bool:
-        """Then a seeded reset makes the environment as new, and making one may take longer than a run."""
-        with contextlib.suppress(NoTableError), contextlib.closing(self.plan.env.make()) as env:
-            inspect_env(env)
-            return True
-        return False
-
     def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
         plan = self.plan
-        with self.new_model(variant, seed) as model:
+        with self.supply.model(variant, seed) as model:
             regret_of = (lambda: self.examiner.grade(model).regret) if plan.curve == "regret" else None
             recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
             plan.budget.spend(model, recorder)

@@ -1,9 +1,11 @@
 """`compare`."""
 
 import contextlib
+import importlib
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +91,8 @@ def compare(
         bar = stack.enter_context(
             tqdm(total=len(tasks), initial=reused, unit=" runs", leave=False, disable=hidden)
         )
+        importer = stack.enter_context(ThreadPoolExecutor(1))
+        needed_later = [] if out is None else ["matplotlib.figure", "scipy.special"]
         arrivals = carry_out(bench, [task for task in tasks if task not in outcomes], n_jobs, cluster)
         try:
             for batch in stack.enter_context(contextlib.closing(arrivals)):
@@ -96,6 +100,9 @@ def compare(
                 if journal:
                     journal.add(batch)
                 bar.update(len(batch))
+                # Only workers send several runs at once. They have all been forked, so a thread is safe now.
+                while len(batch) > 1 and needed_later:
+                    importer.submit(importlib.import_module, needed_later.pop())
         except KeyboardInterrupt as interrupt:
             if journal:
                 interrupt.add_note(f"The finished runs are kept in {out}: ask for the same again to go on.")
@@ -122,7 +129,7 @@ def _check(bench: Bench) -> None:
             name = variant.recipe.name
             raise ValueError(f"{name}'s schedules go by steps, so give the length of a run in steps")
         try:
-            with bench.new_model(index, None):
+            with bench.supply.model(index, 0):
                 pass
         except ValueError as error:
             raise ValueError(f"{variant.label}: {error}") from error
