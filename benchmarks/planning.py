@@ -38,8 +38,17 @@ USUAL_SIZES = (100, 10_000, 100_000)
 LIBRARIES = "QuantEcon, mdpsolver"
 
 
-@cache
 def problem(family: str, size: int):
+    """Also gives BLAS its best number of threads: they pay only on large dense matrices."""
+    from threadpoolctl import threadpool_limits
+
+    mdp, tables = _built(family, size)
+    threadpool_limits(os.cpu_count() if family == "dense" and size >= 300 else 1, "blas")
+    return mdp, tables
+
+
+@cache
+def _built(family: str, size: int):
     from benchmarks import peer_planning, planning_problems
 
     mdp = getattr(planning_problems, family)(size)

@@ -18,7 +18,8 @@ from rl_agents.planning.shape import Shape, shape_of
 
 # What the next method would cost, in operations of elimination: in all, and for each outcome.
 KRYLOV_COST = 500_000, 40
-PRECONDITIONED_COST = 2_000_000, 1000
+SMOOTHED_COST = 2_000_000, 1000
+MULTIGRID_COST = 10_000_000, 1700
 SPARSE_LU_COST = 200_000_000, 1000
 # The same in steps of BiCGSTAB.
 PLAIN_STEPS = {Shape.MIXING: 100, Shape.SPREAD_OUT: 25, Shape.NARROW: 25}
@@ -46,7 +47,9 @@ def chain_values(
     # With each component after those that it leads to, all that does not cycle is mere substitution.
     labels = strong_components(chain)
     banded, position = restricted(chain, banded_order(chain, labels))
-    if (exact := _eliminate(banded, gamma, *PRECONDITIONED_COST)) is not None:
+    if (
+        exact := _eliminate(banded, gamma, *(SMOOTHED_COST if gamma < 0.999 else MULTIGRID_COST))
+    ) is not None:
         return exact[position]
     del banded
     chain, position = restricted(chain, order := labels[:-1].argsort(kind="stable"))
