@@ -1,4 +1,7 @@
-"""SARSA:  Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') - Q(s, a)]"""
+"""SARSA:  Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') - Q(s, a)]
+
+The target is here. The step towards it is the same for every rule: `Table.move_toward` in `approximators/table.py`.
+"""
 
 import numpy as np
 

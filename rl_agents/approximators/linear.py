@@ -10,9 +10,10 @@ from rl_agents.approximators.features import DenseFeatures, build_features
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.approximators.traces import DenseTraces, SparseTraces
-from rl_agents.compiling import jitable_methods
+from rl_agents.compiling import jitable, jitable_methods
 
 
+@jitable
 def semi_gradient_step(function: Any, x: np.ndarray, a: int, target: float, rate: float) -> float:
     """w ← w + α [target - Q(x, a)] ∇Q(x, a)"""
     delta = td_error(target, function.value(x, a))
@@ -38,7 +39,8 @@ class Tiles(NamedTuple):
             self.sums[a] = self.value(x, a)
         return self.sums
 
-    move_toward = semi_gradient_step
+    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
+        return semi_gradient_step(self, x, a, target, rate)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         for tile in x:
@@ -78,7 +80,8 @@ class Dense(NamedTuple):
                 sums[a] += w[i, a] * x[i]
         return sums
 
-    move_toward = semi_gradient_step
+    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
+        return semi_gradient_step(self, x, a, target, rate)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         for feature in range(len(x)):

@@ -9,6 +9,7 @@ from torch import nn
 
 from rl_agents.approximators.rows import RowEncoder
 from rl_agents.networks import Network, build_network, why_torch
+from rl_agents.networks.building import flatten
 from rl_agents.networks.evaluator import Evaluator
 from rl_agents.training.policy import AgentPolicy
 
@@ -29,11 +30,14 @@ class NetworkPolicy(AgentPolicy):
 
     def values(self, x: np.ndarray) -> np.ndarray:
         if self._evaluator is None or not self._evaluator.is_current():
-            self._evaluator = Evaluator(self, self.network)
+            self._evaluator = Evaluator(self, self.branches(), self.encoder.rows, self.features_extractor)
+        if self.training:
+            self.set_training_mode(False)
         return self._evaluator(x)
 
     def place_on(self, device: torch.device) -> torch.device:
         self.to(device)
+        flatten(self.branches(), self.optimizer, self.features_extractor)
         return device
 
     def why_uncompiled(self) -> str | None:

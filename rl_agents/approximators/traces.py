@@ -7,7 +7,7 @@ import numpy as np
 from rl_agents.approximators.error import td_error
 from rl_agents.compiling import jitable_methods
 from rl_agents.training import buffers
-from rl_agents.training.cadence import NEVER
+from rl_agents.training.world import NEVER
 
 # A trace that has faded below this is dropped.
 SMALLEST_TRACE = 1e-10

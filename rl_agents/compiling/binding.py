@@ -86,7 +86,8 @@ def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: byt
 def _describe(numba_type: Any) -> str:
     if isinstance(numba_type, tuple | numba.types.BaseTuple):
         cls = getattr(numba_type, "instance_class", tuple)
-        return f"{cls.__module__}.{cls.__name__}({', '.join(map(_describe, numba_type))})"
+        mark = "" if cls is tuple or cls.__module__.startswith("rl_agents.") else USER_CODE
+        return f"{mark}{cls.__module__}.{cls.__name__}({', '.join(map(_describe, numba_type))})"
     return str(numba_type)
 
 

@@ -14,8 +14,8 @@ from rl_agents.experiments.models import ORIGIN
 from rl_agents.experiments.notation import read_value, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
 from rl_agents.experiments.run_files import RunFiles
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import whole_number
+from rl_agents.training.world import NEVER
 
 SECONDS_BETWEEN_SAVES = 60.0
 

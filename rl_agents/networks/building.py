@@ -16,7 +16,7 @@ from rl_agents.networks import convolutions, flat, images, mlp, optimizers, prod
 from rl_agents.networks.compiled import CompiledNetwork
 from rl_agents.networks.inspection import has_gradient_hooks, has_hooks
 from rl_agents.networks.rows import Rows
-from rl_agents.networks.torch_network import TorchNetwork
+from rl_agents.networks.torch_network import TorchNetwork, TorchReader
 
 Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
 
@@ -40,6 +40,29 @@ def why_torch(
     )
 
 
+@torch.inference_mode(False)  # or the weights could never be trained again
+def flatten(
+    branches: Sequence[nn.Module], optimizer: torch.optim.Optimizer | None, trunk: nn.Module | None
+) -> flat.FlatParameters:
+    """Move the modules' and the optimizer's parameters into one array, where compiled code can work on them."""
+    owned = _parameters_of(branches, trunk)
+    optimized = (
+        [tensor for group in optimizer.param_groups for tensor in group["params"]] if optimizer else []
+    )
+    return flat.FlatParameters(owned, free=[tensor for tensor in optimized if tensor not in {*owned}])
+
+
+def build_reader(
+    branches: Sequence[nn.Module], rows: Rows, capacity: int, trunk: nn.Module
+) -> Network | TorchReader:
+    """Like `build_network`, but only to `evaluate`, and it changes nothing: torch runs what is not flat yet."""
+    owned, network = _parameters_of(branches, trunk), None
+    if not _why_no_kernels(owned) and (parameters := flat.FlatParameters.as_they_lie(owned)):
+        network = _compile_any(trunk, branches, rows, capacity, parameters, optimizers.no_optimizer())
+    return network or TorchReader(trunk, branches, rows, owned[0].device)
+
+
+@torch.inference_mode(False)
 def build_network(
     branches: Sequence[nn.Module],
     rows: Rows,
@@ -53,11 +76,7 @@ def build_network(
     working. Build it again, which is cheap, after their tensors were replaced, as by `to(device)`.
     """
     trunk = trunk or nn.Identity()
-    owned = _parameters_of(branches, trunk)
-    optimized = (
-        [tensor for group in optimizer.param_groups for tensor in group["params"]] if optimizer else []
-    )
-    parameters = flat.FlatParameters(owned, free=[tensor for tensor in optimized if tensor not in {*owned}])
+    owned, parameters = _parameters_of(branches, trunk), flatten(branches, optimizer, trunk)
     state, vector = optimizers.no_optimizer(), flat.aligned_zeros(0)
     flat.blend.prepare(vector, 0.0, vector, 0.0)
     optimizers.step.prepare(state, vector, vector, 0.0, 0.0)
@@ -65,11 +84,21 @@ def build_network(
         return TorchNetwork(trunk, branches, rows, parameters, optimizer or state)
     if optimizer:
         state = optimizers.twin_of(optimizer, parameters)
-    if not why_torch(branches, rows, None, trunk):
-        return _compile(trunk, branches, rows.size, capacity, parameters, state)
-    return _compile_images(trunk, branches, rows, capacity, parameters, state) or TorchNetwork(
-        trunk, branches, rows, parameters, state
-    )
+    network = _compile_any(trunk, branches, rows, capacity, parameters, state)
+    return network or TorchNetwork(trunk, branches, rows, parameters, state)
+
+
+def _compile_any(
+    trunk: nn.Module,
+    branches: Sequence[nn.Module],
+    rows: Rows,
+    capacity: int,
+    parameters: flat.FlatParameters,
+    optimizer: optimizers.OptimizerState,
+) -> Network | None:
+    if why_torch(branches, rows, None, trunk):
+        return _compile_images(trunk, branches, rows, capacity, parameters, optimizer)
+    return _compile(trunk, branches, rows.size, capacity, parameters, optimizer)
 
 
 def _compile(

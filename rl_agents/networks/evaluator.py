@@ -1,13 +1,14 @@
 """Outputs for batches of any size, from a network that is kept from one call to the next."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 from torch import nn
 
-from rl_agents.networks.building import Network
+from rl_agents.networks.building import build_reader
 from rl_agents.networks.inspection import Snapshot
+from rl_agents.networks.rows import Rows
 
 
 def rows_per_piece(root: nn.Module) -> int:
@@ -18,9 +19,9 @@ def rows_per_piece(root: nn.Module) -> int:
 class Evaluator(Snapshot):
     """Stands for the modules under `root` for as long as it `is_current`."""
 
-    def __init__(self, root: nn.Module, build: Callable[[int], Network]) -> None:
+    def __init__(self, root: nn.Module, branches: Sequence[nn.Module], rows: Rows, trunk: nn.Module) -> None:
         self._piece = rows_per_piece(root)
-        self._network = build(self._piece)
+        self._network = build_reader(branches, rows, self._piece, trunk)
         self._lock = threading.Lock()  # the network has room for one batch
         super().__init__(root)
 

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -49,9 +49,30 @@ class FlatParameters:
                 tensor.data = view
         if (gradient := self._flat_behind([tensor.grad for tensor in self.tensors])) is None:
             gradient = torch.from_numpy(aligned_zeros(self._size)).to(values.device)
+            for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
+                if tensor.grad is not None:
+                    view.copy_(tensor.grad)
         for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
             tensor.grad = view if tensor.requires_grad else None
         self.values, self.gradient = values, gradient
+
+    @classmethod
+    def as_they_lie(cls, tensors: Sequence[torch.Tensor]) -> Self | None:
+        """For reading alone: nothing is moved or given a gradient. None unless they share one array already."""
+        storage = tensors[0].untyped_storage()
+        if not all(
+            tensor.dtype == torch.float32
+            and tensor.is_contiguous()
+            and tensor.untyped_storage().data_ptr() == storage.data_ptr()
+            for tensor in tensors
+        ):
+            return None
+        self = cls.__new__(cls)
+        self.tensors, self.offsets = [*tensors], {tensor: int(tensor.storage_offset()) for tensor in tensors}
+        self.values = tensors[0].new_empty(0).set_(storage)
+        self.first_free = len(self.values)
+        self.gradient = torch.from_numpy(aligned_empty(len(self.values)))  # never touched
+        return self
 
     def _flat_behind(self, views: Sequence[Any]) -> torch.Tensor | None:
         """The flat tensor that `split` gave these views of, if there is one."""

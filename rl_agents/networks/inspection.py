@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from rl_agents.networks.activations import slope_of
+
 _MODULE_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
 
 
@@ -32,13 +34,17 @@ class Snapshot:
         names = "_modules", "_parameters", *_MODULE_HOOKS
         self._registries = [vars(module)[name] for module in root.modules() for name in names]
         self._contents = [registry.copy() for registry in self._registries]
+        self._sloped = [module for module in root.modules() if isinstance(module, nn.LeakyReLU | nn.ELU)]
+        self._slopes = [*map(slope_of, self._sloped)]
         self._tensors = list(root.parameters())
         self._addresses = [*map(torch.Tensor.data_ptr, self._tensors)]
 
     def is_current(self) -> bool:
         """False once someone has replaced a module or a tensor, as `to` and `load_from_vector` do, or added a hook."""
         try:
-            is_unchanged = self._registries == self._contents
+            is_unchanged = (
+                self._registries == self._contents and [*map(slope_of, self._sloped)] == self._slopes
+            )
         except RuntimeError:  # a replaced tensor was compared with the old one by value
             return False
         return is_unchanged and [*map(torch.Tensor.data_ptr, self._tensors)] == self._addresses

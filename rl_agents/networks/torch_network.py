@@ -11,7 +11,36 @@ from rl_agents.networks import flat, optimizers
 from rl_agents.networks.rows import Rows
 
 
-class TorchNetwork:
+class TorchReader:
+    """Outputs without gradients."""
+
+    def __init__(
+        self, trunk: nn.Module, branches: Sequence[nn.Module], rows: Rows, device: torch.device
+    ) -> None:
+        self._trunk, self._branches, self._rows, self._device = trunk, branches, rows, device
+        modules = [module for top in (trunk, *branches) for module in top.modules()]
+        self._plain_modules = [module for module in modules if type(module).train is nn.Module.train]
+        self._own_modules = [module for module in reversed(modules) if module not in self._plain_modules]
+
+    def evaluate(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self._run(inputs, self._branches, training=False).numpy(force=True)
+
+    def evaluate_first(self, inputs: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            return self._run(inputs, self._branches[:1], training=False).numpy(force=True)
+
+    def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
+        for module in self._plain_modules:
+            vars(module)["training"] = training  # all that `train` would do, much sooner
+        for module in self._own_modules:
+            module.train(training)
+        features = self._trunk(self._rows.module_input(inputs, self._device))
+        outputs = [branch(features) for branch in branches]
+        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
+
+
+class TorchNetwork(TorchReader):
     """`CompiledNetwork`'s methods, through autograd. Off the CPU, its flat arrays are tensors."""
 
     compiled = False
@@ -24,13 +53,10 @@ class TorchNetwork:
         parameters: flat.FlatParameters,
         optimizer: torch.optim.Optimizer | optimizers.OptimizerState,
     ) -> None:
-        self._trunk, self._branches, self._rows, self._optimizer = trunk, branches, rows, optimizer
-        modules = [module for top in (trunk, *branches) for module in top.modules()]
-        self._plain_modules = [module for module in modules if type(module).train is nn.Module.train]
-        self._own_modules = [module for module in reversed(modules) if module not in self._plain_modules]
+        super().__init__(trunk, branches, rows, parameters.values.device)
+        self._optimizer = optimizer
         self._flat = parameters
         self._gradient = parameters.gradient
-        self._device = self._gradient.device
         self._trainable = {tensor: tensor.grad for tensor in parameters.tensors if tensor.grad is not None}
         self._outputs = torch.empty(0)
         self.parameters, self.gradient = self._expose(parameters.values), self._expose(self._gradient)
@@ -39,14 +65,6 @@ class TorchNetwork:
         with torch.enable_grad():
             self._outputs = self._run(inputs, self._branches, training=True)
         return self._outputs.numpy(force=True)
-
-    def evaluate(self, inputs: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return self._run(inputs, self._branches, training=False).numpy(force=True)
-
-    def evaluate_first(self, inputs: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return self._run(inputs, self._branches[:1], training=False).numpy(force=True)
 
     def backward(self, output_gradient: np.ndarray) -> None:
         if len(output_gradient) != len(self._outputs):
@@ -93,12 +111,3 @@ class TorchNetwork:
 
     def _expose(self, tensor: torch.Tensor) -> Any:
         return tensor.numpy() if self._device.type == "cpu" else tensor
-
-    def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
-        for module in self._plain_modules:
-            vars(module)["training"] = training  # all that `train` would do, much sooner
-        for module in self._own_modules:
-            module.train(training)
-        features = self._trunk(self._rows.module_input(inputs, self._device))
-        outputs = [branch(features) for branch in branches]
-        return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)

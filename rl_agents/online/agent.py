@@ -24,20 +24,21 @@ from rl_agents.online.rule import rule_of
 from rl_agents.online.window import EveryVisit, Window
 from rl_agents.training.agent import Agent
 from rl_agents.training.buffers import require_below
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import number, one_of, whole_number
 from rl_agents.training.encoding import Encoder
 from rl_agents.training.saving import MissingCode
 from rl_agents.training.saving.settings import require_code
 from rl_agents.training.schedules import Curve, Linear, PerVisit, Schedule, check_schedule, constant
 from rl_agents.training.spaces import Numbering
-from rl_agents.training.world import View, World
+from rl_agents.training.world import NEVER, View, World
 
 DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 
 
 class OnlineAgent(Agent):
     """Learns from each transition by moving a value towards a target. A subclass supplies that target.
+
+    The step itself is `OneStep` in `backups.py`, which calls an approximator's `move_toward`.
 
     :param policy: what is updated: "TabularPolicy", "LinearPolicy" or "MlpPolicy"
     :param learning_rate: α, as a number, a schedule or `PerVisit`; by default, one that suits the policy

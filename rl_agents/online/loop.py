@@ -60,7 +60,9 @@ class Learner(NamedTuple):
             self.behaviour.options(other, successor.x, successor.legal, 1) if self.rule.needs_other else q
         )
         a = position_of(successor.action, successor.legal) if self.rule.needs_action else 0
-        return self.rule.target((r, gamma, q, q[0], a, pi, q_other) + self.settings)  # noqa: RUF005
+        v = q[0]  # of an agent that learns one value for each state
+        # In the order of `rule.INPUTS`. The rule takes those that it names.
+        return self.rule.target((r, gamma, q, v, a, pi, q_other) + self.settings)  # noqa: RUF005
 
     def learn(
         self,

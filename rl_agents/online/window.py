@@ -7,8 +7,8 @@ import numpy as np
 from rl_agents.compiling import copy_into, jitable_methods
 from rl_agents.online.loop import Choice, Learner, Step
 from rl_agents.training import buffers
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.encoding import Encoder
+from rl_agents.training.world import NEVER
 
 
 @jitable_methods

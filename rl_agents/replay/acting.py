@@ -119,4 +119,4 @@ class QAgent(Agent):
         self.exploration_rate = number("exploration_rate", progress["exploration_rate"], 0, 1)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_networks": None}
+        return super().__getstate__() | {"_networks": None}

@@ -18,11 +18,11 @@ from rl_agents.replay.loop import HELD, ROLLOUT_STEPS, STORED_STEPS, UNSTORED, E
 from rl_agents.replay.memory import Batch, Reading
 from rl_agents.replay.q_networks import QNetworks
 from rl_agents.replay.storing import StoringAgent
-from rl_agents.training.cadence import NEVER, Cadence
+from rl_agents.training.cadence import Cadence
 from rl_agents.training.checks import flags, number, one_of, whole_number
 from rl_agents.training.pacing import LogInterval
 from rl_agents.training.schedules import Schedule, check_schedule
-from rl_agents.training.world import World
+from rl_agents.training.world import NEVER, World
 
 MAX_BATCH_SIZE = 2**16
 
@@ -198,6 +198,9 @@ class ReplayAgent(StoringAgent, QAgent):
             if self._running:  # also after Ctrl-C or an error
                 self._read_learner(record=True)
             self._running = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_running": None}
 
     def _forget_episodes(self) -> None:
         self._counts[ROLLOUT_STEPS:HELD] = 0

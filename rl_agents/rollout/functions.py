@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
+from rl_agents.compiling import copy_into, jitable, jitable_methods, notice_ctrl_c
 
 
 @jitable_methods
@@ -61,6 +61,8 @@ class NetworkFunction(NamedTuple):
     def ascend(self, x: np.ndarray, gradient: np.ndarray, log_std_gradient: np.ndarray, rate: float) -> None:
         network = self.network
         network.zero_grad()
+        negate(gradient.flat)  # optimizers descend
+        negate(log_std_gradient.flat)
         for start in range(0, len(x), self.capacity):
             notice_ctrl_c()
             if len(x) > self.capacity:
@@ -68,5 +70,10 @@ class NetworkFunction(NamedTuple):
             network.backward(gradient[start : start + self.capacity])
         if len(log_std_gradient):
             network.add_free_gradient(log_std_gradient)
-        network.blend(network.gradient, -1.0, network.gradient, 0.0)  # optimizers descend
         network.step(rate, self.max_grad_norm)
+
+
+@jitable
+def negate(numbers: Any) -> None:
+    for index in range(len(numbers)):
+        numbers[index] = -numbers[index]

@@ -6,8 +6,8 @@ import numpy as np
 
 from rl_agents.compiling import jitable_methods
 from rl_agents.training import buffers
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.encoding import Interface
+from rl_agents.training.world import NEVER
 
 
 class Trajectory(NamedTuple):

@@ -14,7 +14,7 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
 from rl_agents.training.actor import Actor
 from rl_agents.training.bookmark import Bookmark
-from rl_agents.training.cadence import NEVER, Cadence
+from rl_agents.training.cadence import Cadence
 from rl_agents.training.checks import whole_number
 from rl_agents.training.driver import Driver
 from rl_agents.training.normalization import statistics_of
@@ -24,6 +24,7 @@ from rl_agents.training.saving import SafeSaving
 from rl_agents.training.schedules import Curve, Curves, RunLength
 from rl_agents.training.world import (
     EPISODES,
+    NEVER,
     STEPS,
     World,
     new_clock,
@@ -48,6 +49,10 @@ class Agent(SafeSaving, Actor):
         super().set_env(env, force_reset)
         if force_reset:
             self._abandon_episodes()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy that a callback takes is not itself learning."""
+        return vars(self) | {"_runner": None}
 
     # What a subclass supplies
 
@@ -182,12 +187,14 @@ class Agent(SafeSaving, Actor):
             self._report_path(runner, cadence)
             self._warn_if_rate_has_run_out()
             driver.run(log_timer, last_episode)
-        except BaseException:
+        except BaseException as error:
             # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
             clock = (self._runner or runner).clock
             self.num_timesteps, self._episode_num = clock[STEPS], clock[EPISODES]
             self._abandon_episodes()
             cadence.close_progress_bars()
+            if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
+                raise error.__cause__ from None  # environments and callbacks are called from generators
             raise
 
     def _warn_if_rate_has_run_out(self) -> None:

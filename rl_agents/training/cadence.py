@@ -10,9 +10,8 @@ import numpy as np
 from stable_baselines3.common import callbacks as stock
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rl_agents.training.world import NO_EPISODES, Episodes
+from rl_agents.training.world import NEVER, NO_EPISODES, Episodes
 
-NEVER = 2**62
 _ROLLOUT_HOOKS = "on_rollout_start", "_on_rollout_start", "on_rollout_end", "_on_rollout_end"
 
 

@@ -28,7 +28,8 @@ class Driver:
         self.go_on = True
         self._names = agent._live_setting_names()
         self._read_settings = operator.attrgetter(*self._names)
-        self._stride = Stride()
+        is_table = runner.world.now.x.ndim == 1  # whose steps are known to be quick
+        self._stride = Stride(max(16, 2**15 // agent.n_envs * is_table))
         self._make_loop()
 
     def run(self, log_timer: LogTimer, last_episode: int) -> None:

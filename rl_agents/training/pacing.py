@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.checks import whole_number
+from rl_agents.training.world import NEVER
 
 LogInterval = int | Literal["auto"] | None
 
@@ -14,8 +14,8 @@ _LOGS_PER_RUN = 100
 class Stride:
     """The number of vector steps that take about a twentieth of a second, or more if stretches are dear to start."""
 
-    def __init__(self) -> None:
-        self.steps = 16
+    def __init__(self, steps: int) -> None:
+        self.steps = steps
 
     def adapt(self, steps_taken: int, seconds: float, seconds_around: float) -> None:
         wanted = min(max(_SECONDS_PER_STRETCH, 4 * seconds_around), _LONGEST_STRETCH)

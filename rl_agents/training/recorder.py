@@ -6,8 +6,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
 from rl_agents.training.agent import Agent
-from rl_agents.training.cadence import NEVER
-from rl_agents.training.world import Episodes
+from rl_agents.training.world import NEVER, Episodes
 
 
 class EpisodeRecorder(BaseCallback):

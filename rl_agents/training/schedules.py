@@ -139,8 +139,6 @@ class Curves:
         known = self._known.get(name)
         if known and known[0] is schedule and known[1] == run:
             return known[3]
-        if known and self.retune(name, schedule, known[3]):
-            return known[3]
         curve = make_curve(name, schedule, run, high)
         self._known[name] = schedule, run, high, curve
         return curve
@@ -150,9 +148,9 @@ class Curves:
 
     def retune(self, name: str, value: Any, curve: Curve) -> bool:
         """Have the constant `curve`, which a loop reads, follow the setting's new `value`, if it can."""
-        _, run, high, latest = self._known[name]
+        _, run, high, _ = self._known[name]
         is_allowed = isinstance(value, float) and 0 <= value <= high and value < math.inf
-        if not is_allowed or curve is not latest or len(curve.samples) != 1:
+        if not is_allowed or len(curve.samples) != 1:
             return False
         curve.samples[0], self._known[name] = value, (value, run, high, curve)
         return True

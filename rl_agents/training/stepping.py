@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 from rl_agents.training.complaints import check_reward, check_step
 from rl_agents.training.encoding import Interface
 from rl_agents.training.masks import LegalActions
-from rl_agents.training.spaces import stack
+from rl_agents.training.spaces import Numbering, stack
 from rl_agents.training.world import World
 
 
@@ -107,8 +107,8 @@ class DirectStepper(VecStepper):
         cells: Any = world.reward.data, world.terminated.data, world.done.data, world.after.number.data
         rewards, terminations, dones, numbers = cells
         write, latest, infos, indices = self._write_after, self._latest, self.infos, range(len(envs))
-        numbering: Any = self.interface.observations
-        n_rows = numbering.n if self._shows_numbers and numbering is self.interface.encoder else 0
+        encoder = self.interface.encoder
+        n_rows = encoder.n if isinstance(encoder, Numbering) and encoder.is_identity else 0
         rows: Any = world.after.x.data
         while True:
             self._observations = None

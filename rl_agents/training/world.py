@@ -11,6 +11,7 @@ jitable(pick)
 
 # The entries of a clock. Python sets all but the first two before it hands control to a loop.
 STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, WATCHED = range(7)
+NEVER = 2**62  # a count of steps or episodes that is not reached
 _OUTCOMES_IN_CACHE = 2**14
 
 

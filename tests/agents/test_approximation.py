@@ -226,13 +226,14 @@ def test_an_observation_of_nan_is_an_error(policy):
         lambda net: net[-1].bias.data.add_(1),
         lambda net: setattr(net[-1].bias, "data", net[-1].bias + 1),
         lambda net: setattr(net[-1], "bias", torch.nn.Parameter(net[-1].bias + 1)),
-        lambda net: net.__setitem__(1, torch.nn.ReLU()),
+        lambda net: net.__setitem__(1, torch.nn.Tanh()),
+        lambda net: setattr(net[1], "negative_slope", 0.9),
         lambda net: net[0].register_forward_hook(lambda _module, _inputs, outputs: 2 * outputs),
     ],
 )
 def test_predictions_follow_changes_to_the_network(change):
     agent, x = (
-        SARSA("MlpPolicy", "CartPole-v1", seed=0),
+        SARSA("MlpPolicy", "CartPole-v1", policy_kwargs={"activation_fn": torch.nn.LeakyReLU}, seed=0),
         np.linspace(-1, 1, 1200, dtype=np.float32).reshape(-1, 4),
     )
     before = agent.action_values(x)
@@ -240,3 +241,18 @@ def test_predictions_follow_changes_to_the_network(change):
     expected = agent.policy.q_net(torch.from_numpy(x)).detach().numpy()
     assert abs(expected - before).max() > 0.01
     np.testing.assert_allclose(agent.action_values(x), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("is_flat", [True, False])
+def test_predicting_leaves_the_network_as_it_is(is_flat):
+    agent, x = SARSA("MlpPolicy", "CartPole-v1", seed=0), np.ones(4, np.float32)
+    agent = agent if is_flat else copy.deepcopy(agent)
+    net, group = agent.policy.q_net, agent.policy.optimizer.param_groups[0]
+    (q := net(torch.from_numpy(x))).sum().backward()
+    addresses, group["lr"] = [tensor.data_ptr() for tensor in net.parameters()], 0.25
+    with torch.inference_mode():
+        np.testing.assert_allclose(agent.action_values(x), q.detach(), atol=1e-6)
+    assert [tensor.data_ptr() for tensor in net.parameters()] == addresses
+    expected = net[-1].bias.detach() - 0.25
+    agent.policy.optimizer.step()
+    assert torch.equal(net[-1].bias, expected)

@@ -146,6 +146,26 @@ def test_a_setting_may_change_its_kind_while_it_is_being_read():
     assert explored.tolist() == [False, True, False, True, True, True, False, False, True]
 
 
+def test_a_setting_that_a_callback_changes_and_restores_stays_as_it_was():
+    def peek(locals_, _):
+        model = locals_["self"]
+        model.epsilon = model.learning_rate = 0.0
+        model.predict(0)
+        model.dump_logs()
+        model.epsilon, model.learning_rate = 1.0, 0.5
+        return True
+
+    undisturbed = q_learning(epsilon=1.0, learning_rate=0.5).learn(500)
+    assert np.array_equal(
+        q_learning(epsilon=1.0, learning_rate=0.5).learn(500, peek).q_table, undisturbed.q_table
+    )
+
+
+def test_stop_iteration_comes_through_as_itself():
+    with pytest.raises(StopIteration):
+        q_learning().learn(10, lambda *_: next(iter(())))
+
+
 def test_a_rule_that_asks_for_epsilon_follows_it():
     class PaidInEpsilon(QLearning):
         @staticmethod

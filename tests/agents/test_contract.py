@@ -243,6 +243,21 @@ def test_a_split_run_equals_a_whole_one(pair, n_envs):
         assert np.array_equal(weights(loaded), whole)
 
 
+def test_a_callback_may_keep_copies(pair):
+    if pair.policy == "CnnPolicy":
+        pytest.skip("SB3's VecTransposeImage cannot be copied")
+    copies = []
+
+    def keep(locals_, _):
+        if (model := locals_["self"]).num_timesteps == 30:
+            copies.extend([copy.deepcopy(model), weights(model), copy.deepcopy(model.policy)])
+        return True
+
+    pair.new().learn(60, keep)
+    assert np.array_equal(weights(copies[0]), copies[1])
+    assert copies[0].learn(30, reset_num_timesteps=False).num_timesteps >= 60
+
+
 def test_a_copy_learns_on_its_own(pair):
     if pair.policy == "CnnPolicy":
         pytest.skip("SB3's VecTransposeImage cannot be copied")

@@ -17,9 +17,8 @@ import torch
 from rl_agents.experiments.comparison.plan import Plan
 from rl_agents.experiments.comparison.supply import Supply
 from rl_agents.experiments.scoring import Examiner
-from rl_agents.training.cadence import NEVER
 from rl_agents.training.recorder import EpisodeRecorder
-from rl_agents.training.world import Episodes
+from rl_agents.training.world import NEVER, Episodes
 
 Task = tuple[int, int]  # a variant and a seed
 
