@@ -1,7 +1,7 @@
 """Sizes are about 100, 10,000 and 100,000 states; `warehouse` has 40, 1,000 and 10,000, and `dense` 30, 300 and
-1,000. `benchmarks/planning_problems.py` describes each family. `pig` and `epidemic` played no part in tuning;
-the others did. γ is 0.99 unless given. Both sides have their tables built beforehand, except in the row of the
-million-state grid, where we build ours anew for each call. `grade` and its peer both know the optimum.
+1,000. `benchmarks/planning_problems.py` describes each family. `pig` and `epidemic` came last, and nothing was
+tuned for them; the others played a part in tuning. γ is 0.99 unless given. Both sides have their tables built
+beforehand, except that `solve` builds ours anew for each call on the grid. `grade` and its peer both know the optimum.
 
 In each cell the peer is the fastest of its methods whose values agree with ours, dense or sparse as suits it:
 QuantEcon's value, policy and modified policy iteration (5, 20 or 100 sweeps); mdpsolver's parallel and
@@ -58,6 +58,10 @@ def _built(family: str, size: int):
 def policy_for(mdp, kind: str):
     import numpy as np
 
+    if kind == "optimal":
+        from rl_agents.planning import solve
+
+        return solve(mdp, 0.99).policy
     if kind == "uniform":
         return np.full(mdp.R.shape, 1 / mdp.n_actions)
     return np.random.default_rng(0).integers(mdp.n_actions, size=mdp.n_states)
@@ -240,6 +244,7 @@ def solve_rows():
     yield from rows(("replacement", "pig"), "`solve`, horizon 100", "QuantEcon", with_horizon)
     for call, beside, race in (
         ("`solve`", "QuantEcon", partial(solving, gamma=0.99, fresh=True)),
+        ("`policy_evaluation`, optimal", "SciPy", partial(evaluating, kind="optimal", gamma=0.99)),
         ("`policy_evaluation`, uniform, γ = 1", "SciPy", partial(evaluating, kind="uniform", gamma=1)),
     ):
         sizes = (10_000, 100_000, 1_000_000)

@@ -6,15 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from rl_agents.planning.bellman import largest, sweep
+from rl_agents.planning.bellman import backup, largest, sweep
 from rl_agents.planning.elimination import eliminate_within
 from rl_agents.planning.graphs import banded_order, strong_components
 from rl_agents.planning.kernels import interruptibly
 from rl_agents.planning.krylov import bicgstab
+from rl_agents.planning.marching import March, lowest_value
 from rl_agents.planning.model import Floats, Model, restricted
 from rl_agents.planning.multigrid import Level
 from rl_agents.planning.progress import Progress
-from rl_agents.planning.shape import Shape, shape_of
+from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
 # What the next method would cost, in operations of elimination: in all, and for each outcome.
 KRYLOV_COST = 500_000, 40
@@ -24,6 +25,8 @@ SPARSE_LU_COST = 200_000_000, 1000
 # The same in steps of BiCGSTAB.
 PLAIN_STEPS = {Shape.MIXING: 100, Shape.SPREAD_OUT: 25, Shape.NARROW: 25}
 SMOOTHED_STEPS, MULTIGRID_STEPS = 80, 150
+FLOWING = 0.4
+"""A chain flows, and does not wander, if two draws from a state agree this often on average."""
 
 Correction = Callable[[Floats, float], tuple[Floats, bool]]
 """Takes a residual of size 1 and the share of it that may be left. Also says whether it got that far."""
@@ -40,20 +43,39 @@ def chain_values(
         return exact
     n = chain.n_states
     V = np.zeros(n + 1) if guess is None else guess.copy()
-    if chain.successor.size > n:  # With one outcome a state, the substitution below is quicker.
-        plain = partial(bicgstab, chain, gamma, progress, None, PLAIN_STEPS[shape_of(chain, gamma)])
+    shape = shape_of(chain, gamma)
+    marches = guess is None and shape is Shape.SPREAD_OUT and _flows_to_a_goal(chain)
+    if chain.successor.size > n and not marches:  # With one outcome a state, nothing mixes.
+        plain = partial(bicgstab, chain, gamma, progress, None, PLAIN_STEPS[shape])
         if _refine(chain, gamma, V, residual, plain):
             return V
     # With each component after those that it leads to, all that does not cycle is mere substitution.
     labels = strong_components(chain)
     banded, position = restricted(chain, banded_order(chain, labels))
-    if (
-        exact := _eliminate(banded, gamma, *(SMOOTHED_COST if gamma < 0.999 else MULTIGRID_COST))
-    ) is not None:
+    cost = SMOOTHED_COST if gamma < 0.999 else MULTIGRID_COST
+    if (exact := _eliminate(banded, gamma, *cost)) is not None:
         return exact[position]
     del banded
+    if marches and _marched(chain, gamma, progress, V, residual):
+        return V
     chain, position = restricted(chain, order := labels[:-1].argsort(kind="stable"))
     return _tangled_values(chain, gamma, progress, np.append(V[order], 0.0), residual)[position]
+
+
+def _flows_to_a_goal(chain: Model) -> bool:
+    agreement = np.einsum("i,i", chain.probability, chain.probability) / chain.n_states
+    return agreement > FLOWING and not pays_everywhere(chain)
+
+
+def _marched(chain: Model, gamma: float, progress: Progress, V: Floats, residual: float) -> bool:
+    low = np.append(np.full(chain.n_states, lowest_value(chain, gamma, min(chain.reward.min(), 0))), 0.0)
+    march = March(chain, gamma, (backup(chain, gamma, low).V - low)[:-1], progress)
+    if not march.goes_far:
+        return False
+    V[:] = low
+    march.settle(V, residual, patient=True)
+    change = backup(chain, gamma, V).change
+    return change.largest <= max(residual, 2 * chain.rounding * change.size)
 
 
 def _tangled_values(chain: Model, gamma: float, progress: Progress, V: Floats, residual: float) -> Floats:

@@ -32,6 +32,11 @@ class Packed(NamedTuple):
     rounding: float
 
 
+def lowest_value(model: Model, gamma: float, reward: float) -> float:
+    """That of `reward` for ever, or for very long. From it, sweeps prefer the states that they have reached."""
+    return reward / max(1 - gamma, 0.01 / model.n_states)
+
+
 class March:
     def __init__(self, model: Model, gamma: float, rise: Floats, progress: Progress) -> None:
         """The march starts from the states whose values `rise` most in the first backup."""
@@ -58,6 +63,11 @@ class March:
             np.zeros(blocks),
         )
         self._order, self._layer = _outward_order(frozen(*links, 0.0), rise)
+
+    @property
+    def goes_far(self) -> bool:
+        """Whether the window is a small part of the states. If not, the march is mere sweeping."""
+        return self._order.size > 3 * WINDOW_LAYERS * self._layer
 
     def settle(self, V: Floats, threshold: float, patient: bool) -> None:
         """Sweep `V` until it changes by less than `threshold`, unless that takes too many sweeps."""

@@ -16,7 +16,7 @@ from rl_agents.planning.endless import never_ends, recurrence
 from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
 from rl_agents.planning.graphs import head_for
 from rl_agents.planning.linear import chain_values
-from rl_agents.planning.marching import March
+from rl_agents.planning.marching import March, lowest_value
 from rl_agents.planning.model import Floats, Indices, Model, select
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
@@ -52,9 +52,8 @@ class Search:
         """
         model = self.model if reward is None else self.model.with_reward(reward)
         V, step, march = np.zeros(model.n_states + 1), first_backup(model), None
-        # From low values, sweeps in place prefer the states that they have already reached.
         worst = min(step.change.low, 0) if self.can_end else step.change.low
-        floor = worst / max(1 - self.gamma, 0.01 / model.n_states)
+        floor = lowest_value(model, self.gamma, worst)
         if self._shape is Shape.MIXING and self.can_end:
             V[:-1] = floor
             there_and_back(model, self.gamma, V)

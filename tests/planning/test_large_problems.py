@@ -64,6 +64,7 @@ def test_grids(make, gamma):
     result = solve(mdp, gamma)
     V = scipy_values(mdp, np.eye(4)[result.policy], gamma)
     assert_allclose(result.V, V, atol=3e-6, rtol=0)
+    assert_allclose(policy_evaluation(mdp, result.policy, gamma).V, V, atol=1e-7, rtol=0)
     assert ((mdp.R.ravel() + gamma * moves(mdp) @ V).reshape(-1, 4).max(axis=1) - V).max() < 1e-6
 
 
@@ -92,6 +93,15 @@ def test_a_wandering_policy_on_a_grid(gamma, method, greed, monkeypatch):
     result, expected = policy_evaluation(mdp, policy, gamma), scipy_values(mdp, policy, gamma)
     assert abs(result.V - expected).max() <= result.error_bound + 1e-9 * abs(expected).max()
     assert result.error_bound < 1e-7 * abs(expected).max()
+
+
+def test_a_policy_that_heads_for_a_goal_needs_only_the_march(monkeypatch):
+    mdp = grid(150)
+    policy = 0.025 + 0.9 * np.eye(4)[solve(mdp, 0.99).policy]
+    monkeypatch.delattr(linear, "bicgstab")
+    assert_allclose(
+        policy_evaluation(mdp, policy, 0.99).V, scipy_values(mdp, policy, 0.99), atol=1e-8, rtol=0
+    )
 
 
 @pytest.mark.parametrize(("gamma", "ending"), [(0.95, False), (0.95, True), (1, True)])
