@@ -193,11 +193,11 @@ def compare() -> Iterator[Row]:
 
 def crosscheck() -> Iterator[Row]:
     yield _row(
-        "Acrobot in lockstep, 20/100/1,000 updates",
+        "Acrobot in lockstep, 12/50/500 updates",
         "crosscheck Acrobot --lockstep-only --updates {}",
         "SB3's updates alone",
         f"{_PEER} update_dqn Acrobot-v1 {{}}",
-        (20, 100, 1000),
+        (12, 50, 500),
         floor=True,
     )
 

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, count_option, setting_texts
 from rl_agents.cli.output import note, print_json, print_table, say
+from rl_agents.experiments.tables import with_margin
 
 
 def crosscheck(
@@ -78,8 +79,8 @@ def _print_lockstep(check: Any) -> None:
 
 
 def _print_comparison(result: Any) -> None:
-    def interval(mean: float, margin: float) -> str:
-        return f"{mean:.4g}" if math.isnan(margin) else f"{mean:.4g} ± {margin:.3g}"
+    def interval(mean: float, margin: float) -> str | None:
+        return with_margin(mean, None if math.isnan(margin) else margin)
 
     rows = [
         {

@@ -19,7 +19,7 @@ ENV_HELP = "An id, a short name such as Cliff, a grid map or a CSV table."
 def _count(text: str | int) -> int:
     if (count := read_count(str(text))) is not None:
         return count
-    raise typer.BadParameter(f"{text} is not a count such as 500, 50k or 2e6.")
+    raise typer.BadParameter(f"{text!r} is not a count such as 500, 50k or 2e6.")
 
 
 def count_option(help: str) -> Any:
