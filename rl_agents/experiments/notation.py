@@ -104,7 +104,7 @@ def _evaluate(node: ast.expr | None, nested: bool = True) -> Any:
             return dict(zip(map(_evaluate, keys), map(_evaluate, values), strict=True))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords):
             cls = dict if name == "dict" else _stock_class(name)
-            if cls is not dict and not dataclasses.is_dataclass(cls):
+            if not (cls is dict or dataclasses.is_dataclass(cls) or name.endswith("Schedule")):
                 raise SyntaxError(f"give the class {name} without brackets")
             names = [word.arg for word in keywords]
             if (cls is dict and arguments) or None in names:

@@ -118,3 +118,7 @@ def test_any_text_is_read_or_refused(text):
 @given(st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.tuples(inner), max_leaves=4))
 def test_what_is_written_reads_back(value):
     assert read_value(write_value(value)) == value
+
+
+def test_sb3s_schedules_can_be_written_too():
+    assert read_value("LinearSchedule(1, 0, 1)")(0.25) == 0.25
