@@ -1,6 +1,7 @@
 """Wall time of whole processes, imports and exit included, one run each. Every row starts with an empty compile
 cache of its own. A peer is a script written for that one job (`benchmarks/peer_commands.py`) or the Zoo's own command,
-and is stopped at twice our time. JAX keeps its default of no disk cache.
+and is stopped at twice our time. JAX keeps its default of no disk cache, and runs the cliff on one core,
+where it is fastest.
 
 Any command with an agent imports Stable-Baselines3 and so torch, which the JAX scripts do not. Those also do less:
 they neither grade their runs nor write tables. The cliff experiment is SARSA against Q-learning for 500 episodes, and
@@ -193,11 +194,11 @@ def compare() -> Iterator[Row]:
 
 def crosscheck() -> Iterator[Row]:
     yield _row(
-        "Acrobot in lockstep, 12/50/500 updates",
+        "Acrobot in lockstep, 12/20/200 updates",
         "crosscheck Acrobot --lockstep-only --updates {}",
         "SB3's updates alone",
         f"{_PEER} update_dqn Acrobot-v1 {{}}",
-        (12, 50, 500),
+        (12, 20, 200),
         floor=True,
     )
 

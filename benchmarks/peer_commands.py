@@ -3,6 +3,7 @@
 Each job imports only what it needs, since that is part of its time.
 """
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -91,6 +92,9 @@ def watch(file: str, env_id: str, steps: str) -> None:
 
 def _cliff_learner(is_sarsa: bool, seeds: int):
     """A function that gives each episode's return in each run, with all runs in one vectorized loop."""
+    # Handing such small steps between cores makes the loop up to three times slower.
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     import gymnasium as gym
     import jax
     import jax.numpy as jnp
