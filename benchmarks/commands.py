@@ -1,6 +1,6 @@
 """Wall time of whole processes, imports and exit included, one run each. Every row starts with an empty compile
 cache of its own. A peer is a script written for that one job (`benchmarks/peer_commands.py`) or the Zoo's own command,
-and is stopped at twice our time. JAX keeps its default of no disk cache, and runs the cliff on one core,
+and is stopped at twice our time. JAX keeps its default of no disk cache, and runs on one core,
 where it is fastest.
 
 Any command with an agent imports Stable-Baselines3 and so torch, which the JAX scripts do not. Those also do less:

@@ -28,8 +28,15 @@ def solve(table: str, gamma: str) -> None:
     pd.DataFrame(Q).assign(value=best.v, action=best.sigma).to_csv("peer.csv")
 
 
+def _use_one_core() -> None:
+    """Handing such small steps between cores makes JAX's loops up to three times slower."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
 def train_table(env_id: str, steps: str) -> None:
     """Q-learning on a deterministic table with a random start, in one `lax.scan`."""
+    _use_one_core()
     import gymnasium as gym
     import jax
     import jax.numpy as jnp
@@ -92,9 +99,7 @@ def watch(file: str, env_id: str, steps: str) -> None:
 
 def _cliff_learner(is_sarsa: bool, seeds: int):
     """A function that gives each episode's return in each run, with all runs in one vectorized loop."""
-    # Handing such small steps between cores makes the loop up to three times slower.
-    if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    _use_one_core()
     import gymnasium as gym
     import jax
     import jax.numpy as jnp
