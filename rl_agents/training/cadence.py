@@ -82,7 +82,7 @@ class Cadence:
         ]
         self._bars = [c for c in self._callbacks if type(c) is stock.ProgressBarCallback]
         self._episode_limits = [c for c in self._callbacks if type(c) is stock.StopTrainingOnMaxEpisodes]
-        self._has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in self._callbacks)
+        self.has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in self._callbacks)
         self._listeners = [c for c in self._callbacks if hasattr(c, "on_episodes")]
 
     def _collect(self, callback: BaseCallback) -> None:
@@ -124,6 +124,8 @@ class Cadence:
             go_on = callback.on_step() and go_on
             if timer:
                 self._waits[index] = timer(callback)
+        if not self._episode_limits:
+            return go_on
         for limit in self._episode_limits:
             # It sums `dones`, in a dictionary that the others must not share.
             limit.locals = {**limit.locals, "dones": np.array(len(episodes.returns))}
@@ -132,7 +134,7 @@ class Cadence:
         return go_on
 
     def begin_rollout(self) -> None:
-        if self._has_rollout_hooks and not self._in_rollout:
+        if self.has_rollout_hooks and not self._in_rollout:
             self._in_rollout = True
             self._root.on_rollout_start()
 

@@ -109,7 +109,7 @@ class Driver:
         """`_attend` for each step of a stretch, which goes on unless callbacks change what the loop was made for."""
         agent, runner, cadence, clock = self.agent, self.runner, self.cadence, self.runner.clock
         stepper, bookmark, whereabouts = runner.stepper, agent._bookmark, runner.whereabouts
-        read_settings, n_envs = self._read_settings, agent.n_envs
+        read_settings, finish_step, n_envs = self._read_settings, agent._finish_step, agent.n_envs
         while True:
             agent.num_timesteps = timesteps = clock[STEPS]
             agent._last_obs = observations = stepper.observations()
@@ -122,9 +122,10 @@ class Driver:
             if not cadence.advance(1, finished):
                 self._stop()
                 steps = 1
-            agent._finish_step(cadence)
+            finish_step(cadence)
             if steps := steps - 1:
-                cadence.begin_rollout()
+                if cadence.has_rollout_hooks:
+                    cadence.begin_rollout()
                 is_untouched = agent._last_obs is observations and agent.env is runner.env
                 is_untouched = is_untouched and whereabouts() == place
                 if is_untouched and (read_settings(agent) == self._settings or self._follow_settings()):

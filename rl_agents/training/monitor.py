@@ -23,6 +23,9 @@ def _recent(row: int, dtype: type) -> Any:
 class RecentMonitor(Monitor):
     """The Monitor that agents add to a bare environment. It remembers the last 100,000 episodes."""
 
+    # Slots are quicker than a wrapper's crowded dictionary, and these three change on every step.
+    __slots__ = "episode_length", "episode_return", "total_steps"
+
     episode_returns, episode_lengths, episode_times = _recent(0, float), _recent(1, int), _recent(2, float)
 
     def __init__(self, env: gym.Env) -> None:

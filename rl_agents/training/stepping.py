@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
 from rl_agents.training.complaints import check_reward, check_step
@@ -27,21 +28,17 @@ class VecStepper:
         self.infos: Any = []
         self._observations: Any = None
         self._decode = None if interface.actions.is_identity else interface.actions.decode
+        self._decode_batch: Any = interface.actions.decode_batch if self._decode else np.ndarray.copy
         self._write_after = interface.writer(world.after)
 
     def observations(self) -> Any:
         """The latest observations, as the VecEnv would return them."""
         return self._observations
 
-    def actions(self) -> Any:
-        """The latest actions, as the VecEnv would take them."""
-        action = self.world.action
-        return action.copy() if self._decode is None else self.interface.actions.decode_batch(action)
-
     def describe_step(self, names: dict[str, Any], observations: Any) -> None:
         """Put into `names` what SB3's callbacks expect to find about the last step."""
         world = self.world
-        names["actions"], names["new_obs"] = self.actions(), observations
+        names["actions"], names["new_obs"] = self._decode_batch(world.action), observations
         names["rewards"], names["dones"] = world.reward.copy(), world.done.copy()
         names["infos"] = [*self.infos]
 
@@ -60,7 +57,7 @@ class VecStepper:
 
     def _step(self) -> None:
         world = self.world
-        observations, rewards, dones, self.infos = self.env.step(self.actions())
+        observations, rewards, dones, self.infos = self.env.step(self._decode_batch(world.action))
         for reward in rewards.tolist():
             check_reward(reward)
         world.reward[:], world.done[:], world.terminated[:] = rewards, dones, False
