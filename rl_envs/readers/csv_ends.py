@@ -1,7 +1,7 @@
 """Telling the ends of a CSV table from misspelt names, which also have no rows."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
@@ -18,7 +18,7 @@ _COMPARED_LENGTH = 60
 _MOST_STRAYS = 3
 
 
-def refuse_doubtful_ends(ends: list[str], sources: Collection[str], rows: Rows) -> None:
+def refuse_doubtful_ends(ends: list[str], sources: list[str], rows: Rows) -> None:
     """An undeclared end must say that it is one, continue a series, or be the only end and like no other name."""
     doubtful = _outside_series([end for end in ends if not _says_end(end)], sources)
     if not doubtful:
@@ -35,7 +35,7 @@ def refuse_doubtful_ends(ends: list[str], sources: Collection[str], rows: Rows) 
     )
 
 
-def refuse_strayed_rows(unreached: list[str], reached: Collection[str], rows: Rows) -> None:
+def refuse_strayed_rows(unreached: list[str], reached: list[str], rows: Rows) -> None:
     """Rows under a misspelt state would take their action away from the state that was meant."""
     for stray in islice(_outside_series(unreached, reached), _MOST_STRAYS):
         if (meant := _lookalike(stray, reached)) and not _actions(stray, rows) & _actions(meant, rows):
@@ -49,8 +49,13 @@ def _says_end(name: str) -> bool:
     return bool(_SAYS_END.fullmatch(re.sub(r"[\W_]+", "", name.casefold())))
 
 
-def _outside_series(names: list[str], known: Iterable[str]) -> list[str]:
+def _outside_series(names: list[str], known: list[str]) -> list[str]:
     """Those whose numbers go more than 1 beyond the known names of their form: after s1 to s5, s7 but not s6."""
+    # What lies within a sample of the series lies within the series, and that settles most names.
+    return _outside_ranges(_outside_ranges(names, known[::100] + known[-1:]), known)
+
+
+def _outside_ranges(names: list[str], known: list[str]) -> list[str]:
     if not any(map(_NUMBER.search, names)):
         return names
     series: dict[tuple[str, ...], list[tuple[int, ...]]] = {}

@@ -1,9 +1,8 @@
 """Which spellings in a CSV file stand for one state or action."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
 from typing import Any
 from unicodedata import normalize
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rl_envs.readers.assembly import Outcomes
+from rl_envs.readers.csv_records import Column
 from rl_envs.readers.csv_rows import Rows
 
 _WHOLE = re.compile(r"[-+]?\d{1,18}(?:[.,]0*)?")
@@ -29,9 +29,9 @@ def name_key(spelling: str) -> str:
 class Names:
     """Indexes the names in some columns: whole numbers in numerical order, others as they first appear."""
 
-    def __init__(self, lines: Sequence[int], *columns: Sequence[str]) -> None:
+    def __init__(self, lines: NDArray[np.intp], *columns: Column) -> None:
         self._lines, self._columns = lines, columns
-        spellings = list(dict.fromkeys(chain.from_iterable(zip(*columns, strict=True))))
+        spellings = Column(columns[0].texts, np.column_stack([c.codes for c in columns]).ravel()).distinct()
         # Names such as 01 and 001 are strings of digits, not two spellings of one number.
         if all(map(_WHOLE.fullmatch, spellings)) and not any(map(_PADDED.match, spellings)):
             numbers = [int(spelling.replace(",", ".").partition(".")[0]) for spelling in spellings]
@@ -45,8 +45,8 @@ class Names:
         self._index_of |= {spelling: self._index_of[name] for spelling, name in self._variants.items()}
         self.has_variants = len(spellings) > len(self.in_order)
 
-    def indices(self, column: Sequence[str]) -> NDArray[np.int32]:
-        return np.fromiter(map(self._index_of.__getitem__, column), np.int32, len(column))
+    def indices(self, column: Column) -> NDArray[np.int32]:
+        return column.map(self._index_of.__getitem__, np.int32)
 
     def find(self, name: Any, role: str) -> int:
         index = self._index_of.get(str(name))

@@ -3,12 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from itertools import compress, islice
-from operator import itemgetter
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rl_envs.readers.csv_cells import may_be_flags
+from rl_envs.readers.csv_records import EMPTY, Column, Records, reader_of, stray_quote
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward", "terminated")
 _REQUIRED = COLUMNS[:5]
@@ -24,44 +27,37 @@ _COLUMN_OF = {heading: column for column, headings in _HEADINGS.items() for head
 _TERMINATED = re.compile(r"(?:is|episode)?termina(?:l|te[ds]?|tion)(?:state|flag|episode)?")
 _NOTES = re.compile(r"(?:note|comment|remark|description)s?\d*")
 _HEADER_SEARCH_ROWS, _HEADER_SEARCH_SIZE = 100, 50_000
-_NUMBER = re.compile(r"[^\w]*\d[\W\deE]*")
 _COMMENT_MARKS = ("#", "//")
-
-_Record = tuple[int, list[str]]
 
 
 class Rows(NamedTuple):
     """The rows of outcomes, column by column, as text."""
 
     delimiter: str
-    lines: Sequence[int]
-    state: Sequence[str]
-    action: Sequence[str]
-    next_state: Sequence[str]
-    probability: Sequence[str]
-    reward: Sequence[str]
-    terminated: Sequence[str] | None = None
+    lines: NDArray[np.intp]
+    state: Column
+    action: Column
+    next_state: Column
+    probability: Column
+    reward: Column
+    terminated: Column | None = None
 
 
 def read_rows(text: str) -> Rows:
     delimiter, header_line = _find_header(text)
-    records = _split_strictly(text, delimiter, header_line)
-    _, header = next(records)
+    records = Records(text, delimiter, header_line)
+    kept = _complete(records, delimiter) if records.lines.size else np.zeros(0, np.intp)
+    if records.fault:  # after the faults of the rows above it
+        raise records.fault
+    header = records.cells(0)
     columns = _columns(header)
-    lines, cells = [], []
-    # One flat list, since the garbage collector would walk a list for each row again and again.
-    for line, row in _complete(records, header, delimiter):
-        lines.append(line)
-        cells += row
-    table = [cells[i :: len(header)] for i in range(len(header))]
-    if comments := _commented_out(table, columns, lines):
-        kept = [line not in comments for line in lines]
-        lines, table = list(compress(lines, kept)), [list(compress(column, kept)) for column in table]
-    if not lines:
+    kept = _without_comments(records, kept, columns)
+    if not kept.size:
         raise ValueError("there are no rows below the header.")
     if "terminated" not in columns:
-        _refuse_unread_flags(table, header, header_line)
-    return Rows(delimiter, lines, *(table[columns.index(name)] for name in COLUMNS if name in columns))
+        _refuse_unread_flags(records, kept, header)
+    places = [columns.index(name) for name in COLUMNS if name in columns]
+    return Rows(delimiter, records.lines[kept], *records.columns(places, kept))
 
 
 def is_table(text: str) -> bool:
@@ -72,40 +68,15 @@ def is_table(text: str) -> bool:
     return True
 
 
-def _split(text: str, delimiter: str, line: int = 1, strict: bool = False) -> Iterator[_Record]:
-    """The records from `line` on, each with the line on which it starts."""
-    skipped = line - 1
-    lines = islice(io.StringIO(text), skipped, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+def _split(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The records, each with the line on which it starts."""
+    line, reader = 1, reader_of(io.StringIO(text), delimiter)
     try:
         for cells in reader:
             yield line, cells
-            line = skipped + reader.line_num + 1
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise _stray_quote(line, str(error)) from None
-
-
-def _split_strictly(text: str, delimiter: str, header_line: int) -> Iterator[_Record]:
-    has_quotes = '"' in text
-    if has_quotes and delimiter != " ":  # Padding after a closing quote is harmless.
-        text = re.sub(rf'" +(?=[{delimiter}\n]|\Z)', '"', text)
-    for line, cells in _split(text, delimiter, header_line, strict=True):
-        if has_quotes and "\n" in "".join(cells) and any(_holds_a_row(cell, delimiter) for cell in cells):
-            raise _stray_quote(line, "a cell runs on into the next row")
-        yield line, list(map(str.strip, cells))
-
-
-def _holds_a_row(cell: str, delimiter: str) -> bool:
-    """Two stray quotes enclose a row's worth of separators, a probability and a reward."""
-    if "\n" not in cell or cell.count(delimiter) < len(_REQUIRED) - 1:
-        return False
-    return sum(bool(_NUMBER.fullmatch(part)) for part in re.split(f"[{delimiter}\n]", cell)) >= 2
-
-
-def _stray_quote(line: int, cause: str) -> ValueError:
-    return ValueError(
-        f'line {line} seems to have a stray " ({cause}). Remove it, or close it where its cell ends.'
-    )
+        raise stray_quote(line, str(error)) from None
 
 
 def _heading(cell: str) -> str:
@@ -132,58 +103,74 @@ def _find_header(text: str) -> tuple[str, int]:
     raise ValueError(f"no header row names the columns {', '.join(_REQUIRED)}.{nearest}")
 
 
-def _complete(records: Iterator[_Record], header: list[str], delimiter: str) -> Iterator[_Record]:
-    """The records that have every required cell, each as long as the header."""
-    required = itemgetter(*map(_columns(header).index, _REQUIRED))
-    for line, cells in records:
-        if cells == header or not any(cells) or cells[0].startswith(("# ", "// ")):
-            continue
-        if len(cells) != len(header):
-            if any(cells[len(header) :]):
-                raise ValueError(
-                    f"line {line} has {len(cells)} cells, but the header has {len(header)}. "
-                    f"Put quotes around a cell that contains {delimiter!r}."
-                )
-            cells = cells[: len(header)] + [""] * (len(header) - len(cells))
-        values = required(cells)
-        if "" not in values:
-            yield line, cells
-        elif not cells[0].startswith((*_COMMENT_MARKS, "```")):
-            raise ValueError(
-                f"line {line}: {_REQUIRED[values.index('')]} is empty in {delimiter.join(cells)!r}."
-            )
+def _complete(records: Records, delimiter: str) -> NDArray[np.intp]:
+    """The records below the header that have every required cell. Only doubtful ones are read one by one."""
+    header, below = records.cells(0), 1 + np.flatnonzero(records.sizes[1:])
+    required = list(map(_columns(header).index, _REQUIRED))
+    (first,) = records.columns([0], below)
+    doubtful = first.map(lambda cell: cell.startswith(_COMMENT_MARKS), bool)
+    doubtful |= records.filled_beyond(len(header))[below]
+    for i, column in zip(required, records.columns(required, below), strict=True):
+        doubtful |= (column.codes == EMPTY) | (column.codes == records.codes[i])
+    kept = ~doubtful
+    kept[doubtful] = [
+        _is_complete(records.lines[r], records.cells(r), header, required, delimiter) for r in below[doubtful]
+    ]
+    return below[kept]
 
 
-def _commented_out(table: list[list[str]], columns: list[str | None], lines: list[int]) -> set[int]:
+def _is_complete(line: int, cells: list[str], header: list[str], required: list[int], delimiter: str) -> bool:
+    if cells == header or not any(cells) or cells[0].startswith(("# ", "// ")):
+        return False
+    if any(cells[len(header) :]):
+        raise ValueError(
+            f"line {line} has {len(cells)} cells, but the header has {len(header)}. "
+            f"Put quotes around a cell that contains {delimiter!r}."
+        )
+    cells = cells[: len(header)] + [""] * (len(header) - len(cells))
+    values = [cells[i] for i in required]
+    if "" in values and not cells[0].startswith((*_COMMENT_MARKS, "```")):
+        raise ValueError(f"line {line}: {_REQUIRED[values.index('')]} is empty in {delimiter.join(cells)!r}.")
+    return "" not in values
+
+
+def _without_comments(
+    records: Records, kept: NDArray[np.intp], columns: list[str | None]
+) -> NDArray[np.intp]:
     """Tells a row that is commented out, `#a,go,...`, from one whose first cell is a name such as `#1`."""
-    known = set(table[0])
+    firsts, next_states = records.columns([0, columns.index("next_state")], kept)
+    known = set(firsts.distinct())
     marked = {first for first in known if first.startswith(_COMMENT_MARKS)}
     if not marked or (marked == known and columns[0] != "state"):
-        return set()
-    entered = set(table[columns.index("next_state")]) if columns[0] == "state" else set()
+        return kept
+    entered = set(next_states.distinct()) if columns[0] == "state" else set()
     names_have_marks = any(name.startswith(_COMMENT_MARKS) for name in entered)
-    comments = set()
-    for line, first in zip(lines, table[0], strict=True):
+
+    def is_comment(first: str) -> bool:
         if first not in marked or first in entered:
-            continue
+            return False
         if (bare := first.lstrip("#/")) in known or bare in entered or not bare:
-            comments.add(line)
-        elif not names_have_marks:
-            raise ValueError(
-                f"line {line} starts with {first!r}. Start it with '# ' if it is a comment, "
-                "and drop the mark if it is not."
-            )
-    return comments
+            return True
+        if names_have_marks:
+            return False
+        raise ValueError(
+            f"line {records.lines[kept[firsts.index(first)]]} starts with {first!r}. "
+            "Start it with '# ' if it is a comment, and drop the mark if it is not."
+        )
+
+    return kept[~firsts.map(is_comment, bool)]
 
 
-def _refuse_unread_flags(table: list[list[str]], header: list[str], header_line: int) -> None:
+def _refuse_unread_flags(records: Records, kept: NDArray[np.intp], header: list[str]) -> None:
     """An ignored column of yes and no may be what ends the episodes, or its opposite."""
-    for i, (title, column, values) in enumerate(zip(header, _columns(header), table, strict=True)):
-        if column or _NOTES.fullmatch(_heading(title)):
-            continue
+    unread = [
+        i for i, name in enumerate(_columns(header)) if not (name or _NOTES.fullmatch(_heading(header[i])))
+    ]
+    for i, column in zip(unread, records.columns(unread, kept), strict=True):
+        title, values = header[i], list(column)
         counts_rows = i == 0 and not title and values == ["0", "1"][: len(values)]
         if any(values) and not counts_rows and ("termina" in title.lower() or may_be_flags(values)):
             raise ValueError(
-                f"line {header_line}: column {i + 1}, {title!r}, may say which rows end the episode. Name it "
+                f"line {records.lines[0]}: column {i + 1}, {title!r}, may say which rows end the episode. Name it "
                 "terminated, with true in the rows that do, or name it notes to have it skipped."
             )

@@ -1,7 +1,7 @@
 """`MDP.from_csv`."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from rl_envs.readers.assembly import Outcomes
 from rl_envs.readers.csv_cells import find_decimal_mark, read_flag, read_number, read_probability
 from rl_envs.readers.csv_ends import refuse_doubtful_ends, refuse_strayed_rows
 from rl_envs.readers.csv_names import Names, refuse_twins
+from rl_envs.readers.csv_records import Column
 from rl_envs.readers.csv_rows import Rows, read_rows
 from rl_envs.readers.named import assemble_named, start_chances
 from rl_envs.readers.text import read_text
@@ -29,7 +30,7 @@ def read_csv(path: str | PathLike[str], initial: Any, terminal: Any, encoding: s
 
 def _read(rows: Rows, initial: Any, terminal: Any) -> MDP:
     states, actions = Names(rows.lines, rows.state, rows.next_state), Names(rows.lines, rows.action)
-    decimal_mark = find_decimal_mark({*rows.probability, *rows.reward}, rows.delimiter)
+    decimal_mark = find_decimal_mark({*rows.probability.distinct(), *rows.reward.distinct()}, rows.delimiter)
     outcomes = Outcomes.of(
         states.indices(rows.state),
         actions.indices(rows.action),
@@ -55,14 +56,14 @@ def _read(rows: Rows, initial: Any, terminal: Any) -> MDP:
         raise ValueError(" ".join([str(error), *merged[:3]])) from None
 
 
-def _column(cells: Sequence[str], read: Callable[[str], float], lines: Sequence[int]) -> NDArray[np.float64]:
-    values = dict.fromkeys(cells, 0.0)
-    for cell in values:
+def _column(cells: Column, read: Callable[[str], float], lines: NDArray[np.intp]) -> NDArray[np.float64]:
+    def read_or_locate(cell: str) -> float:
         try:
-            values[cell] = read(cell)
+            return read(cell)
         except ValueError as error:
             raise ValueError(f"line {lines[cells.index(cell)]}: {error}") from None
-    return np.fromiter(map(values.__getitem__, cells), np.float64, len(cells))
+
+    return cells.map(read_or_locate, np.float64)
 
 
 def _listed(names: Any) -> Iterable[Any]:
@@ -75,7 +76,7 @@ def _refuse_typos(
     has_rows, reached = np.zeros((2, names.size), bool)
     has_rows[outcomes.state] = True
     if rows.terminated is None and ends is None:
-        refuse_doubtful_ends(names[~has_rows].tolist(), names[has_rows], rows)
+        refuse_doubtful_ends(names[~has_rows].tolist(), names[has_rows].tolist(), rows)
     elif (stuck := ~(has_rows[outcomes.next_state] | outcomes.terminated)).any():
         stuck &= ~np.isin(outcomes.next_state, ends or [])
         if stuck.any():
@@ -84,4 +85,4 @@ def _refuse_typos(
                 f"Fix the name, or {'list it in terminal' if rows.terminated is None else 'set terminated'}."
             )
     reached[outcomes.next_state] = reached[[outcomes.state[0], *start, *(ends or [])]] = True
-    refuse_strayed_rows(names[~reached].tolist(), names[reached & has_rows], rows)
+    refuse_strayed_rows(names[~reached].tolist(), names[reached & has_rows].tolist(), rows)
