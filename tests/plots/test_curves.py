@@ -86,4 +86,5 @@ def test_a_long_band_is_drawn_by_columns_and_in_full_under_a_zoom():
     assert set(whole[:, 1].round(6)) == {-1, 7}
     assert ax.get_ylim()[0] < -1 < 7 < ax.get_ylim()[1]
     ax.set_xlim(0, 50)
-    assert corners()[:50] == pytest.approx(np.column_stack([x, x % 7 - 1])[:50])
+    # The margin is SciPy's t quantile times 1, and older SciPy finds that by a search that stops at 1e-8.
+    assert corners()[:50] == pytest.approx(np.column_stack([x, x % 7 - 1])[:50], abs=1e-8)
