@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.exam import Exam, discrete
 from rl_agents.planning.arguments import as_array
 
 _NUMBERS_PER_BATCH = 2**22
@@ -51,9 +51,9 @@ def _check_fit(model: Any, exam: Exam) -> None:
         raise ValueError(
             "A recurrent model's action depends on more than the state, so it has no exact grade."
         )
-    wanted = {"observation": exam.observation_space, "action": gym.spaces.Discrete(exam.mdp.n_actions)}
+    wanted = {"observation": exam.observation_space, "action": discrete(exam.mdp.n_actions)}
     for kind, space in wanted.items():
-        if (own := getattr(model, f"{kind}_space", space)) != space:
+        if (own := getattr(model, f"{kind}_space", space)) is not space and own != space:
             raise ValueError(f"The model's {kind} space is {own}, but this environment's is {space}.")
 
 
@@ -88,4 +88,9 @@ def _values(model: Any, observations: Any, masks: dict[str, Any]) -> np.ndarray 
         return model.state_values(observations, **masks) if getattr(model, "has_values", True) else None
     policy: Any = getattr(model, "policy", model)
     network = getattr(policy, "predict_values", None) or getattr(policy, "q_net", None)
-    return network and network(policy.obs_to_tensor(observations)[0]).numpy(force=True).max(axis=1)
+    if network is None:
+        return None
+    import torch
+
+    with torch.no_grad():
+        return network(policy.obs_to_tensor(observations)[0]).numpy(force=True).max(axis=1)

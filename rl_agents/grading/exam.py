@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +17,9 @@ from rl_envs.inspection import TableView, inspect_env, model_of, wrappers_time_l
 _TRANSPARENT_VEC_WRAPPERS = {"VecCheckNan", "VecMonitor", "VecNormalize"}
 _PROBED_STATES = 8
 
+# Making a space takes as long as solving a small policy's equations.
+discrete = lru_cache(maxsize=64)(gym.spaces.Discrete)
+
 
 class Exam:
     def __init__(self, env: Any) -> None:
@@ -25,7 +29,7 @@ class Exam:
         self._view: TableView | None = None
         if isinstance(env, MDP):
             self.mdp = env
-            self.observation_space: gym.Space = gym.spaces.Discrete(env.n_observations)
+            self.observation_space: gym.Space = discrete(env.n_observations)
             return
         env = self._single(gym.make(env) if isinstance(env, str) else env)
         self.observation_space = env.observation_space

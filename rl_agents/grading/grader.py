@@ -11,9 +11,9 @@ import numpy as np
 
 from rl_agents.grading.answers import answers_of
 from rl_agents.grading.exam import Exam
-from rl_agents.planning import Evaluation, Solution, policy_evaluation, reachable_states, solve
+from rl_agents.planning import Evaluation, Solution, reachable_states, solve
 from rl_agents.planning.arguments import checked_gamma, checked_policy, checked_tol
-from rl_agents.planning.evaluation import expected_return
+from rl_agents.planning.evaluation import exact_evaluation, expected_return, reached_states
 from rl_agents.planning.model import prepare
 from rl_envs import MDP
 
@@ -48,7 +48,7 @@ class Grade:
     @cached_property
     def wrong_states(self) -> np.ndarray:
         """The states that this policy reaches and in which it acts wrongly."""
-        return np.flatnonzero(self._wrong & self._reached)
+        return (self._wrong & self._reached).nonzero()[0]
 
     @cached_property
     def wrong_anywhere(self) -> np.ndarray:
@@ -57,7 +57,7 @@ class Grade:
 
     @cached_property
     def _reached(self) -> np.ndarray:
-        return reachable_states(self.solution.mdp, self.policy) & ~self.solution.mdp.terminal
+        return reached_states(self.solution.mdp, self.policy) & ~self.solution.mdp.terminal
 
     @cached_property
     def _wrong(self) -> np.ndarray:
@@ -105,7 +105,7 @@ class Grader:
         mdp, best = self._exam.mdp, self.solution
         policy, values, evaluates = answers_of(model, self._exam, deterministic)
         policy = checked_policy(mdp, policy, allow_illegal=True)
-        evaluation = policy_evaluation(mdp, policy, best.gamma, unbounded="inf", allow_illegal=True)
+        evaluation = exact_evaluation(mdp, policy, best.gamma)
         value, optimal_value, value_error = evaluation.start_value, best.start_value, None
         # A total without a limit (NaN) is no better than paying for ever.
         regret = math.inf if math.isnan(value) else optimal_value - value

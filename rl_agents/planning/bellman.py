@@ -104,6 +104,15 @@ def sweep(
     return *((spare, V) if count % 2 else (V, spare)), Change(low, high, size), count
 
 
+def expectation(chain: Model, gamma: float, V: Floats, result: Floats) -> Floats:
+    """One backup of a chain into `result`, for callers that need not know the change."""
+    if chain.matrix.size:
+        in_parallel(_multiply, chain, chain.n_states, gamma, V, result)
+    else:
+        in_parallel(_sweep_chain, chain, chain.n_states, gamma, V, result, 1, -1.0, NO_TOTAL)
+    return result
+
+
 def advantages(model: Model, gamma: float, V: Floats, reward_sizes: Floats) -> tuple[Floats, Floats]:
     """`Q(s, a) - V(s)` for each row, and a bound on its rounding error.
 
@@ -154,7 +163,7 @@ def _action_value(model: Model, gamma: float, V: Floats, row: Any) -> float:
 def _multiply(model: Model, start: int, stop: int, gamma: float, V: Floats, Q: Floats) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         expected = 0.0
-        for target in range(V.size):
+        for target in range(model.matrix.shape[1]):
             expected += model.matrix[row, target] * V[target]
         Q[row] = model.reward[row] + gamma * expected
 

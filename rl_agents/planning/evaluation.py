@@ -87,18 +87,26 @@ def policy_evaluation(
     return Evaluation(mdp, gamma, V[:-1], Q, float(bound), iterations, converged, horizon, steps or None)
 
 
+def exact_evaluation(mdp: MDP, policy: np.ndarray, gamma: float) -> Evaluation:
+    """`policy_evaluation` of checked arguments, with illegal actions and infinite values allowed."""
+    problem = prepare(mdp)
+    with Progress("policy evaluation", None) as status:
+        V, bound, _ = exact_values(problem.follow(policy), gamma, problem.largest_reward, status, True)
+    return Evaluation(mdp, gamma, V[:-1], _action_values(problem, gamma, V, False, True), float(bound), 1)
+
+
 def reachable_states(model: MDP | gym.Env, policy: ArrayLike | None = None) -> Mask:
     """The states in which an agent can come to act from the start, under `policy` or any legal actions.
 
     A state that is entered only as the episode ends is not one of them.
     """
     mdp = arguments.checked_mdp(model)
-    if policy is None:
-        allowed = mdp.legal.copy()
-    else:
-        allowed = arguments.taken_actions(
-            arguments.checked_policy(mdp, policy, allow_illegal=True), mdp.n_actions
-        )
+    return reached_states(mdp, None if policy is None else arguments.checked_policy(mdp, policy, True))
+
+
+def reached_states(mdp: MDP, policy: np.ndarray | None) -> Mask:
+    """`reachable_states` of a checked policy."""
+    allowed = mdp.legal.copy() if policy is None else arguments.taken_actions(policy, mdp.n_actions)
     return reachable(prepare(mdp).model, allowed.ravel(), mdp.start_states)
 
 

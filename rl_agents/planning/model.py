@@ -22,6 +22,7 @@ STOP = -1
 """In place of a row: end the episode now, for nothing."""
 MATRIX_OUTCOMES = 50_000
 NO_MATRIX = np.empty((0, 0))
+NO_MATRIX.setflags(write=False)
 
 
 class Model(NamedTuple):
@@ -48,6 +49,11 @@ class Model(NamedTuple):
     @property
     def is_tiny(self) -> bool:
         return self.n_states <= TINY_STATES and self.successor.size <= TINY_OUTCOMES
+
+    @property
+    def is_full(self) -> bool:
+        """Whether every row lists the same successors in order, so that `matrix` is a view of `probability`."""
+        return self.matrix.size > 0 and np.may_share_memory(self.matrix, self.probability)
 
     def owners(self) -> NDArray[np.int32]:
         """The state of each row."""
@@ -116,10 +122,14 @@ def _prepare(mdp: MDP) -> tuple[Model, Model, float, bool]:
         raise ValueError(f"Rewards of size {largest_reward:.3g} would overflow; keep them below 1e150.")
     if can_end := bool(mdp.terminated.any()):
         successor = np.where(mdp.terminated, np.uint32(mdp.n_states), successor)
-    if impossible_outcomes:
-        possible = probability > 0
-        offsets = running_total(np.add.reduceat(possible, offsets[:-1], dtype=np.int64))
-        probability, successor = probability[possible], successor[possible]
+    # Outcomes that differ only in their rewards become one, if that saves enough to pay for a copy.
+    new = np.append(True, successor[1:] != successor[:-1])
+    new[offsets[:-1]] = True
+    if impossible_outcomes or np.count_nonzero(new) < 0.8 * new.size:
+        places = new.nonzero()[0]
+        probability = np.add.reduceat(probability, places)
+        probability, places = probability[probability > 0], places[probability > 0]
+        offsets, successor = places.searchsorted(offsets), successor[places]
     model = unmasked = frozen(first_row, offsets, probability, successor, reward, float(rounding))
     if successor.size > max(MATRIX_OUTCOMES, reward.size * max(mdp.n_states / 4, 8)):
         model = unmasked = model._replace(matrix=as_matrix(model))
@@ -136,9 +146,17 @@ def _as_listed(mdp: MDP) -> Model:
 
 
 def as_matrix(model: Model) -> Floats:
-    shape = model.reward.size, model.n_states + 1
-    cells = (np.arange(shape[0]) * shape[1]).repeat(np.diff(model.offsets)) + model.successor
-    return sums(cells, model.probability, shape[0] * shape[1]).reshape(shape)
+    rows, lengths, width = model.reward.size, np.diff(model.offsets), model.offsets[1]
+    if (lengths == width).all() and (model.successor.reshape(rows, width) == np.arange(width)).all():
+        return model.probability.reshape(rows, width)
+    cells = (np.arange(rows) * (model.n_states + 1)).repeat(lengths) + model.successor
+    return _read_only(sums(cells, model.probability, rows * (model.n_states + 1)).reshape(rows, -1))
+
+
+def _full_like(model: Model, first_row: Indices, matrix: Floats, reward: Floats, rounding: float) -> Model:
+    """A full model with no more rows than `model`, whose lists of successors it shares."""
+    offsets, successor = model.offsets[: reward.size + 1], model.successor[: matrix.size]
+    return Model(first_row, offsets, _read_only(matrix).ravel(), successor, reward, rounding, matrix)
 
 
 def select(model: Model, rows: Indices, first_row: Indices | None = None, rename: Any = None) -> Model:
@@ -146,16 +164,17 @@ def select(model: Model, rows: Indices, first_row: Indices | None = None, rename
 
     Outcomes that led to `s` lead to `rename[s]`.
     """
+    first_row, matrix = np.arange(rows.size + 1) if first_row is None else first_row, NO_MATRIX
+    if model.matrix.size and rename is None and rows.min() != STOP:
+        matrix = _read_only(model.matrix.take(rows, axis=0))
+        if model.is_full:
+            return _full_like(model, first_row, matrix, model.reward[rows], model.rounding)
     offsets, reward = np.zeros(rows.size + 1, np.int64), np.empty(rows.size)
     size = _lay_out(model, rows, offsets, reward)
     probability, successor = np.empty(size), np.empty(size, np.uint32)
     in_parallel(_copy_outcomes, model, rows.size, rows, offsets, probability, successor)
-    matrix = NO_MATRIX
     if rename is not None:
         successor = rename.astype(np.uint32).take(successor)
-    elif model.matrix.size and rows.min() != STOP:
-        matrix = model.matrix.take(rows, axis=0)
-    first_row = np.arange(rows.size + 1) if first_row is None else first_row
     return frozen(first_row, offsets, probability, successor, reward, model.rounding, matrix)
 
 
@@ -170,14 +189,21 @@ def blend(
     model: Model, first: Indices, rows: Indices, weight: Floats, most_rows: int, rename: Any = None
 ) -> Model:
     """The chain whose state `s` takes each of `rows[first[s]:first[s + 1]]` with the chance `weight[row]`."""
-    n, size = first.size - 1, model.successor.size
-    rename = np.arange(n + 1) if rename is None else rename
+    n, size, rounding = first.size - 1, model.successor.size, model.rounding * (most_rows + 1)
+    states, reward = np.arange(n + 1), np.empty(n)
+    if rename is None and model.is_full:
+        matrix = np.empty((n, model.matrix.shape[1]))
+        in_parallel(_blend_matrix, model, n, first, rows, weight, matrix, reward)
+        return _full_like(model, states, matrix, reward, rounding)
+    rename = states if rename is None else rename
     # These are the largest sizes possible; memory that is never written is never taken.
-    parts = np.zeros(n + 1, np.int64), np.empty(size), np.empty(size, np.uint32), np.zeros(n)
-    size = _blend(model, first, rows, weight, rename, np.zeros(n + 1, np.int64), *parts)
-    offsets, probability, successor, reward = parts
-    rounding = model.rounding * (most_rows + 1)
-    chain = frozen(np.arange(n + 1), offsets, probability[:size], successor[:size], reward, rounding)
+    offsets, probability, successor = parts = (
+        np.zeros(n + 1, np.int64),
+        np.empty(size),
+        np.empty(size, np.uint32),
+    )
+    size = _blend(model, first, rows, weight, rename, np.zeros(n + 1, np.int64), *parts, reward)
+    chain = frozen(states, offsets, probability[:size], successor[:size], reward, rounding)
     return chain._replace(matrix=as_matrix(chain)) if model.matrix.size and n > TINY_STATES else chain
 
 
@@ -193,9 +219,12 @@ def running_total(counts: np.ndarray) -> Indices:
 
 def frozen(first_row: Indices, offsets: Indices, probability: Floats, successor: Any, *rest: Any) -> Model:
     """Numba compiles apart for read-only arrays, such as the MDP's, so these are read-only in every model."""
-    for array in (offsets, probability, successor):
-        array.setflags(write=False)
-    return Model(first_row, offsets, probability, successor, *rest)
+    return Model(first_row, _read_only(offsets), _read_only(probability), _read_only(successor), *rest)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.setflags(write=False)
+    return array
 
 
 @kernel
@@ -259,11 +288,10 @@ def _blend(
     """`after[t]` is the place just after the latest outcome that leads to `t`. Returns their number."""
     size, one = 0, np.uint64(1)
     for s in range(reward.size):
-        start, mean, gross = size, 0.0, 0.0
+        start = size
         for i in range(np.uint64(first[s]), np.uint64(first[s + 1])):
             row = np.uint64(rows[i])
             chance, k, end = weight[row], np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])
-            mean, gross = mean + chance * model.reward[row], gross + chance * abs(model.reward[row])
             while k < end and chance > 0:
                 target, p = np.uint64(rename[model.successor[k]]), chance * model.probability[k]
                 if after[target] > start:
@@ -272,5 +300,32 @@ def _blend(
                     probability[np.uint64(size)], successor[np.uint64(size)] = p, target
                     after[target] = size = size + 1
                 k += one
-        offsets[s + 1], reward[s] = size, mean if abs(mean) > 2 * EPSILON * gross else 0.0
+        offsets[s + 1], reward[s] = size, _blended_reward(model, first[s], first[s + 1], rows, weight)
     return size
+
+
+@kernel
+def _blend_matrix(
+    model: Model,
+    start: int,
+    stop: int,
+    first: Indices,
+    rows: Indices,
+    weight: Floats,
+    matrix: Floats,
+    reward: Floats,
+) -> None:
+    for s in range(start, stop):
+        reward[s], blended = _blended_reward(model, first[s], first[s + 1], rows, weight), matrix[s]
+        for i in range(first[s], first[s + 1]):
+            chance, row, begun = weight[rows[i]], model.matrix[rows[i]], i > first[s]
+            for target in range(row.size):
+                blended[target] = chance * row[target] + (blended[target] if begun else 0.0)
+
+
+def _blended_reward(model: Model, start: int, stop: int, rows: Indices, weight: Floats) -> float:
+    mean = gross = 0.0
+    for i in range(np.uint64(start), np.uint64(stop)):
+        term = weight[np.uint64(rows[i])] * model.reward[np.uint64(rows[i])]
+        mean, gross = mean + term, gross + abs(term)
+    return mean if abs(mean) > 2 * EPSILON * gross else 0.0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import sweep
+from rl_agents.planning.bellman import expectation
 from rl_agents.planning.elimination import eliminate_within
 from rl_agents.planning.kernels import vector_kernel
 from rl_agents.planning.model import Floats, Indices, Model, blend, running_total, sums
@@ -78,7 +78,7 @@ class Level:
         return eliminate_within(self._chain.with_reward(b), self._gamma, LAST_LEVEL_OPERATIONS)
 
     def _residual(self, b: Floats, x: Floats) -> Floats:
-        residual = sweep(self._chain.with_reward(b[:-1]), self._gamma, x, np.zeros(x.size))[0]
+        residual = expectation(self._chain.with_reward(b[:-1]), self._gamma, x, np.zeros(x.size))
         residual -= x
         return residual
 

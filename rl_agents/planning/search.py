@@ -22,6 +22,8 @@ from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
 SWEEPS_PER_POLICY = {Shape.MIXING: 24, Shape.SPREAD_OUT: 6}
+FIRST_SWEEPS = 4
+"""Before linear solves, these cost less than the poor policies that they skip."""
 HEAD_START = 8
 """The first stage is given up once it is this far behind halving the error with each policy."""
 SOLVES_BEFORE_MARCHING = 10
@@ -67,6 +69,9 @@ class Search:
             V[:-1] = floor
             has_goal = not pays_everywhere(model) or (self.can_end and worst < 0)
             march = self._march(model, V, step, goal, patient=has_goal)
+            step = self._back_up(model, V, step)
+        if self._shape is Shape.NARROW and self._rows is None:
+            V = sweep(model, self.gamma, step.V.copy(), V, most=FIRST_SWEEPS)[0]
             step = self._back_up(model, V, step)
         return self._solve(model, V, step, goal, march)
 
@@ -134,7 +139,8 @@ class Search:
             accuracy, tie = forcing * change, max(noise, goal / 4 * (self.gamma == 1))
 
             if solves or not resumed:
-                rows = self._improved(model, rows, step, tie)
+                if solves or self._rows is not None:
+                    rows = self._improved(model, rows, step, tie)
                 if march is None and solves == SOLVES_BEFORE_MARCHING:
                     march = self._march(model, V, step, goal, patient=self._shape is Shape.NARROW)
                     step = backup(model, self.gamma, V, step)
@@ -157,7 +163,7 @@ class Search:
     def _improved(self, model: Model, rows: Indices, step: Backup, tie: float) -> Indices:
         """The greedy policy, but with `rows` kept where they tie and where it would never end."""
         greedy = step.improve(rows, tie)
-        if self.gamma < 1:
+        if self.gamma < 1 or greedy.tobytes() == rows.tobytes():
             return greedy
         chain = select(model, greedy)
         stuck = never_ends(chain)
