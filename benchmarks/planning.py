@@ -1,6 +1,6 @@
 """Sizes are about 100, 10,000 and 100,000 states; `warehouse` has 40, 1,000 and 10,000, and `dense` 30, 300 and
-1,000. `benchmarks/planning_problems.py` describes each family. `pig` and `epidemic` came last, and nothing was
-tuned for them; the others played a part in tuning. γ is 0.99 unless given. Both sides have their tables built
+1,000. `benchmarks/planning_problems.py` describes each family. All of them played a part in tuning.
+γ is 0.99 unless given. Both sides have their tables built
 beforehand, except that `solve` builds ours anew for each call on the grid. `grade` and its peer both know the optimum.
 
 In each cell the peer is the fastest of its methods whose values agree with ours, dense or sparse as suits it:

@@ -119,7 +119,8 @@ def advantages(model: Model, gamma: float, V: Floats, reward_sizes: Floats) -> t
     Differences of values are taken first, so the error does not grow with the values themselves.
     """
     advantage, error = np.empty(model.reward.size), np.empty(model.reward.size)
-    in_parallel(_advantages, model, model.n_states, gamma, V, reward_sizes, advantage, error)
+    work = _matrix_advantages if model.matrix.size else _advantages
+    in_parallel(work, model, model.n_states, gamma, V, reward_sizes, advantage, error)
     return advantage, error
 
 
@@ -262,12 +263,38 @@ def _advantages(
 ) -> None:
     one = np.uint64(1)
     for s in range(np.uint64(start), np.uint64(stop)):
-        decay = (1 - gamma) * V[s]
         for row in range(np.uint64(model.first_row[s]), np.uint64(model.first_row[s + one])):
             rise = size = 0.0
             for k in range(np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])):
-                term = model.probability[k] * (V[model.successor[k]] - V[s])
+                term = _weighted_difference(model.probability[k], V[model.successor[k]], V[s])
                 rise += term
                 size += abs(term)
-            result[row] = model.reward[row] + gamma * rise - decay
-            error[row] = model.rounding * (sizes[row] + size + abs(decay)) if result[row] > -np.inf else 0.0
+            result[row], error[row] = _advantage(model, row, gamma, V[s], rise, sizes[row] + size)
+
+
+@vector_kernel
+def _matrix_advantages(
+    model: Model, start: int, stop: int, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
+) -> None:
+    for s in range(start, stop):
+        for row in range(model.first_row[s], model.first_row[s + 1]):
+            rise = size = 0.0
+            for target in range(model.matrix.shape[1]):
+                term = _weighted_difference(model.matrix[row, target], V[target], V[s])
+                rise, size = rise + term, size + abs(term)
+            result[row], error[row] = _advantage(model, row, gamma, V[s], rise, sizes[row] + size)
+
+
+# These two stand apart so that a vector kernel cannot reorder them, which would undo the error bound.
+
+
+def _weighted_difference(weight: float, to: float, origin: float) -> float:
+    return weight * (to - origin)
+
+
+def _advantage(
+    model: Model, row: Any, gamma: float, value: float, rise: float, size: float
+) -> tuple[float, float]:
+    decay = (1 - gamma) * value
+    advantage = model.reward[row] + gamma * rise - decay
+    return advantage, model.rounding * (size + abs(decay)) if advantage > -np.inf else 0.0

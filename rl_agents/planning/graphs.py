@@ -21,15 +21,16 @@ class Predecessors(NamedTuple):
 
 def predecessors(model: Model, allowed: Mask | None = None) -> Predecessors:
     first, rows = np.zeros(model.n_states + 3, np.int64), np.empty(model.successor.size, np.uint32)
-    _invert(model, model.reward > -np.inf if allowed is None else allowed, first, rows)
-    return Predecessors(first, rows, model.owners(), model.is_tiny)
+    owner = np.empty(model.reward.size, np.int32)
+    _invert(model, model.reward > -np.inf if allowed is None else allowed, first, rows, owner)
+    return Predecessors(first, rows, owner, model.is_tiny)
 
 
 def search_back(graph: Predecessors, targets: Any) -> tuple[Indices, np.ndarray]:
     """The states that may reach `targets`, nearest first, and every state's distance or UNREACHED."""
-    distance = np.full(graph.first.size - 2, UNREACHED, np.int32)
+    distance = np.empty(graph.first.size - 2, np.int32)
     queue, count = np.empty(distance.size, np.int64), len(targets)
-    queue[:count], distance[targets] = targets, 0
+    queue[:count] = targets
     return queue[: _search_back(graph, queue, count, distance)], distance
 
 
@@ -39,7 +40,7 @@ def may_reach(graph: Predecessors, targets: Any) -> Mask:
 
 def head_for(model: Model, allowed: Mask, targets: Any) -> Indices:
     """For each state, the allowed row most likely to get nearer to `targets`; -1 if there is none."""
-    rows = np.full(model.n_states, -1)
+    rows = np.empty(model.n_states, np.int64)
     _choose_nearer(model, allowed, search_back(predecessors(model, allowed), targets)[1], rows)
     return rows
 
@@ -90,11 +91,12 @@ def staying_inside(model: Model, labels: np.ndarray, allowed: Mask) -> Mask:
 
 
 @kernel
-def _invert(model: Model, allowed: Mask, first: Indices, rows: np.ndarray) -> None:
+def _invert(model: Model, allowed: Mask, first: Indices, rows: np.ndarray, owner: np.ndarray) -> None:
     """A counting sort: one pass to count and one to place."""
     for placing in range(2):
         for s in range(model.first_row.size - 1):
             for row in range(model.first_row[s], model.first_row[s + 1]):
+                owner[row] = s
                 for k in range(model.offsets[row], model.offsets[row + 1] if allowed[row] else 0):
                     target = model.successor[k]
                     if target != s:
@@ -107,6 +109,10 @@ def _invert(model: Model, allowed: Mask, first: Indices, rows: np.ndarray) -> No
 
 @kernel
 def _search_back(graph: Predecessors, queue: Indices, count: int, distance: np.ndarray) -> int:
+    for s in range(distance.size):
+        distance[s] = UNREACHED
+    for i in range(count):
+        distance[queue[i]] = 0
     done = 0
     while done < count:
         target = queue[done]
@@ -183,7 +189,7 @@ def _tarjan(model: Model, edges: Mask, labels: Any, scratch: Any) -> None:
 @kernel
 def _choose_nearer(model: Model, allowed: Mask, distance: np.ndarray, rows: Indices) -> None:
     for s in range(rows.size):
-        best = 0.0
+        best, rows[s] = 0.0, -1
         for row in range(model.first_row[s], model.first_row[s + 1]):
             chance = 0.0
             for k in range(model.offsets[row], model.offsets[row + 1]):

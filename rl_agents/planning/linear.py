@@ -104,7 +104,7 @@ def _refine(chain: Model, gamma: float, V: Floats, residual: float, correct: Cor
     """Adds corrections to `V` while they halve its residual. Returns whether that became small enough."""
     trial, spare, least, promising = V, np.zeros_like(V), math.inf, True
     while True:
-        backed_up, _, change, _ = sweep(chain, gamma, trial, spare)
+        backed_up, _, change, _ = sweep(chain, gamma if trial.any() else 0.0, trial, spare)
         size, noise = change.largest, chain.rounding * change.size
         if not (size < least and np.isfinite(trial).all()):
             return least <= 4 * chain.rounding * largest(V)

@@ -317,10 +317,12 @@ def _blend_matrix(
 ) -> None:
     for s in range(start, stop):
         reward[s], blended = _blended_reward(model, first[s], first[s + 1], rows, weight), matrix[s]
+        for target in range(blended.size):
+            blended[target] = 0.0
         for i in range(first[s], first[s + 1]):
-            chance, row, begun = weight[rows[i]], model.matrix[rows[i]], i > first[s]
+            chance, row = weight[rows[i]], model.matrix[rows[i]]
             for target in range(row.size):
-                blended[target] = chance * row[target] + (blended[target] if begun else 0.0)
+                blended[target] += chance * row[target]
 
 
 def _blended_reward(model: Model, start: int, stop: int, rows: Indices, weight: Floats) -> float:

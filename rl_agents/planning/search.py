@@ -22,7 +22,7 @@ from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
 SWEEPS_PER_POLICY = {Shape.MIXING: 24, Shape.SPREAD_OUT: 6}
-FIRST_SWEEPS = 4
+FIRST_SWEEPS = 3
 """Before linear solves, these cost less than the poor policies that they skip."""
 HEAD_START = 8
 """The first stage is given up once it is this far behind halving the error with each policy."""
@@ -42,8 +42,8 @@ class Search:
         self._resumed = False
         if gamma == 1:
             self._rows = head_for(model, model.reward > -np.inf, [model.n_states])
-            if self._rows.min() < 0:
-                raise EndlessRewardError(int(self._rows.argmin()), TRAPPED)
+            if self._rows[trapped := self._rows.argmin()] < 0:
+                raise EndlessRewardError(int(trapped), TRAPPED)
 
     def run(
         self, goal: float, reward: Floats | None = None, any_constant: bool = False
@@ -71,15 +71,22 @@ class Search:
             march = self._march(model, V, step, goal, patient=has_goal)
             step = self._back_up(model, V, step)
         if self._shape is Shape.NARROW and self._rows is None:
-            V = sweep(model, self.gamma, step.V.copy(), V, most=FIRST_SWEEPS)[0]
-            step = self._back_up(model, V, step)
+            V, step = self._look_ahead(model, step)
         return self._solve(model, V, step, goal, march)
 
-    def _back_up(self, model: Model, V: Floats, reuse: Backup) -> Backup:
+    def _back_up(self, model: Model, V: Floats, reuse: Backup | None) -> Backup:
         step = backup(model, self.gamma, V, reuse)
         self.iterations += 1
         self.progress.show("iteration {}, largest change {:.1e}", self.iterations, step.change.largest)
         return step
+
+    def _look_ahead(self, model: Model, first: Backup) -> tuple[Floats, Backup]:
+        """A few sweeps from the `first` backup, unless one more step of foresight changes no action."""
+        step = backup(model, self.gamma, first.V)
+        if step.rows.tobytes() == first.rows.tobytes():
+            return first.V, step
+        V = sweep(model, self.gamma, step.V, first.V, most=FIRST_SWEEPS)[0]
+        return V, self._back_up(model, V, None)
 
     def _mix(
         self, model: Model, V: Floats, step: Backup, goal: float, any_constant: bool
@@ -128,13 +135,13 @@ class Search:
         resumed, rows = self._resumed, step.rows.copy() if self._rows is None else self._rows
         least_change, last_total, forcing, setbacks, solves = math.inf, -math.inf, 0.01, 0, 0
         while (change := step.change.largest) > goal and setbacks < PATIENCE:
-            noise, total = model.rounding * step.change.size, V.sum()
+            noise, total = model.rounding * step.change.size, V.sum() if solves else -math.inf
             if change <= 2 * noise:
                 break
             gained = change < least_change / 2 or total > last_total + 2 * noise * V.size
             if not gained:
                 setbacks, forcing = setbacks + 1, forcing / 30
-            least_change, last_total = min(least_change, change), total if solves else -math.inf
+            least_change, last_total = min(least_change, change), total
             # Without discounting, chasing tiny gains leads to policies that take for ever.
             accuracy, tie = forcing * change, max(noise, goal / 4 * (self.gamma == 1))
 

@@ -104,14 +104,26 @@ def test_a_policy_that_heads_for_a_goal_needs_only_the_march(monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("gamma", "ending"), [(0.95, False), (0.95, True), (1, True)])
-def test_a_dense_model(gamma, ending):
+def test_outcomes_with_one_successor_are_merged():
+    # The second action never takes its impossible outcome, and the first ends half the time.
+    outcomes = [0.25, 0.25, 0.25, 0.25, 0.5, 0.5, 0.0], [0] * 7, [1.0, 3.0, 5.0, 7.0, 0.0, 1.0, 99.0]
+    mdp = MDP(1, 2, [0, 4, 7], *outcomes, [False, False, True, True, False, False, True])
+    assert_equal(prepare(mdp).model.probability, [0.5, 0.5, 1.0])
+    assert_allclose(solve(mdp, 0.5).Q, [[16 / 3, 0.5 + 8 / 3]])
+
+
+@pytest.mark.parametrize(
+    ("gamma", "ending", "full"),
+    [(0.95, False, True), (0.95, False, False), (0.95, True, False), (1, True, False)],
+)
+def test_a_dense_model(gamma, ending, full):
     rng, n = np.random.default_rng(0), 190
     T, R = rng.dirichlet(np.full(n, 0.1), (n, 3)), -rng.random((n, 3))
-    T[T < 1e-6] = 0
+    T[T < 1e-6] = 1e-6 * full
     legal = np.column_stack([rng.random((n, 2)) < 0.8, np.ones(n, bool)])
     mdp = MDP.from_arrays(T / T.sum(axis=2, keepdims=True), R, terminal=range(20 * ending), legal=legal)
     assert prepare(mdp).model.matrix.size
+    assert prepare(mdp).unmasked.is_full == full
     best = solve(mdp, gamma)
     V = scipy_values(mdp, np.eye(3)[best.policy], gamma)
     Q = np.where(mdp.legal, mdp.R + gamma * (moves(mdp) @ V).reshape(n, 3), -np.inf)
