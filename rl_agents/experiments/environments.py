@@ -59,6 +59,15 @@ class EnvMaker:
         return self.spec is not None and _is_atari(self.spec)
 
     @property
+    def makes_equal_copies(self) -> bool:
+        """Not known of a user's constructor, which may draw a new problem, as FrozenLake's does without a map."""
+        if self._original is not None:
+            return True
+        assert self.spec is not None
+        has_map = (self.spec.kwargs | self.options).get("map_name", "") is not None
+        return has_map and str(self.spec.entry_point).startswith("gymnasium.envs.toy_text.")
+
+    @property
     def short_name(self) -> str:
         """A name for files."""
         return self.spec.name.removesuffix("NoFrameskip") if self.spec else Path(self.name).stem

@@ -19,7 +19,7 @@ from typing import Any
 import cloudpickle
 import psutil
 from joblib.externals.loky.backend.process import LokyProcess
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import TMonitor
 
 # The result of a job whose worker died.
@@ -28,6 +28,7 @@ LOST = object()
 _ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+_OMP_PAUSE_SOFT = 1
 
 
 def can_fork() -> bool:
@@ -39,7 +40,23 @@ def can_fork() -> bool:
         and all(isinstance(thread, TMonitor) or thread.name.startswith("planning") for thread in others)
         and not {"jax", "tensorflow"} & sys.modules.keys()
         and not (torch and torch.accelerator.is_available())
+        and not _numba_has_used_openmp()
     )
+
+
+def _numba_has_used_openmp() -> bool:
+    """It would end a fork at its first `prange`, which users' code may hold."""
+    try:
+        return "numba" in sys.modules and sys.modules["numba"].threading_layer() == "omp"
+    except ValueError:  # nothing parallel has run
+        return False
+
+
+def _end_openmp_threads(libraries: ThreadpoolController) -> None:
+    """A fork that asked for threads would wait for ever on GNU's. Here they start again when needed."""
+    for library in libraries.select(prefix="libgomp").lib_controllers:
+        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):  # since GCC 9
+            pause(_OMP_PAUSE_SOFT)
 
 
 def in_processes(
@@ -52,7 +69,9 @@ def in_processes(
     workers: list[_Worker] = []
     finished: list[tuple[Any, Any]] = []
     with contextlib.ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))
+        libraries = ThreadpoolController()
+        stack.enter_context(libraries.limit(limits=1))
+        _end_openmp_threads(libraries)
         while True:
             idle = [worker for worker in workers if worker.job is None]
             while (idle or len(workers) < count) and (job := next_job()) is not None:
@@ -115,7 +134,7 @@ def _serve(pipe: Any, parent: int, work: Any) -> None:
     try:
         work = cloudpickle.loads(work) if isinstance(work, bytes) else work
         if torch := sys.modules.get("torch"):
-            torch.set_num_threads(1)  # its other threads were not forked
+            torch.set_num_threads(1)
         gc.freeze()  # or each full collection would walk through, and copy, all of torch
         while True:
             result = work(pipe.recv())

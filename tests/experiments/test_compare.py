@@ -1,4 +1,6 @@
+import itertools
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -6,6 +8,8 @@ import distributed
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from matplotlib.figure import Figure
 
 from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
@@ -62,6 +66,30 @@ def test_a_run_does_not_depend_on_the_runs_before_it(agent, env, settings, monke
     new = compare(agent, env, seeds=[2], n_jobs=1, **settings)
     assert new.runs[0] == last.runs[2]
     assert np.array_equal(new.curves[agent][0], last.curves[agent][2], equal_nan=True)
+
+
+def test_each_run_gets_its_own_draw_of_a_problem(monkeypatch):
+    maps = itertools.cycle([["SG"], ["SH"]])
+    spec = gym.envs.registration.EnvSpec("Drawn-v0", lambda: FrozenLakeEnv(desc=next(maps)))
+    monkeypatch.setitem(gym.registry, spec.id, spec)
+    runs = compare("QLearning", spec.id, 100, seeds=4, n_jobs=1).runs
+    assert {run["training_return"] for run in runs} == {0, 1}
+
+
+def test_the_caller_keeps_its_random_states_and_its_threads():
+    def state():
+        numpy_keys, numpy_position = np.random.get_state()[1:3]  # noqa: NPY002
+        generators = random.getstate(), numpy_keys.tolist(), numpy_position, torch.get_rng_state().tolist()
+        return generators, torch.__config__.parallel_info()
+
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        before = state()
+        compare("QLearning", "Football", 100, seeds=[51, 52], n_jobs=1)
+        assert state() == before
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def test_sarsa_earns_more_on_the_cliff_and_q_learning_learns_the_best_path():

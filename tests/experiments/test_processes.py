@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
+import subprocess
 import sys
 import threading
 import weakref
@@ -56,6 +57,31 @@ def test_no_fork_beside_a_thread():
     threading.Thread(target=done.wait).start()
     assert not processes.can_fork()
     done.set()
+
+
+AFTER_THREADS = """
+import functools, numba, torch
+from rl_agents.experiments.processes import in_processes
+
+def by_torch(n):
+    torch.set_num_threads(2)
+    return int(torch.ones(n).sum())
+
+@numba.njit(parallel=True)
+def by_numba(n):
+    total = 0
+    for _ in numba.prange(n):
+        total += 1
+    return total
+
+for work in by_torch, by_numba:
+    expected = [(10**6, work(10**6))]
+    assert list(in_processes(work, functools.partial(next, iter([10**6]), None), 1)) == expected
+"""
+
+
+def test_workers_may_use_threads_after_their_parent_has():
+    subprocess.run([sys.executable, "-c", AFTER_THREADS], check=True, timeout=120)
 
 
 def test_a_few_quick_runs_need_no_workers(monkeypatch):

@@ -80,7 +80,7 @@ class Bench:
         return outcomes
 
     def run(self, variant: int, seed: int) -> Outcome:
-        with _ONE_AT_A_TIME, _one_thread():
+        with _ONE_AT_A_TIME, one_torch_thread():
             self._free_models()
             try:
                 return Outcome(variant, seed, *self._train(variant, seed), versions())
@@ -113,7 +113,7 @@ class Bench:
 
 
 @contextlib.contextmanager
-def _one_thread() -> Iterator[None]:
+def one_torch_thread() -> Iterator[None]:
     """The number of threads changes the order of sums, and with it the results."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -3,12 +3,15 @@
 import contextlib
 import importlib
 import os
+import random
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from tqdm.auto import tqdm
 
 from rl_agents.experiments.comparison.journal import Journal
@@ -77,11 +80,13 @@ def compare(
         maker, variants, budget, one_of("curve", curve, ("return", "regret")), eval_episodes, deterministic
     )
     bench = Bench(plan)
-    _check(bench)
+    with _keeping_random_states():
+        _check(bench)
 
     # Seed by seed, so that quick and slow runs are spread evenly and a stopped experiment has some of each.
     tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
     with contextlib.ExitStack() as stack:
+        stack.enter_context(_keeping_random_states())
         journal = None if out is None else Journal(Path(out), plan.keys(), chosen, overwrite)
         outcomes = {}
         if journal:
@@ -117,6 +122,18 @@ def compare(
             f"{len(failures)} of {len(tasks)} runs failed, first {first}", FailedRunsWarning, stacklevel=2
         )
     return results
+
+
+@contextlib.contextmanager
+def _keeping_random_states() -> Iterator[None]:
+    """Each agent seeds the global generators, as SB3's do. The caller's next draws must not repeat for that."""
+    of_python, of_numpy, of_torch = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)  # noqa: NPY002
+        torch.set_rng_state(of_torch)
 
 
 def _check(bench: Bench) -> None:

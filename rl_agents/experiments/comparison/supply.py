@@ -20,8 +20,9 @@ class Supply:
         self._kept_models: dict[int, tuple[Any, list[Any]]] = {}
         # A seeded reset makes an environment as new if it is known to be nothing but its table.
         self._n_values: int | None = None
-        with contextlib.suppress(NoTableError), contextlib.closing(plan.env.make()) as env:
-            self._n_values = inspect_env(env).mdp.legal.size
+        if plan.env.makes_equal_copies:
+            with contextlib.suppress(NoTableError), contextlib.closing(plan.env.make()) as env:
+                self._n_values = inspect_env(env).mdp.legal.size
 
     @contextlib.contextmanager
     def model(self, variant: int, seed: int) -> Iterator[Any]:

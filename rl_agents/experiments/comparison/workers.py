@@ -9,7 +9,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from rl_agents.experiments.comparison.cluster import on_cluster
-from rl_agents.experiments.comparison.run import Bench, Outcome, Task
+from rl_agents.experiments.comparison.run import Bench, Outcome, Task, one_torch_thread
 from rl_agents.experiments.processes import LOST, can_fork, in_processes
 from rl_agents.planning import kernels
 
@@ -51,7 +51,8 @@ def carry_out(bench: Bench, tasks: list[Task], n_jobs: int, cluster: object) -> 
 
 def _at_home(bench: Bench, waiting: deque[Task], most_seconds: float) -> Iterator[list[Outcome]]:
     """Carry out tasks here for as long as the rest would take less than `most_seconds`."""
-    with threadpool_limits(1):
+    # In this order, or torch would take the limit for its own count, and keep it for MKL.
+    with one_torch_thread(), threadpool_limits(1):
         for _ in range(min(_WARM_UP_RUNS, len(waiting))):
             yield [bench.run(*waiting.popleft())]
         started, done = time.perf_counter(), 0
