@@ -64,7 +64,7 @@ class Animation:
             return
         engine.set(rect=(0.005, self._strip, 0.985, 1 - self._strip))
         for _ in range(2):  # axes of fixed aspect settle in the second pass
-            self.figure.draw_without_rendering()
+            engine.execute(self.figure)
         self.figure.set_layout_engine("none")
 
     def add_slider(self) -> Slider:
@@ -87,12 +87,14 @@ class Animation:
             for control in controls:
                 control.set_visible(False)
             for index in range(len(self.frames)):
-                self.show(index)
+                if len(self.frames) > 1:
+                    self.show(index)
                 pictures.append(markup.photograph(self.figure, dpi))
         finally:
             for control in controls:
                 control.set_visible(True)
-            self.show(current)
+            if self.index != current:
+                self.show(current)
         return pictures
 
     def save(self, path: str | os.PathLike[str], fps: float = 3, dpi: float = 100) -> None:
