@@ -1,6 +1,8 @@
 """From the call to a finished 640x480 PNG, on random values. Plain Matplotlib draws the same marks from ready
 arrays: cells, numbers up to 900 cells, arrows, a colour bar, bands and a legend. Where it has no short way to draw a
-picture, the floor is an empty figure."""
+picture, the floor is an empty figure. Ours also checks its input, numbers more of the bars, rules the cells, and fits
+each number to its cell in an ink that can be read there. In a small picture both sides mostly wait for Matplotlib's
+axes."""
 
 import io
 import math

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.path import Path
 
-_MOST_PLAIN_POINTS = 1000
+from rl_agents.plots.line import MOST_PLAIN_POINTS
 
 
 def add_band(ax: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
     style: dict[str, Any] = {"color": colour, "alpha": 0.2, "linewidth": 0}
-    if len(x) > _MOST_PLAIN_POINTS and x.dtype.kind in "iuf" and np.isfinite([x, low, high]).all():
+    if len(x) > MOST_PLAIN_POINTS and x.dtype.kind in "iuf" and np.isfinite([x, low, high]).all():
         ax.add_collection(_DenseBand(x, low, high, **style))
         ax.autoscale_view()
     else:

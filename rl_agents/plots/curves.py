@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from rl_agents.plots.band import add_band
 from rl_agents.plots.intervals import mean_and_margin
+from rl_agents.plots.line import add_line
 from rl_agents.plots.style import add_legend, axes, height_for_legend, line_style, literal
 
 
@@ -42,7 +43,7 @@ def learning_curves(
     for (label, table), at in zip(tables.items(), places, strict=True):
         mean, margin = mean_and_margin(_smoothed(table, smooth), confidence)
         style = line_style(len(ax.lines))
-        ax.plot(at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
+        add_line(ax, at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
         add_band(ax, at, mean - margin, mean + margin, style["color"])
     if legend:
         named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]

@@ -40,6 +40,14 @@ def estimate_of(exam: Exam, values: Any, policy: Any = None) -> Estimate:
     return estimate._replace(choice=_choice(exam.mdp, answers_of(policy, exam, True).policy))
 
 
+def values_by_row(exam: Exam, history: Any) -> np.ndarray:
+    """The V of each item of `history`."""
+    S = exam.mdp.n_states
+    if isinstance(history, np.ndarray) and history.dtype.kind == "f" and history.shape[1:] == (S,):
+        return history
+    return np.reshape([estimate_of(exam, values).V for values in history], (-1, S))
+
+
 def _read(exam: Exam, source: Any) -> Estimate:
     mdp = exam.mdp
     if isinstance(source, Estimate):

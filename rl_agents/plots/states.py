@@ -7,7 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rl_agents.grading.exam import Exam
-from rl_agents.plots.estimates import estimate_of
+from rl_agents.plots.estimates import estimate_of, values_by_row
+from rl_agents.plots.line import add_line
 from rl_agents.plots.style import (
     COLOUR_MAP,
     COLOURS,
@@ -49,7 +50,7 @@ def state_values(
         drawn: list[Any] = [ax.bar(x, finite, color=COLOURS[0], label="estimate")]
         _name_states(ax, exam.mdp, states)
     else:
-        drawn = ax.plot(x, finite, color=COLOURS[0], label="estimate")
+        drawn = add_line(ax, x, finite, color=COLOURS[0], label="estimate")
     if truth is not None:
         drawn += ax.plot(x, truth, "o" if few else "--", color="black", markersize=4, label="exact")
         if legend:
@@ -73,11 +74,11 @@ def value_propagation(
     """A heat map whose row `k` is `history[k]`, the values after `k` episodes or sweeps."""
     exam = Exam(env)
     states = np.flatnonzero(~exam.mdp.terminal)
-    rows = np.array([estimate_of(exam, values).V[states] for values in history])
+    rows = values_by_row(exam, history)[:, states]
     if not rows.size:
         raise ValueError("The history is empty.")
     ax, scale = axes(ax), colour_scale(rows, limits)
-    ax.imshow(rows, COLOUR_MAP, scale, aspect="auto", interpolation="nearest")
+    ax.imshow(rows, COLOUR_MAP, scale, aspect="auto", interpolation="nearest", interpolation_stage="data")
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     _name_states(ax, exam.mdp, states)
     ax.set(xlabel="state", ylabel=ylabel)
@@ -89,7 +90,10 @@ def value_propagation(
 def _name_states(ax: Axes, mdp: MDP, states: np.ndarray) -> None:
     """Label positions 0, 1, … with the names of `states`, or with the numbers of some of them."""
     if mdp.state_names is None or len(states) > MAX_BARS:
-        ticks = np.arange(0, len(states), -(-len(states) // 10) or 1)
+        # Bars are counted off from a tick, so they get more of them than the columns of a wide map.
+        spacing = MaxNLocator(10 if len(states) <= MAX_BARS else 8, integer=True, steps=[1, 2, 5, 10])
+        step = int(np.diff(spacing.tick_values(0, max(len(states) - 1, 1)))[0])
+        ticks = np.arange(0, len(states), step)
         ax.set_xticks(ticks, states[ticks].astype(str))
         return
     names = [shortened(mdp.state_names[s]) for s in states]

@@ -16,7 +16,7 @@ def shown_texts(figure):
         draw(text, renderer)
 
     with patch.object(Text, "draw", record):
-        figure.draw_without_rendering()
+        figure.canvas.draw()
     return list(dict.fromkeys(drawn))
 
 
