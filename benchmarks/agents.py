@@ -1,19 +1,21 @@
 """All agents learn one random MDP with five actions and episodes of about fifty steps. Tables see its 100, 1,000 or
 10,000 states by number, so their loop can run on the MDP's table. The others see 100 states through a wrapper, and
-step the real environment, which is quick and so hides little: `LinearPolicy` has 2, 8 or 80 tilings over three axes,
-`MlpPolicy` and `MultiInputPolicy` two layers of 16, 64 or 208 units, and `CnnPolicy` four frames of 36, 84 or 264
-pixels a side, with episodes of ten steps. Settings are the defaults, but for ε = 0.1, and DQN's replay of 1,000 steps
-with no warm-up.
+step the real environment, which is quick and so hides little: `LinearPolicy` has 2, 8 or 80 tilings over three
+axes, `MlpPolicy` and `MultiInputPolicy` two layers of 16, 64 or 208 units, and `CnnPolicy` four frames of 36, 84
+or 264 pixels a side, with episodes of ten steps (the pictures are noise, and repeat as the states do). Settings
+are the defaults, but for ε = 0.1, and DQN's replay of 1,000 steps with no warm-up.
 
-The peer is SB3 where it has the algorithm; for REINFORCE that is A2C with one update for each episode's worth of
-steps. Otherwise it is the same rule written by hand in NumPy or torch, with the same callbacks and `Monitor`s. The
-stock callbacks evaluate one episode and save a checkpoint every 20,000 steps for tables, 4,000 for tiles, 400 for
-MLPs and 40 for CNNs. The user's callback runs on every step, and reads episodes' returns from
-`locals`. Batches hold 1,000 observations, or 32 pictures. Torch has
-one thread, or two for CNNs.
+The peer is SB3 where it has the algorithm; for REINFORCE that is A2C with Adam and one update for each episode's
+worth of steps. Otherwise it is the same rule written by hand in NumPy or torch, with the same callbacks and
+`Monitor`s. The stock callbacks evaluate one episode and save a checkpoint every 20,000 steps for tables, 4,000 for
+tiles, 400 for MLPs and 40 for CNNs. The user's callback runs on every step, and reads episodes' returns from
+`locals`. Batches hold 1,000 observations, or 32 pictures. Both sides flush what they `save` to the disk, which SB3
+alone would not. `grade` remembers the MDP's optimum, and its peer only evaluates the policy. Torch has one thread,
+or two for CNNs.
 """
 
 import functools
+import os
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -94,7 +96,11 @@ class Pair:
             return ours, self._by_hand(size, envs("peer"))
         import stable_baselines3
 
-        settings |= {"n_steps": self.rollout} if self.sb3_name == "A2C" else {}
+        settings |= (
+            {"n_steps": self.rollout, "use_rms_prop": self.agent != "REINFORCE"}
+            if self.sb3_name == "A2C"
+            else {}
+        )
         return ours, getattr(stable_baselines3, self.sb3_name)(self.policy, vector("peer"), **settings)
 
     def _by_hand(self, size: int, envs: list):
@@ -177,10 +183,15 @@ class Pair:
         return Race(*map(repeated, calls))
 
     def saving(self, size: int) -> Race:
-        paths = self.folder / "ours.zip", self.folder / "peer.npz"
-        return Race(
-            *(repeated(functools.partial(m.save, p)) for m, p in zip(self.trained(size), paths, strict=True))
-        )
+        ours, peer = self.trained(size)
+
+        def save_to_disk() -> None:
+            with open(self.folder / "peer.npz", "wb") as file:
+                peer.save(file)
+                file.flush()
+                os.fsync(file.fileno())
+
+        return Race(repeated(lambda: ours.save(self.folder / "ours.zip")), repeated(save_to_disk))
 
     def loading(self, size: int) -> Race:
         import numpy as np

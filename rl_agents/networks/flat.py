@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -28,10 +28,7 @@ aligned_zeros, aligned_empty = partial(aligned, np.zeros), partial(aligned, np.e
 
 
 class FlatParameters:
-    """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there.
-
-    Each trainable parameter's `grad` likewise becomes a view of `gradient`.
-    """
+    """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there."""
 
     def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor]) -> None:
         # Sizes that keep their successors on a cache line go first.
@@ -47,14 +44,20 @@ class FlatParameters:
             values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
             for tensor, view in zip(self.tensors, self.split(values), strict=True):
                 tensor.data = view
-        if (gradient := self._flat_behind([tensor.grad for tensor in self.tensors])) is None:
-            gradient = torch.from_numpy(aligned_zeros(self._size)).to(values.device)
-            for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
-                if tensor.grad is not None:
-                    view.copy_(tensor.grad)
+        self.values = values
+
+    @cached_property
+    def gradient(self) -> torch.Tensor:
+        """Like `values`. From its first use, each trainable parameter's `grad` is a view of it."""
+        gradient = self._flat_behind([tensor.grad for tensor in self.tensors])
+        if is_new := gradient is None:
+            gradient = torch.from_numpy(aligned_zeros(self._size)).to(self.values.device)
+        assert gradient is not None
         for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
+            if is_new and tensor.grad is not None:
+                view.copy_(tensor.grad)
             tensor.grad = view if tensor.requires_grad else None
-        self.values, self.gradient = values, gradient
+        return gradient
 
     @classmethod
     def as_they_lie(cls, tensors: Sequence[torch.Tensor]) -> Self | None:
