@@ -152,7 +152,7 @@ class Search:
                     march = self._march(model, V, step, goal, patient=self._shape is Shape.NARROW)
                     step = backup(model, self.gamma, V, step)
                 if march is not None and gained:
-                    march.there_and_back(V, times=1 if self._shape is Shape.MIXING else 4)
+                    march.there_and_back(V, times=1 if self._shape is Shape.MIXING else 12)
                     step = backup(model, self.gamma, V, step)
                     if step.change.largest <= goal:
                         break
