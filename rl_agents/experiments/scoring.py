@@ -1,6 +1,7 @@
 """How good a model is: computed where the environment has a table, and else estimated from episodes."""
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,7 @@ class Examiner:
         self.env, self.deterministic, self.seed = env, deterministic, seed
         self.episodes = whole_number("The number of episodes", episodes)
         self._graders: dict[float, Grader] = {}
+        self._grader_on = functools.lru_cache(1)(Grader)
         self.why_sampled: str | None = None
         with contextlib.closing(env.make()) as single:
             self.time_limit = time_limit_of(single)
@@ -65,7 +67,11 @@ class Examiner:
         return self._graders[gamma]
 
     def grade(self, model: Any, gamma: float | None = None) -> Grade:
-        grader = self.grader(model.gamma if gamma is None else gamma)
+        gamma = model.gamma if gamma is None else gamma
+        if self.env.makes_equal_copies or (trained_on := model.get_env()) is None:
+            grader = self.grader(gamma)
+        else:  # a new copy may be another problem, such as another random map
+            grader = self._grader_on(trained_on.unwrapped.envs[0], gamma)
         return grader.grade(model, deterministic=self.deterministic)
 
     def score(self, model: Any, gamma: float | None = None) -> Score:

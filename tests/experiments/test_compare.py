@@ -74,6 +74,9 @@ def test_each_run_gets_its_own_draw_of_a_problem(monkeypatch):
     monkeypatch.setitem(gym.registry, spec.id, spec)
     runs = compare("QLearning", spec.id, 100, seeds=4, n_jobs=1).runs
     assert {run["training_return"] for run in runs} == {0, 1}
+    assert all(run["final_return"] == run["training_return"] for run in runs), (
+        "graded on the map that it learned"
+    )
 
 
 def test_the_caller_keeps_its_random_states_and_its_threads():
