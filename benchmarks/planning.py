@@ -1,5 +1,5 @@
 """Sizes are about 100, 10,000 and 100,000 states; `warehouse` has 40, 1,000 and 10,000, and `dense` 30, 300 and
-1,000. `benchmarks/planning_problems.py` describes each family. All of them played a part in tuning.
+1,000. `benchmarks/planning_problems.py` describes each family. All but `fishery` and `battery` played a part in tuning.
 γ is 0.99 unless given. Both sides have their tables built
 beforehand, except that `solve` builds ours anew for each call on the grid. `grade` and its peer both know the optimum.
 
@@ -32,6 +32,8 @@ FAMILIES = (
     "sailing",
     "pig",
     "epidemic",
+    "fishery",
+    "battery",
 )
 SIZES = {"warehouse": (40, 1000, 10_000), "dense": (30, 300, 1000)}
 USUAL_SIZES = (100, 10_000, 100_000)
@@ -260,9 +262,11 @@ def solve_rows():
 
 def textbook_rows():
     call, both = "`value_iteration`, γ = 0.9", "QuantEcon, SciPy"
-    yield from rows(("corridors", "dense", "epidemic"), call, both, iterating_values, "synchronous")
+    yield from rows(
+        ("corridors", "dense", "epidemic", "battery"), call, both, iterating_values, "synchronous"
+    )
     yield from rows(("epidemic",), f"{call}, asynchronous", "mdpsolver", iterating_values, "asynchronous")
-    yield from rows(("warehouse", "dense", "pig"), "`policy_iteration`", both, iterating_policies)
+    yield from rows(("warehouse", "dense", "pig", "fishery"), "`policy_iteration`", both, iterating_policies)
     call = "`policy_evaluation`"
     yield from rows(FAMILIES, f"{call}, uniform", "SciPy", evaluating, "uniform", 0.99)
     yield from rows(("sailing", "pig"), f"{call}, uniform, γ = 1", "SciPy", evaluating, "uniform", 1)
@@ -271,7 +275,9 @@ def textbook_rows():
 
 
 def grade_rows():
-    yield from rows(("racetrack", "pig", "epidemic"), "`grade` of an array", "SciPy", grading_array)
+    yield from rows(
+        ("racetrack", "pig", "epidemic", "battery"), "`grade` of an array", "SciPy", grading_array
+    )
     yield Row(
         "taxi, 80/500/5k states", "`grade` of SB3's PPO", "`predict`, SciPy", grading_ppo, (80, 500, 5000)
     )

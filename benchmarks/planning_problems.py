@@ -142,3 +142,24 @@ def epidemic(n: int) -> MDP:
     return from_outcomes(
         rates / rates.sum(axis=2, keepdims=True), next_state, -10 * ill / people - level**2 / 2
     )
+
+
+def fishery(n: int) -> MDP:
+    """Catch one of eight shares of a stock, whose rest grows logistically under one of five kinds of weather."""
+    stock, share, weather = np.ix_(range(n), np.arange(8) / 10, [0.7, 0.9, 1.0, 1.1, 1.3])
+    left = stock * (1 - share)
+    grown = weather * left * (1 + 0.6 * (1 - left / n)) + 1
+    next_state = np.minimum(grown, n - 1).astype(int)
+    return from_outcomes([0.1, 0.2, 0.4, 0.2, 0.1], next_state, np.sqrt(stock * share / n), initial=n // 2)
+
+
+def battery(n: int) -> MDP:
+    """Charge, hold or discharge a battery, at a price that wanders and is drawn back to its mean."""
+    side = round(math.sqrt(n))
+    charge, price, flow, shock = np.ix_(range(side), range(side), [-2, -1, 0, 1, 2], [-1, 0, 1])
+    new_charge = np.clip(charge + flow * max(1, side // 20), 0, side - 1)
+    new_price = np.clip(np.rint(0.9 * price + 0.05 * side + shock * side / 8), 0, side - 1).astype(int)
+    bought = (new_charge - charge) / side
+    reward = -bought * price / side - 0.05 * abs(bought)
+    next_state = (new_charge * side + new_price).reshape(-1, 5, 3)
+    return from_outcomes([0.3, 0.4, 0.3], next_state, reward.reshape(-1, 5, 1))
