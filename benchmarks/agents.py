@@ -179,8 +179,12 @@ class Pair:
         observation = self.env(size).reset()[0]
         if batched:
             observation = self.observations(size, [s % 100 for s in range(self.kind.batch)])
-        calls = (functools.partial(m.predict, observation, deterministic=True) for m in self.trained(size))
-        return Race(*map(repeated, calls))
+        ours, peer = (
+            functools.partial(m.predict, observation, deterministic=True) for m in self.trained(size)
+        )
+        if self.agent == "TD":  # its `predict` follows the given policy, and never looks at the values
+            ours = functools.partial(self.trained(size)[0].state_values, observation)
+        return Race(repeated(ours), repeated(peer))
 
     def saving(self, size: int) -> Race:
         ours, peer = self.trained(size)
@@ -229,10 +233,7 @@ class Pair:
         def row(call: str, race, floor: str = "", beside: str = "", **kwargs) -> Row:
             floor = "" if self.sb3_name else floor
             work, beside = f"{self.agent}, {self.policy}", floor or beside or self.beside
-            rounds = 1 if self.policy == "CnnPolicy" else 3
-            return Row(
-                work, call, beside, functools.partial(race, **kwargs), self.kind.sizes, bool(floor), rounds
-            )
+            return Row(work, call, beside, functools.partial(race, **kwargs), self.kind.sizes, bool(floor))
 
         yield row("a step of `learn`", self.learning)
         yield row("with stock callbacks", self.with_stock_callbacks)
@@ -243,8 +244,9 @@ class Pair:
         yield row("with 8 environments", self.learning, n_envs=8)
         yield row("with 64 environments", self.learning, n_envs=64)
         arithmetic = "" if self.has_network else "unchecked NumPy"
-        yield row("`predict`", self.predicting, arithmetic, batched=False)
-        yield row("`predict`, a batch", self.predicting, arithmetic, batched=True)
+        predict = "`state_values`" if self.agent == "TD" else "`predict`"
+        yield row(predict, self.predicting, arithmetic, batched=False)
+        yield row(f"{predict}, a batch", self.predicting, arithmetic, batched=True)
         yield row("`save`", self.saving, "writing the weights")
         yield row("`load`", self.loading, "reading the weights")
         yield row("`grade`", self.grading, beside="`predict` and SciPy")
