@@ -4,6 +4,7 @@ step the real environment, which is quick and so hides little: `LinearPolicy` ha
 axes, `MlpPolicy` and `MultiInputPolicy` two layers of 16, 64 or 208 units, and `CnnPolicy` four frames of 36, 84
 or 264 pixels a side, with episodes of ten steps (the pictures are noise, and repeat as the states do). Settings
 are the defaults, but for ε = 0.1, and DQN's replay of 1,000 steps with no warm-up.
+The per-step paths and the tables' prefetching were tuned on this MDP; the next section has other problems.
 
 The peer is SB3 where it has the algorithm; for REINFORCE that is A2C with Adam and one update for each episode's
 worth of steps. Otherwise it is the same rule written by hand in NumPy or torch, with the same callbacks and

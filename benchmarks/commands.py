@@ -189,7 +189,7 @@ def compare() -> Iterator[Row]:
         compiled = functools.cache(lambda: Took(float(_python(f"{_PEER} cliff_again {seeds}", "."))))
         return Race(repeated(ours), repeated(compiled))
 
-    yield Row(work, "`compare()` in a running process", "a compiled JAX loop", race, sizes, rounds=1)
+    yield Row(work, "`compare()` in a running process", "a compiled JAX loop", race, sizes, rounds=5)
 
 
 def crosscheck() -> Iterator[Row]:
