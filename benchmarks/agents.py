@@ -171,7 +171,7 @@ class Pair:
     def observations(self, size: int, states):
         import numpy as np
 
-        from rl_agents.training.spaces import stack
+        from rl_agents.stepping.spaces import stack
 
         env = self.env(size)
         return stack(env.observation_space, [getattr(env, "observation", np.int64)(s) for s in states])

@@ -30,10 +30,10 @@ from .grading import Grader as Grader
 from .grading import grade as grade
 from .grading.callback import GradeCallback as GradeCallback
 from .online.agent import OnlineAgent as OnlineAgent
+from .saving import MissingCodeError as MissingCodeError
+from .saving import ModelFileError as ModelFileError
+from .schedules import Exponential as Exponential
+from .schedules import Linear as Linear
+from .schedules import PerVisit as PerVisit
 from .shipped import shipped_settings as shipped_settings
-from .training.recorder import EpisodeRecorder as EpisodeRecorder
-from .training.saving import MissingCodeError as MissingCodeError
-from .training.saving import ModelFileError as ModelFileError
-from .training.schedules import Exponential as Exponential
-from .training.schedules import Linear as Linear
-from .training.schedules import PerVisit as PerVisit
+from .training.episode_recorder import EpisodeRecorder as EpisodeRecorder

@@ -5,7 +5,7 @@ from typing import Any
 
 from rl_agents.approximators.features import TileCoding
 from rl_agents.replay import preset
-from rl_agents.training.schedules import Linear
+from rl_agents.schedules import Linear
 
 # Besides the constructor's keywords: `policy`, `n_timesteps`, and `n_envs` (1 if absent), as in the RL Zoo.
 SHIPPED: dict[tuple[str, str], dict[str, Any]] = {

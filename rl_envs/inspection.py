@@ -21,7 +21,7 @@ _TRANSPARENT = _TIME_LIMITS | {
     "gymnasium.wrappers.common.OrderEnforcing",
     "gymnasium.wrappers.common.PassiveEnvChecker",
     "stable_baselines3.common.monitor.Monitor",
-    "rl_agents.training.monitor.RecentMonitor",
+    "rl_agents.stepping.monitor.RecentMonitor",
 }
 _BASES = {
     "rl_envs.env.MDPEnv",

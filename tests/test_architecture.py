@@ -11,12 +11,14 @@ ROOT = Path(__file__).parents[1]
 
 # Each part may import only parts of earlier layers.
 LAYERS = [
-    {"compiling"},
-    {"planning", "networks", "training"},
-    {"approximators", "atari", "grading"},
-    {"online", "plots"},
-    {"replay", "rollout"},
+    {"checks", "compiling", "display", "files", "intervals"},
+    {"planning", "networks", "stepping"},
+    {"schedules", "atari", "grading"},
+    {"acting", "saving"},
+    {"approximators", "training"},
+    {"online", "replay", "rollout", "plots"},
     {"algorithms", "shipped"},
+    {"naming"},
     {"experiments"},
     {"cli"},
 ]

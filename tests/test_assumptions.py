@@ -45,7 +45,7 @@ def test_each_use_is_in_a_listed_place():
     rows = re.findall(r"^\| .*", page.split("## What we assume")[1].split("\n## ")[0], re.MULTILINE)
     places = [place for row in rows for place in re.findall("`(.+?)`", row.split("|")[2])]
     listed = (*places, *(f"rl_agents/{place}" for place in places))
-    assert ("_total_max_episodes", "rl_agents/training/cadence.py") in private_uses()
+    assert ("_total_max_episodes", "rl_agents/training/callbacks.py") in private_uses()
     assert [(name, path) for name, path in private_uses() if not path.startswith(listed)] == []
 
 

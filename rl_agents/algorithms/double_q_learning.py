@@ -9,7 +9,7 @@ from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.loop import Learner, Step
-from rl_agents.training.spaces import Numbering
+from rl_agents.stepping.spaces import Numbering
 
 
 @jitable_methods

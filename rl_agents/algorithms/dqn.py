@@ -13,7 +13,7 @@ from rl_agents.compiling import Kernel, jitable, jitable_methods
 from rl_agents.replay.agent import ReplayAgent
 from rl_agents.replay.learner import Learner
 from rl_agents.replay.memory import Batch
-from rl_agents.training.schedules import Linear, Schedule
+from rl_agents.schedules import Linear, Schedule
 
 _ANNEALED_BETA = Linear(0.4, 1.0)
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from rl_agents.acting.policy import AgentPolicy
 from rl_agents.approximators.rows import RowEncoder
 from rl_agents.networks import Network, build_network, why_torch
 from rl_agents.networks.building import flatten
 from rl_agents.networks.evaluator import Evaluator
-from rl_agents.training.policy import AgentPolicy
 
 
 class NetworkPolicy(AgentPolicy):

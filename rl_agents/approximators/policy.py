@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_agents.training.policy import AgentPolicy
-from rl_agents.training.spaces import Numbering
+from rl_agents.acting.policy import AgentPolicy
+from rl_agents.stepping.spaces import Numbering
 
 MAX_WEIGHTS = 2**28
 

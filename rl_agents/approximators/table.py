@@ -10,8 +10,8 @@ from rl_agents.approximators.error import td_error
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.traces import SparseTraces
 from rl_agents.compiling import jitable_methods
-from rl_agents.training.schedules import PerVisit
-from rl_agents.training.spaces import Numbering
+from rl_agents.schedules import PerVisit
+from rl_agents.stepping.spaces import Numbering
 
 
 @jitable_methods

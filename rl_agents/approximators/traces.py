@@ -5,9 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rl_agents.approximators.error import td_error
-from rl_agents.compiling import jitable_methods
-from rl_agents.training import buffers
-from rl_agents.training.world import NEVER
+from rl_agents.compiling import buffers, jitable_methods
+from rl_agents.stepping.world import NEVER
 
 # A trace that has faded below this is dropped.
 SMALLEST_TRACE = 1e-10

@@ -10,8 +10,8 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 import rl_agents
 from rl_agents.experiments.names import find_name
-from rl_agents.training.saving.mixin import constructor_defaults
-from rl_agents.training.spaces import Numbering
+from rl_agents.saving.mixin import constructor_defaults
+from rl_agents.stepping.spaces import Numbering
 
 OUR_AGENTS = (
     *("TD", "MonteCarlo", "SARSA", "ExpectedSARSA", "QLearning", "DoubleQLearning", "DynaQ"),

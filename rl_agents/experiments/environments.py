@@ -105,7 +105,7 @@ class EnvMaker:
         """An SB3 `VecEnv`. `time_limit` binds only where the environment has none of its own."""
         from stable_baselines3.common.vec_env import DummyVecEnv
 
-        from rl_agents.training.monitor import RecentMonitor
+        from rl_agents.stepping.monitor import RecentMonitor
 
         if self.is_atari:
             from rl_agents.atari import wrapped_atari

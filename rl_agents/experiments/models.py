@@ -6,8 +6,8 @@ from typing import Any
 import rl_agents
 from rl_agents.experiments.agents import OUR_AGENTS
 from rl_agents.experiments.environments import EnvLike, EnvMaker
-from rl_agents.training.saving import MissingCodeError, ModelFileError
-from rl_agents.training.saving.archive import read_data
+from rl_agents.saving import MissingCodeError, ModelFileError
+from rl_agents.saving.archive import read_data
 
 ModelPath = str | os.PathLike[str]
 

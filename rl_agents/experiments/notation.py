@@ -131,7 +131,7 @@ def _power(base: float, exponent: float) -> float:
 
 def _stock_classes() -> dict[str, type]:
     import rl_agents.approximators.features  # noqa: F401  (adds the features to the list)
-    from rl_agents.training.saving.settings import stock_classes
+    from rl_agents.saving.settings import stock_classes
 
     return stock_classes()
 

@@ -7,14 +7,14 @@ import numpy as np
 from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 
+from rl_agents.checks import whole_number
 from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.names import UnknownNameError, find_name
 from rl_agents.experiments.notation import write_call
+from rl_agents.schedules import Exponential, Linear, PerVisit
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
-from rl_agents.training.checks import whole_number
-from rl_agents.training.schedules import Exponential, Linear, PerVisit
 
 DEFAULT_STEPS = 100_000
 MAX_ENVS = 4096

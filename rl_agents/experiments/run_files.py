@@ -10,7 +10,7 @@ from typing import Any
 
 from rl_agents.experiments.models import ORIGIN
 from rl_agents.experiments.writing import refuse_to_replace
-from rl_agents.training.files import replacing
+from rl_agents.files import replacing
 
 
 class RunFiles:

@@ -8,14 +8,14 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from tqdm.auto import tqdm
 
+from rl_agents.checks import whole_number
 from rl_agents.experiments.comparison.fingerprint import fingerprint
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.models import ORIGIN
 from rl_agents.experiments.notation import read_value, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
 from rl_agents.experiments.run_files import RunFiles
-from rl_agents.training.checks import whole_number
-from rl_agents.training.world import NEVER
+from rl_agents.stepping.world import NEVER
 
 SECONDS_BETWEEN_SAVES = 60.0
 

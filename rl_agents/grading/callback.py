@@ -4,8 +4,8 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from rl_agents.checks import number, whole_number
 from rl_agents.grading.grader import Grade, Grader, gamma_of
-from rl_agents.training.checks import number, whole_number
 
 # The return under a time limit can take one sweep of all states for each step of the limit.
 _QUICK_STATE_STEPS = 10**8

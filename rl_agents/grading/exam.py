@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from rl_agents.training.spaces import stack
+from rl_agents.stepping.spaces import stack
 from rl_envs import MDP, NoTableError
 from rl_envs.inspection import TableView, inspect_env, model_of, wrappers_time_limit
 

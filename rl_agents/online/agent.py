@@ -11,26 +11,26 @@ import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
 
+from rl_agents.acting import predicting
+from rl_agents.acting.exploration import Exploration
 from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.policy import ValuePolicy
 from rl_agents.approximators.table import TabularPolicy
+from rl_agents.checks import number, one_of, whole_number
 from rl_agents.compiling import CompileError, bind, stream_of
-from rl_agents.online import predicting
+from rl_agents.compiling.buffers import require_below
 from rl_agents.online.backups import OneStep, Traced
-from rl_agents.online.behaviour import Exploration
 from rl_agents.online.loop import UNDECIDED, Learner, run_online
 from rl_agents.online.rule import rule_of
 from rl_agents.online.window import EveryVisit, Window
+from rl_agents.saving import MissingCode
+from rl_agents.saving.settings import require_code
+from rl_agents.schedules import Curve, Linear, PerVisit, Schedule, check_schedule, constant
+from rl_agents.stepping.encoding import Encoder
+from rl_agents.stepping.spaces import Numbering
+from rl_agents.stepping.world import NEVER, View, World
 from rl_agents.training.agent import Agent
-from rl_agents.training.buffers import require_below
-from rl_agents.training.checks import number, one_of, whole_number
-from rl_agents.training.encoding import Encoder
-from rl_agents.training.saving import MissingCode
-from rl_agents.training.saving.settings import require_code
-from rl_agents.training.schedules import Curve, Linear, PerVisit, Schedule, check_schedule, constant
-from rl_agents.training.spaces import Numbering
-from rl_agents.training.world import NEVER, View, World
 
 DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from rl_agents.acting import predicting
+from rl_agents.acting.exploration import GivenPolicy
 from rl_agents.compiling import Hook
-from rl_agents.online import predicting, target_policy
+from rl_agents.online import target_policy
 from rl_agents.online.agent import OnlineAgent
-from rl_agents.online.behaviour import GivenPolicy
-from rl_agents.training.saving.settings import require_code
-from rl_agents.training.spaces import as_batch
-from rl_agents.training.world import View
+from rl_agents.saving.settings import require_code
+from rl_agents.stepping.spaces import as_batch
+from rl_agents.stepping.world import View
 
 
 class EvaluatingAgent(OnlineAgent):

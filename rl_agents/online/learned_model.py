@@ -4,8 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from rl_agents.compiling import jitable_methods
-from rl_agents.training import buffers
+from rl_agents.compiling import buffers, jitable_methods
 
 
 @jitable_methods

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.acting.legal import position_of
+from rl_agents.acting.softmax import largest
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.online.rule import Rule
-from rl_agents.training.legal import position_of
-from rl_agents.training.schedules import Curve
-from rl_agents.training.softmax import largest
-from rl_agents.training.world import View, World
+from rl_agents.schedules import Curve
+from rl_agents.stepping.world import View, World
 
 UNDECIDED = -1
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from rl_agents.approximators.policy import MAX_WEIGHTS
-from rl_agents.training.encoding import Interface
-from rl_agents.training.saving.settings import require_code
-from rl_agents.training.spaces import as_batch
+from rl_agents.saving.settings import require_code
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.spaces import as_batch
 
 
 def is_asked_each_step(policy: Any, interface: Interface) -> bool:

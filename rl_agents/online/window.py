@@ -4,11 +4,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rl_agents.compiling import copy_into, jitable_methods
+from rl_agents.compiling import buffers, copy_into, jitable_methods
 from rl_agents.online.loop import Choice, Learner, Step
-from rl_agents.training import buffers
-from rl_agents.training.encoding import Encoder
-from rl_agents.training.world import NEVER
+from rl_agents.stepping.encoding import Encoder
+from rl_agents.stepping.world import NEVER
 
 
 @jitable_methods

@@ -12,8 +12,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.widgets import Slider
 from PIL.Image import Image
 
+from rl_agents.files import replacing
 from rl_agents.plots import markup
-from rl_agents.training.files import replacing
 
 MAX_FRAMES = 500
 _STRIP_INCHES = 0.35

@@ -6,7 +6,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from rl_agents.grading.exam import Exam
 from rl_agents.plots.estimates import Estimate, estimate_of
-from rl_agents.training.world import NEVER
+from rl_agents.stepping.world import NEVER
 
 
 class Snapshots(BaseCallback):

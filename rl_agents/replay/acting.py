@@ -6,16 +6,16 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 
+from rl_agents.acting.predicting import masked
 from rl_agents.approximators.rows import RowEncoder
+from rl_agents.checks import number, of_type
 from rl_agents.networks.evaluator import rows_per_piece
-from rl_agents.online.predicting import masked
 from rl_agents.replay.dueling import make_dueling
 from rl_agents.replay.q_networks import QNetworks
+from rl_agents.saving import MissingCode
+from rl_agents.schedules import Linear, Schedule
+from rl_agents.stepping.world import View
 from rl_agents.training.agent import Agent
-from rl_agents.training.checks import number, of_type
-from rl_agents.training.saving import MissingCode
-from rl_agents.training.schedules import Linear, Schedule
-from rl_agents.training.world import View
 
 
 class QAgent(Agent):

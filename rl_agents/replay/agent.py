@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from stable_baselines3.common.type_aliases import MaybeCallback, TrainFreq, TrainFrequencyUnit
 
+from rl_agents.checks import flags, number, one_of, whole_number
 from rl_agents.compiling import bind, stream_of
 from rl_agents.replay import sb3_files
 from rl_agents.replay.acting import QAgent
@@ -18,11 +19,10 @@ from rl_agents.replay.loop import HELD, ROLLOUT_STEPS, STORED_STEPS, UNSTORED, E
 from rl_agents.replay.memory import Batch, Reading
 from rl_agents.replay.q_networks import QNetworks
 from rl_agents.replay.storing import StoringAgent
-from rl_agents.training.cadence import Cadence
-from rl_agents.training.checks import flags, number, one_of, whole_number
+from rl_agents.schedules import Schedule, check_schedule
+from rl_agents.stepping.world import NEVER, World
+from rl_agents.training.callbacks import Callbacks
 from rl_agents.training.pacing import LogInterval
-from rl_agents.training.schedules import Schedule, check_schedule
-from rl_agents.training.world import NEVER, World
 
 MAX_BATCH_SIZE = 2**16
 
@@ -217,7 +217,7 @@ class ReplayAgent(StoringAgent, QAgent):
     def _note_stop(self) -> None:
         self._stopping = True
 
-    def _finish_step(self, listener: Cadence | None) -> None:
+    def _finish_step(self, listener: Callbacks | None) -> None:
         assert self._running is not None
         (loop, rhythm), counts = self._running, self._counts
         overridden = self._overrides_train()

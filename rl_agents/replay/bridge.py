@@ -10,8 +10,8 @@ from rl_agents.networks import Rows
 from rl_agents.networks.rows import each_part
 from rl_agents.replay.buffer import ReplayBuffer, normalizes_observations
 from rl_agents.replay.memory import Batch, Reading, Step
-from rl_agents.training.runner import Runner
-from rl_agents.training.world import SIMULATING, World
+from rl_agents.stepping.environments import Environments
+from rl_agents.stepping.world import SIMULATING, World
 
 
 def step_of(world: World) -> Step:
@@ -44,7 +44,7 @@ class Bridge:
     """Stores raw observations and rewards as SB3 does, so that batches are normalised when drawn."""
 
     def __init__(
-        self, buffer: Any, rows: Rows, normalizer: VecNormalize | None, runner: Runner | None
+        self, buffer: Any, rows: Rows, normalizer: VecNormalize | None, runner: Environments | None
     ) -> None:
         self._buffer, self._rows, self._normalizer = buffer, rows, normalizer
         self._first_action = buffer.action_space.start

@@ -10,7 +10,7 @@ from rl_agents.replay import memory
 from rl_agents.replay.buffer import MAX_TRANSITIONS, ReplayBuffer
 from rl_agents.replay.frames import BLANK, N_TOUCHED
 from rl_agents.replay.memory import HEAD, SIZE, Memory
-from rl_agents.training.saving.zipped import File, ModelFileError, check_version, name_of, reading, writing
+from rl_agents.saving.zipped import File, ModelFileError, check_version, name_of, reading, writing
 
 FORMAT_VERSION = 1
 

@@ -9,7 +9,7 @@ from rl_agents.approximators.error import DivergenceError
 from rl_agents.compiling import Hook, jitable_methods, notice_ctrl_c
 from rl_agents.replay.memory import Batch, Reading
 from rl_agents.replay.q_networks import QFunction
-from rl_agents.training.schedules import Curve
+from rl_agents.schedules import Curve
 
 # The entries of `Learner.report`.
 N_UPDATES, LOSS = range(2)

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.acting.exploration import epsilon_greedy
+from rl_agents.acting.legal import action_at, legal_values
 from rl_agents.compiling import jitable_methods, uniform
-from rl_agents.online.behaviour import epsilon_greedy
 from rl_agents.replay.memory import Step
-from rl_agents.training.legal import action_at, legal_values
-from rl_agents.training.schedules import Curve
-from rl_agents.training.world import STEPS, World
+from rl_agents.schedules import Curve
+from rl_agents.stepping.world import STEPS, World
 
 # The entries of `Rhythm.counts`. While `HELD`, the loop leaves a finished rollout's updates for later.
 STORED_STEPS, ROLLOUT_STEPS, ROLLOUT_EPISODES, UNSTORED, HELD = range(5)

@@ -11,12 +11,12 @@ from typing import Any
 
 from stable_baselines3.common.utils import LinearSchedule
 
-from rl_agents.training.saving.archive import Archive
-from rl_agents.training.saving.budget import no_larger_than
-from rl_agents.training.saving.mixin import setting_names
-from rl_agents.training.saving.settings import MissingCode, require_code, stock_class
-from rl_agents.training.saving.zipped import ModelFileError, blaming
-from rl_agents.training.schedules import RunLength
+from rl_agents.saving.archive import Archive
+from rl_agents.saving.budget import no_larger_than
+from rl_agents.saving.mixin import setting_names
+from rl_agents.saving.settings import MissingCode, require_code, stock_class
+from rl_agents.saving.zipped import ModelFileError, blaming
+from rl_agents.schedules import RunLength
 
 _PICKLE = ":serialized:"
 _POLICIES = {"DQNPolicy": "MlpPolicy", "CnnPolicy": "CnnPolicy", "MultiInputPolicy": "MultiInputPolicy"}

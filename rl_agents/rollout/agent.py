@@ -9,21 +9,21 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 
+from rl_agents.acting import predicting
+from rl_agents.acting.exploration import Exploration
+from rl_agents.checks import flags, number
 from rl_agents.compiling import bind, stream_of
-from rl_agents.online import predicting
-from rl_agents.online.behaviour import Exploration
+from rl_agents.compiling.buffers import require_below
 from rl_agents.rollout import policies
 from rl_agents.rollout.distributions import Gaussian, Softmax
 from rl_agents.rollout.loop import ENTROPY, N_UPDATES, VALUE_LOSS, RolloutLearner, Workspace, run_rollouts
 from rl_agents.rollout.steps import Rollout
+from rl_agents.schedules import Curve, check_schedule, constant
+from rl_agents.stepping.encoding import Encoder, action_coder
+from rl_agents.stepping.spaces import Numbering
+from rl_agents.stepping.world import View, World
 from rl_agents.training.agent import Agent
-from rl_agents.training.buffers import require_below
-from rl_agents.training.cadence import Cadence
-from rl_agents.training.checks import flags, number
-from rl_agents.training.encoding import Encoder, action_coder
-from rl_agents.training.schedules import Curve, check_schedule, constant
-from rl_agents.training.spaces import Numbering
-from rl_agents.training.world import View, World
+from rl_agents.training.callbacks import Callbacks
 
 
 class RolloutAgent(Agent):
@@ -145,7 +145,7 @@ class RolloutAgent(Agent):
     def _forget_episodes(self) -> None:
         self._rollout.length[:], self._is_decided[:] = 0, False
 
-    def _finish_step(self, listener: Cadence | None) -> None:
+    def _finish_step(self, listener: Callbacks | None) -> None:
         if listener is not None and 0 in self._rollout.length.tolist():
             if listener.every_step:  # such callbacks may read the logger, as they can under A2C
                 self._record_training()

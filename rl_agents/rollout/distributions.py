@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.acting.legal import action_at, legal_values, position_of
+from rl_agents.acting.softmax import sample, softmax
 from rl_agents.compiling import jitable_methods, uniform
-from rl_agents.training.legal import action_at, legal_values, position_of
-from rl_agents.training.softmax import sample, softmax
 
 
 @jitable_methods

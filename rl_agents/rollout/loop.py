@@ -8,8 +8,8 @@ import numpy as np
 from rl_agents.approximators.error import td_error
 from rl_agents.compiling import copy_into, jitable, jitable_methods
 from rl_agents.rollout.steps import Rollout
-from rl_agents.training.schedules import Curve
-from rl_agents.training.world import NEVER, World
+from rl_agents.schedules import Curve
+from rl_agents.stepping.world import NEVER, World
 
 # The entries of `RolloutLearner.report`.
 N_UPDATES, ENTROPY, VALUE_LOSS = range(3)

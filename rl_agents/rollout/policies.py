@@ -9,13 +9,13 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
 
+from rl_agents.acting.policy import AgentPolicy
 from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.network_policy import NetworkPolicy
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.table import TabularPolicy
 from rl_agents.rollout.functions import LinearFunction, NetworkFunction
-from rl_agents.training.policy import AgentPolicy
 
 _ROWS_PER_PIECE = 256
 

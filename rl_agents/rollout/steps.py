@@ -4,10 +4,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rl_agents.compiling import jitable_methods
-from rl_agents.training import buffers
-from rl_agents.training.encoding import Interface
-from rl_agents.training.world import NEVER
+from rl_agents.compiling import buffers, jitable_methods
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.world import NEVER
 
 
 class Trajectory(NamedTuple):

@@ -12,32 +12,32 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
-from rl_agents.training.actor import Actor
-from rl_agents.training.bookmark import Bookmark
-from rl_agents.training.cadence import Cadence
-from rl_agents.training.checks import whole_number
-from rl_agents.training.driver import Driver
-from rl_agents.training.normalization import statistics_of
-from rl_agents.training.pacing import LogInterval, LogTimer
-from rl_agents.training.runner import Runner
-from rl_agents.training.saving import SafeSaving
-from rl_agents.training.schedules import Curve, Curves, RunLength
-from rl_agents.training.world import (
+from rl_agents.checks import whole_number
+from rl_agents.saving import SafeSaving
+from rl_agents.schedules import Curve, Curves, RunLength
+from rl_agents.stepping.bookmark import Bookmark
+from rl_agents.stepping.environments import Environments
+from rl_agents.stepping.normalization import statistics_of
+from rl_agents.stepping.world import (
     EPISODES,
     NEVER,
     STEPS,
     World,
     new_clock,
 )
+from rl_agents.training.callbacks import Callbacks
+from rl_agents.training.driver import Driver
+from rl_agents.training.pacing import LogInterval, LogTimer
+from rl_agents.training.predictor import Predictor
 
 
-class Agent(SafeSaving, Actor):
+class Agent(SafeSaving, Predictor):
     """A subclass builds its policy and supplies a loop over a `World`. The rest is here.
 
     Each constructor argument is kept in an attribute of the same name: that is what `save` stores.
     """
 
-    _runner: Runner | None = None  # during `learn`
+    _runner: Environments | None = None  # during `learn`
     _why_uncompiled: str | None = None
 
     def _setup_model(self) -> None:
@@ -74,7 +74,7 @@ class Agent(SafeSaving, Actor):
     def _note_stop(self) -> None:
         """A callback has ended training on this step, which `_finish_step` has yet to finish."""
 
-    def _finish_step(self, listener: Cadence | None) -> None:
+    def _finish_step(self, listener: Callbacks | None) -> None:
         """Do the work that comes after `on_step`. A `listener` wants to hear if a rollout ends here."""
         if listener is not None:
             listener.end_rollout()
@@ -130,16 +130,16 @@ class Agent(SafeSaving, Actor):
                 log_timer = LogTimer(None, steps, episodes)
             self._start_world(runner)
             callback.on_training_start({**locals(), "env": self.env}, globals())
-            self._run(runner, Cadence(callback), log_timer, self._episode_num + episodes)
+            self._run(runner, Callbacks(callback), log_timer, self._episode_num + episodes)
         finally:
             self._close_runner()
         callback.on_training_end()
         return self
 
-    def _new_runner(self) -> Runner:
+    def _new_runner(self) -> Environments:
         assert self.env is not None
         self._close_runner()
-        self._runner = Runner(self.env, self._interface, self._legal, self._clock())
+        self._runner = Environments(self.env, self._interface, self._legal, self._clock())
         return self._runner
 
     def _close_runner(self) -> None:
@@ -157,7 +157,7 @@ class Agent(SafeSaving, Actor):
         finally:
             self._custom_logger = False
 
-    def _resume_or_restart(self, runner: Runner, reset: bool) -> None:
+    def _resume_or_restart(self, runner: Environments, reset: bool) -> None:
         """Leave `_last_obs` at None, which makes SB3 reset, unless the episodes can truly go on."""
         if self._bookmark.from_file and not reset:
             self._last_obs = self._bookmark.restore(runner)
@@ -168,20 +168,20 @@ class Agent(SafeSaving, Actor):
         self._last_obs, self._bookmark = None, Bookmark()
         self._forget_episodes()
 
-    def _start_world(self, runner: Runner) -> None:
+    def _start_world(self, runner: Environments) -> None:
         if self._last_obs is None:
             self._last_obs = runner.env.reset()  # type: ignore[assignment]
         runner.world.clock[:] = self._clock()
         runner.stepper.start_at(self._last_obs)
         self._bookmark.open(runner)
 
-    def _restart_runner(self) -> Runner:
+    def _restart_runner(self) -> Environments:
         runner = self._new_runner()
         self._resume_or_restart(runner, reset=False)
         self._start_world(runner)
         return runner
 
-    def _run(self, runner: Runner, cadence: Cadence, log_timer: LogTimer, last_episode: int) -> None:
+    def _run(self, runner: Environments, cadence: Callbacks, log_timer: LogTimer, last_episode: int) -> None:
         try:
             driver = Driver(self, runner, cadence)
             self._report_path(runner, cadence)
@@ -214,7 +214,7 @@ class Agent(SafeSaving, Actor):
     def _current_progress_remaining(self, _: float) -> None:
         """SB3 keeps this up to date. Ours follows from the steps taken."""
 
-    def _report_path(self, runner: Runner, cadence: Cadence) -> None:
+    def _report_path(self, runner: Environments, cadence: Callbacks) -> None:
         why_real = runner.why_real
         if cadence.every_step and not why_real:
             why_real = (

@@ -5,10 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rl_agents.training.cadence import Cadence
-from rl_agents.training.pacing import LogTimer, Stride
-from rl_agents.training.runner import Runner
-from rl_agents.training.world import (
+from rl_agents.stepping.environments import Environments
+from rl_agents.stepping.world import (
     EPISODE_LIMIT,
     EPISODES,
     NO_EPISODES,
@@ -17,13 +15,15 @@ from rl_agents.training.world import (
     WATCHED,
     Episodes,
 )
+from rl_agents.training.callbacks import Callbacks
+from rl_agents.training.pacing import LogTimer, Stride
 
 if TYPE_CHECKING:
     from rl_agents.training.agent import Agent
 
 
 class Driver:
-    def __init__(self, agent: "Agent", runner: Runner, cadence: Cadence) -> None:
+    def __init__(self, agent: "Agent", runner: Environments, cadence: Callbacks) -> None:
         self.agent, self.runner, self.cadence = agent, runner, cadence
         self.go_on = True
         self._names = agent._live_setting_names()

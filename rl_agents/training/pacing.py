@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from rl_agents.training.checks import whole_number
-from rl_agents.training.world import NEVER
+from rl_agents.checks import whole_number
+from rl_agents.stepping.world import NEVER
 
 LogInterval = int | Literal["auto"] | None
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 import rl_agents
 from rl_agents import Exponential, Fourier, Linear, PerVisit, RadialBasis, StateAggregation, TileCoding
-from rl_agents.training.saving.mixin import setting_names
-from rl_agents.training.schedules import RunLength, make_curve
-from rl_agents.training.world import EPISODES, STEPS
+from rl_agents.saving.mixin import setting_names
+from rl_agents.schedules import RunLength, make_curve
+from rl_agents.stepping.world import EPISODES, STEPS
 from tests.agents.support import FOOTBALL
 from tests.envs.generating import ODD_VALUES, examples, unexplained
 

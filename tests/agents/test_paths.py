@@ -13,7 +13,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
 from rl_agents import EpisodeRecorder, MissingCodeError, OnlineAgent, QLearning
-from rl_agents.training.monitor import RECENT_EPISODES
+from rl_agents.stepping.monitor import RECENT_EPISODES
 from rl_envs import MDPEnv
 from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, one_state_env
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from rl_agents import DQN, QLearning, load_model, watch
-from rl_agents.training.files import replacing
+from rl_agents.files import replacing
 from tests.agents.support import FOOTBALL, GRID
 from tests.faults.nursery import limited, obey_permissions
 from tests.faults.support import command, files_in

@@ -17,8 +17,8 @@ import torch
 from rl_agents.experiments.comparison.plan import Plan
 from rl_agents.experiments.comparison.supply import Supply
 from rl_agents.experiments.scoring import Examiner
-from rl_agents.training.recorder import EpisodeRecorder
-from rl_agents.training.world import NEVER, Episodes
+from rl_agents.stepping.world import NEVER, Episodes
+from rl_agents.training.episode_recorder import EpisodeRecorder
 
 Task = tuple[int, int]  # a variant and a seed
 

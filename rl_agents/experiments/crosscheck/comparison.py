@@ -12,14 +12,14 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
 
+from rl_agents.checks import number, whole_number
 from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
 from rl_agents.experiments.processes import end_with
+from rl_agents.files import replacing
 from rl_agents.plots import learning_curves
 from rl_agents.plots.intervals import mean_and_margin
-from rl_agents.training.checks import number, whole_number
-from rl_agents.training.files import replacing
-from rl_agents.training.saving.settings import as_json
+from rl_agents.saving.settings import as_json
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from stable_baselines3.common.logger import Logger
 
 from rl_agents.algorithms.dqn import DQN
 from rl_agents.experiments.crosscheck.problem import Problem, policy_for
-from rl_agents.training.files import replacing
+from rl_agents.files import replacing
 
 OURS, THEIRS = "rlcourse", "SB3"
 SIDES: dict[str, Any] = {OURS: DQN, THEIRS: stable_baselines3.DQN}

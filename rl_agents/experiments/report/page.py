@@ -19,7 +19,7 @@ from tqdm import tqdm
 
 from rl_agents.experiments.processes import LOST, in_processes
 from rl_agents.experiments.report.sections import Section, example_scripts, make_section
-from rl_agents.training.files import replacing
+from rl_agents.files import replacing
 
 # More would cost more memory than they save time.
 MAX_WORKERS = 4

@@ -20,7 +20,7 @@ from rl_agents.experiments.names import find_name
 from rl_agents.experiments.notation import read_value
 from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
 from rl_agents.experiments.zoo.time_limit import PatchedTimeLimit, time_limit_as
-from rl_agents.training.saving.archive import read_data
+from rl_agents.saving.archive import read_data
 
 
 def train(arguments: Sequence[str]) -> None:

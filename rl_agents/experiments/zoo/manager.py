@@ -17,9 +17,9 @@ from rl_agents.approximators.error import DivergenceError
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.recipe import Recipe
 from rl_agents.experiments.zoo import search
+from rl_agents.schedules import Exponential, Linear, PerVisit
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
-from rl_agents.training.schedules import Exponential, Linear, PerVisit
 
 SB3_DQN = "sb3_dqn"
 

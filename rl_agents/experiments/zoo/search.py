@@ -6,7 +6,7 @@ import optuna
 
 from rl_agents import DQN, REINFORCE, SARSA, TD, ActorCritic, DynaQ, ExpectedSARSA, QLearning
 from rl_agents.rollout.agent import RolloutAgent
-from rl_agents.training.schedules import Linear, PerVisit
+from rl_agents.schedules import Linear, PerVisit
 
 _RATES = {"TabularPolicy": (1e-4, 1.0), "LinearPolicy": (1e-4, 0.1)}
 _NETWORK_RATES = 1e-5, 1e-2

@@ -10,7 +10,7 @@ import numpy as np
 from stable_baselines3.common import callbacks as stock
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rl_agents.training.world import NEVER, NO_EPISODES, Episodes
+from rl_agents.stepping.world import NEVER, NO_EPISODES, Episodes
 
 _ROLLOUT_HOOKS = "on_rollout_start", "_on_rollout_start", "on_rollout_end", "_on_rollout_end"
 
@@ -63,7 +63,7 @@ def _overrides(callback: BaseCallback, *methods: str) -> bool:
     )
 
 
-class Cadence:
+class Callbacks:
     """Calls each callback when it is due, and credits it with the steps in between."""
 
     def __init__(self, root: BaseCallback) -> None:

@@ -10,9 +10,9 @@ from gymnasium.spaces import Discrete
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_agents.compiling import stream_of
-from rl_agents.training.encoding import Interface
-from rl_agents.training.monitor import add_episodes, monitors_of, set_running_episode
-from rl_agents.training.world import Episodes, Simulator, View, World
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.monitor import add_episodes, monitors_of, set_running_episode
+from rl_agents.stepping.world import Episodes, Simulator, View, World
 from rl_envs import MDP, NoTableError
 from rl_envs.inspection import inspect_env
 

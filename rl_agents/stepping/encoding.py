@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from gymnasium import spaces
 
-from rl_agents.training.complaints import bad_observation
-from rl_agents.training.spaces import Clipping, Numbering, has_box
-from rl_agents.training.world import View
+from rl_agents.stepping.spaces import Clipping, Numbering, has_box
+from rl_agents.stepping.step_checks import bad_observation
+from rl_agents.stepping.world import View
 
 _MISFITS = ValueError, TypeError, LookupError, OverflowError
 

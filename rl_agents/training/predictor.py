@@ -19,22 +19,22 @@ from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.training.checks import of_type, whole_number
-from rl_agents.training.encoding import Encoder, Interface
-from rl_agents.training.masks import LegalActions, has_masks
-from rl_agents.training.monitor import RecentMonitor
-from rl_agents.training.normalization import normalized
-from rl_agents.training.policy import AgentPolicy
-from rl_agents.training.saving.mixin import setting_names
-from rl_agents.training.simulation import KnownTables
-from rl_agents.training.spaces import as_batch
-from rl_agents.training.world import View
+from rl_agents.acting.policy import AgentPolicy
+from rl_agents.checks import of_type, whole_number
+from rl_agents.saving.mixin import setting_names
+from rl_agents.stepping.encoding import Encoder, Interface
+from rl_agents.stepping.masks import LegalActions, has_masks
+from rl_agents.stepping.monitor import RecentMonitor
+from rl_agents.stepping.normalization import normalized
+from rl_agents.stepping.simulation import KnownTables
+from rl_agents.stepping.spaces import as_batch
+from rl_agents.stepping.world import View
 from rl_envs import NoTableError
 
 _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_aliases.items()}
 
 
-class Actor(BaseAlgorithm):
+class Predictor(BaseAlgorithm):
     _normalization: dict[str, Any] | None = None  # from a file
     _takes_raw_observations = False
 

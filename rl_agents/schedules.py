@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.checks import number
 from rl_agents.compiling import jitable_methods
-from rl_agents.training.checks import number
-from rl_agents.training.world import EPISODES, STEPS
+from rl_agents.stepping.world import EPISODES, STEPS
 
 # An SB3 callable is read at the start of each of this many equal parts of the run, and at its end.
 CALLABLE_GRID = 1000

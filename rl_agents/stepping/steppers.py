@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
 
-from rl_agents.training.complaints import check_reward, check_step
-from rl_agents.training.encoding import Interface
-from rl_agents.training.masks import LegalActions
-from rl_agents.training.spaces import Numbering, stack
-from rl_agents.training.world import World
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.masks import LegalActions
+from rl_agents.stepping.spaces import Numbering, stack
+from rl_agents.stepping.step_checks import check_reward, check_step
+from rl_agents.stepping.world import World
 
 
 class VecStepper:

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.training.runner import Runner
-from rl_agents.training.simulation import KnownTables
+from rl_agents.stepping.environments import Environments
+from rl_agents.stepping.simulation import KnownTables
 from rl_envs import NoTableError
 
 
@@ -18,14 +18,14 @@ class Bookmark:
         self.whereabouts: Any = None
         self.from_file: dict[str, Any] | None = None
 
-    def open(self, runner: Runner) -> None:
+    def open(self, runner: Environments) -> None:
         """Let the runner's world carry on the episodes' totals."""
         world = runner.world
         world.episode_return[:], world.episode_length[:] = self._totals or (0.0, 0)
         self._totals = world.episode_return, world.episode_length
         self.whereabouts = runner.whereabouts()
 
-    def is_lost(self, runner: Runner) -> bool:
+    def is_lost(self, runner: Environments) -> bool:
         """Whether someone else has stepped the environments, as evaluating on them does."""
         return not self._is_at(runner.whereabouts)
 
@@ -35,7 +35,7 @@ class Bookmark:
         except ResetNeeded:
             return False
 
-    def saved(self, env: VecEnv | None, runner: Runner | None) -> dict[str, Any]:
+    def saved(self, env: VecEnv | None, runner: Environments | None) -> dict[str, Any]:
         """What a file needs to put new environments in the same place; nothing unless their table is known."""
         position = self.from_file
         if position is None and env is not None and self._totals is not None:
@@ -50,7 +50,7 @@ class Bookmark:
         returns, lengths = progress["running_episodes"]
         self.from_file, self._totals = progress["position"], (returns.astype(float), lengths.astype(np.int64))
 
-    def restore(self, runner: Runner) -> np.ndarray | None:
+    def restore(self, runner: Environments) -> np.ndarray | None:
         """Put the environments where the file says, if they can be, and return their observations."""
         position, self.from_file = self.from_file, None
         if position is None or runner.tables is None or self._totals is None:

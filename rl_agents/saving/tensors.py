@@ -11,7 +11,7 @@ import torch
 from torch.utils.serialization import config
 
 from rl_agents.compiling.interrupts import holding_ctrl_c
-from rl_agents.training.saving.zipped import check_growth
+from rl_agents.saving.zipped import check_growth
 
 _CHUNK_BYTES = 2**18
 

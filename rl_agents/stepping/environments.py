@@ -9,12 +9,12 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is_vecenv_wrapped
 
 from rl_agents.compiling import Hook
-from rl_agents.training.encoding import Interface
-from rl_agents.training.masks import LegalActions, has_masks
-from rl_agents.training.monitor import monitors_of
-from rl_agents.training.simulation import KnownTables, Simulation
-from rl_agents.training.stepping import DirectStepper, VecStepper
-from rl_agents.training.world import (
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.masks import LegalActions, has_masks
+from rl_agents.stepping.monitor import monitors_of
+from rl_agents.stepping.simulation import KnownTables, Simulation
+from rl_agents.stepping.steppers import DirectStepper, VecStepper
+from rl_agents.stepping.world import (
     EPISODE_LIMIT,
     EPISODES,
     FIRST_LOGGED_EPISODE,
@@ -32,7 +32,7 @@ from rl_envs import NoTableError
 _EPISODES_PER_STRETCH = 2**16
 
 
-class Runner:
+class Environments:
     def __init__(self, env: VecEnv, interface: Interface, legal: LegalActions, clock: np.ndarray) -> None:
         self.env = env
         self.tables: KnownTables | None = None

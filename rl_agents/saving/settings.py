@@ -15,7 +15,7 @@ from stable_baselines3.common import torch_layers, utils
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 
-from rl_agents.training.schedules import Exponential, Linear, PerVisit
+from rl_agents.schedules import Exponential, Linear, PerVisit
 
 MAX_SPACE_COMPONENTS = 2**24
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import torch
 from stable_baselines3.common.policies import BasePolicy
 
-from rl_agents.training.encoding import Encoder
+from rl_agents.stepping.encoding import Encoder
 
 
 class AgentPolicy(BasePolicy):

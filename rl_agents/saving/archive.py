@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import stable_baselines3
 import torch
 
-from rl_agents.training.saving.tensors import read_tensors, write_tensors
-from rl_agents.training.saving.zipped import File, check_version, name_of, reading, writing
+from rl_agents.saving.tensors import read_tensors, write_tensors
+from rl_agents.saving.zipped import File, check_version, name_of, reading, writing
 
 FORMAT_VERSION = 1
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.acting.legal import action_at, legal_values
+from rl_agents.acting.softmax import largest, sample, softmax
 from rl_agents.compiling import Hook, jitable, jitable_methods
-from rl_agents.training.legal import action_at, legal_values
-from rl_agents.training.schedules import Curve
-from rl_agents.training.softmax import largest, sample, softmax
-from rl_agents.training.world import View
+from rl_agents.schedules import Curve
+from rl_agents.stepping.world import View
 
 
 @jitable

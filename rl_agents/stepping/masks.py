@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from rl_agents.training.encoding import Interface
-from rl_agents.training.world import View
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.world import View
 from rl_envs import MDP, MDPEnv
 
 MAX_REMEMBERED = 2**28

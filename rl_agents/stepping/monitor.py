@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
 
-from rl_agents.training.complaints import check_step
+from rl_agents.stepping.step_checks import check_step
 
 RECENT_EPISODES = 100_000
 

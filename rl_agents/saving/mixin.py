@@ -11,11 +11,11 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
-from rl_agents.training.checks import whole_number
-from rl_agents.training.saving.archive import Archive, read_archive, write_archive
-from rl_agents.training.saving.budget import no_larger_than
-from rl_agents.training.saving.settings import decode, encode, require_code
-from rl_agents.training.saving.zipped import File, ModelFileError, blaming, name_of
+from rl_agents.checks import whole_number
+from rl_agents.saving.archive import Archive, read_archive, write_archive
+from rl_agents.saving.budget import no_larger_than
+from rl_agents.saving.settings import decode, encode, require_code
+from rl_agents.saving.zipped import File, ModelFileError, blaming, name_of
 
 MAX_ENVS = 2**16
 
@@ -36,7 +36,7 @@ def constructor_defaults(cls: type) -> dict[str, Any]:
             for parameter in parameters:
                 if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                     defaults.setdefault(parameter.name, parameter.default)
-            # `Actor` takes `**unknown` only to refuse it.
+            # `Predictor` takes `**unknown` only to refuse it.
             if not any(p.kind is p.VAR_KEYWORD and p.name != "unknown" for p in parameters):
                 break
     return {name: default for name, default in defaults.items() if name not in _NOT_SETTINGS}

@@ -1,18 +1,25 @@
 """An online agent's behaviour for a batch of observations, by the same code that it trains with."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.approximators.table import Table
-from rl_agents.compiling import bind
-from rl_agents.online.behaviour import Exploration
-from rl_agents.training.legal import action_at
-from rl_agents.training.world import View
+from rl_agents.acting.exploration import Exploration
+from rl_agents.acting.legal import action_at
+from rl_agents.compiling import bind, jitable_methods
+from rl_agents.stepping.world import View
 
 # Below this many rows, Python is done before compiled code is found.
 _COMPILE_FROM = 100
+
+
+@jitable_methods
+class _GivenValues(NamedTuple):
+    rows: np.ndarray
+
+    def values(self, row: int) -> np.ndarray:
+        return self.rows[row]
 
 
 def draw_actions(
@@ -36,7 +43,7 @@ def masked(values: np.ndarray, legal: np.ndarray) -> np.ndarray:
 
 
 def _run(function: Callable[..., None], behaviour: Any, values: np.ndarray, view: View, *rest: Any) -> None:
-    arguments = behaviour, Table(values, values, 0.0), View(np.arange(len(values)), *view[1:]), *rest
+    arguments = behaviour, _GivenValues(values), View(np.arange(len(values)), *view[1:]), *rest
     if len(values) < _COMPILE_FROM:
         function(*arguments)
     else:
@@ -44,14 +51,14 @@ def _run(function: Callable[..., None], behaviour: Any, values: np.ndarray, view
 
 
 def _draw_actions(
-    behaviour: Any, table: Table, view: View, clock: Any, u: np.ndarray, actions: np.ndarray
+    behaviour: Any, table: _GivenValues, view: View, clock: Any, u: np.ndarray, actions: np.ndarray
 ) -> None:
     for row in range(len(actions)):
         actions[row] = behaviour.act(table, view, row, clock, u[row])
 
 
 def _fill_probabilities(
-    behaviour: Exploration, table: Table, view: View, clock: Any, out: np.ndarray
+    behaviour: Exploration, table: _GivenValues, view: View, clock: Any, out: np.ndarray
 ) -> None:
     for row in range(len(out)):
         pi = behaviour.probabilities(behaviour.options(table, row, view.legal[row], 0), clock)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from rl_agents.training.files import replacing
-from rl_agents.training.saving.settings import MissingCodeError
+from rl_agents.files import replacing
+from rl_agents.saving.settings import MissingCodeError
 
 File = str | os.PathLike[str] | IO[bytes] | io.BufferedIOBase
 

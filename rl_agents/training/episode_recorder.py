@@ -5,8 +5,8 @@ from array import array
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 
+from rl_agents.stepping.world import NEVER, Episodes
 from rl_agents.training.agent import Agent
-from rl_agents.training.world import NEVER, Episodes
 
 
 class EpisodeRecorder(BaseCallback):

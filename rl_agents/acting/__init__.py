@@ -1,0 +1,1 @@
+"""Choosing actions: exploration, legal actions, and predicting for a batch."""

@@ -1,7 +1,0 @@
-"""Model files that are safe to open: loading never runs code from them."""
-
-from rl_agents.training.saving.mixin import SafeSaving
-from rl_agents.training.saving.settings import MissingCode, MissingCodeError
-from rl_agents.training.saving.zipped import File, ModelFileError
-
-__all__ = ["File", "MissingCode", "MissingCodeError", "ModelFileError", "SafeSaving"]
