@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.evaluation import evaluate_policy
 
+from rl_agents import intervals
 from rl_agents.checks import whole_number
 from rl_agents.experiments.environments import EnvMaker, time_limit_of
 from rl_agents.grading import Grade, Grader
 from rl_agents.planning import UnboundedValueError
-from rl_agents.plots import intervals
 from rl_envs import MDP, NoTableError
 
 # So that playing ends where the environment has no time limit.

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from rl_agents.intervals import mean_and_margin
 from rl_agents.plots.band import add_band
-from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.plots.line import add_line
 from rl_agents.plots.style import add_legend, axes, height_for_legend, line_style, literal
 

@@ -17,8 +17,8 @@ from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
 from rl_agents.experiments.processes import end_with
 from rl_agents.files import replacing
+from rl_agents.intervals import mean_and_margin
 from rl_agents.plots import learning_curves
-from rl_agents.plots.intervals import mean_and_margin
 from rl_agents.saving.settings import as_json
 
 

@@ -1,11 +1,16 @@
 """Means with their confidence intervals."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 
-def mean_and_margin(samples: ArrayLike, confidence: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-    """Along the first axis, the mean and the half-width of its Student's t interval. NaN is a missing sample."""
+def mean_and_margin(samples: ArrayLike, confidence: float = 0.95) -> tuple[Any, Any]:
+    """Along the first axis, the mean and the half-width of its Student's t interval.
+
+    NaN is a missing sample, and the result where there are too few. One row of samples gives two floats.
+    """
     from scipy.special import stdtrit  # late: it takes a tenth of a second
 
     table = np.asarray(samples, float)
@@ -17,4 +22,5 @@ def mean_and_margin(samples: ArrayLike, confidence: float = 0.95) -> tuple[np.nd
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.sum(table, axis=0, where=present) / n
         variance = np.sum((table - mean) ** 2, axis=0, where=present) / (n - 1)
-        return mean, quantiles[n] * np.sqrt(variance / n)
+        margin = quantiles[n] * np.sqrt(variance / n)
+    return (float(mean), float(margin)) if table.ndim == 1 else (mean, margin)
