@@ -1,5 +1,6 @@
 """Finite MDPs as Gymnasium environments. Importing this package registers `RLCourse/*`."""
 
+from rl_envs.conversions import Model, action_index, as_env, as_mdp
 from rl_envs.env import MDPEnv
 from rl_envs.grid.env import GridWorldEnv
 from rl_envs.grid.model import Grid
@@ -7,6 +8,18 @@ from rl_envs.mdp import MDP, NoTableError
 from rl_envs.registration import ENV_IDS, register_all
 from rl_envs.vector import MDPVectorEnv
 
-__all__ = ["ENV_IDS", "MDP", "Grid", "GridWorldEnv", "MDPEnv", "MDPVectorEnv", "NoTableError"]
+__all__ = [
+    "ENV_IDS",
+    "MDP",
+    "Grid",
+    "GridWorldEnv",
+    "MDPEnv",
+    "MDPVectorEnv",
+    "Model",
+    "NoTableError",
+    "action_index",
+    "as_env",
+    "as_mdp",
+]
 
 register_all()

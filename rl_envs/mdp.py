@@ -10,16 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rl_envs.checks import SUM_TOLERANCE, booleans, integers, reals, whole_number
 from rl_envs.names import Directory, checked_names
-from rl_envs.options import flags, integers, reals, whole_number
 
 if TYPE_CHECKING:
     from os import PathLike
 
     import gymnasium as gym
 
-# Wide enough for float32 and for six typed decimals.
-SUM_TOLERANCE = 1e-5
 MAX_DENSE_ENTRIES = 50_000_000
 _ROUNDING = 1e-12
 _MOST_INDICES = 2**31 - 1
@@ -76,7 +74,7 @@ class MDP:
         self.offsets: NDArray[np.int64] = read_only(integers("offsets", offsets), np.int64, copy)
         self.probability: NDArray[np.float64] = read_only(reals("probability", probability), np.float64, copy)
         self.reward: NDArray[np.float64] = read_only(reals("reward", reward), np.float64, copy)
-        self.terminated: NDArray[np.bool_] = read_only(flags("terminated", terminated), np.bool_, copy)
+        self.terminated: NDArray[np.bool_] = read_only(booleans("terminated", terminated), np.bool_, copy)
         next_state = integers("next_state", next_state)
         self._check_outcomes(next_state)
         self.next_state: NDArray[np.int32] = read_only(next_state, np.int32, copy)
@@ -332,7 +330,7 @@ class MDP:
     def _checked_legal(self, legal: ArrayLike | None) -> NDArray[np.bool_]:
         shape = (self.n_states, self.n_actions)
         mask = read_only(
-            np.ones(shape, bool) if legal is None else flags("legal", legal), np.bool_, copy=True
+            np.ones(shape, bool) if legal is None else booleans("legal", legal), np.bool_, copy=True
         )
         if mask.shape != shape:
             raise ValueError(f"legal must have shape [S, A] = {shape}, not {mask.shape}.")

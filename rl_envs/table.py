@@ -36,7 +36,7 @@ class Table(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
     __setitem__ = __delitem__ = _refuse_change
 
     def __init__(self, mdp: MDP) -> None:
-        self._mdp = mdp
+        self.mdp = mdp
         self._entries: dict[int, _Actions] = {}
         self._kept_outcomes = 0
 
@@ -46,7 +46,7 @@ class Table(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
         except (KeyError, TypeError):
             pass
         try:
-            state = self._mdp.state_index(state)
+            state = self.mdp.state_index(state)
         except ValueError:
             raise KeyError(state) from None
         return self._entries.get(state) or self._make_entry(state)
@@ -55,16 +55,16 @@ class Table(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
         return iter(range(len(self)))
 
     def __len__(self) -> int:
-        return self._mdp.n_states
+        return self.mdp.n_states
 
     def __repr__(self) -> str:
-        return repr(dict(self)) if self._mdp.reward.size <= 10_000 else f"<P of {self._mdp!r}>"
+        return repr(dict(self)) if self.mdp.reward.size <= 10_000 else f"<P of {self.mdp!r}>"
 
     def __reduce__(self) -> Any:
         return dict, (dict(self),)
 
     def _make_entry(self, state: int) -> _Actions:
-        mdp, A = self._mdp, self._mdp.n_actions
+        mdp, A = self.mdp, self.mdp.n_actions
         offsets = mdp.offsets[state * A : (state + 1) * A + 1].tolist()
         first = offsets[0]
         outcomes = mdp.outcomes_between(first, offsets[-1])

@@ -8,10 +8,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from rl_envs.checks import booleans, whole_number
 from rl_envs.env import MDPEnv
 from rl_envs.inspection import inspect_env
 from rl_envs.mdp import MDP
-from rl_envs.options import flags, whole_number
 
 _MOST_COPIES = 10_000_000
 _NEVER = 2**62
@@ -76,7 +76,7 @@ class MDPVectorEnv(VectorEnv):
             self.np_random = np.random.default_rng(seed)
         options = options or {}
         if "reset_mask" in options:
-            chosen = self._one_each("reset_mask", flags("reset_mask", options["reset_mask"])).nonzero()[0]
+            chosen = self._one_each("reset_mask", booleans("reset_mask", options["reset_mask"])).nonzero()[0]
             states = self.states.copy()
         else:
             chosen, states = np.arange(self.num_envs), np.empty(self.num_envs, np.int64)

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rl_envs.checks import whole_number
 from rl_envs.grid.misreadings import WRITE_A_DOT, refuse_blank_cells, refuse_labels, refuse_rules
 from rl_envs.grid.model import MAX_CELLS, Grid
-from rl_envs.options import whole_number
 from rl_envs.readers.csv_rows import is_table
 from rl_envs.readers.text import parse_number, read_text
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rl_envs.checks import number
 from rl_envs.mdp import MDP, restore_read_only
 from rl_envs.names import ComputedNames
-from rl_envs.options import chance, finite
 from rl_envs.readers.assembly import check_size
 
 ACTION_NAMES = ("up", "right", "down", "left")
@@ -35,9 +35,8 @@ class Grid:
     bump_reward: float = 0.0
 
     def __post_init__(self) -> None:
-        checks = {"slip": chance, "step_reward": finite, "bump_reward": finite}
-        settings = {name: check(name, getattr(self, name)) for name, check in checks.items()}
-        restore_read_only(self, vars(self) | settings)
+        rewards = {name: number(name, getattr(self, name)) for name in ("step_reward", "bump_reward")}
+        restore_read_only(self, vars(self) | rewards | {"slip": number("slip", self.slip, 0, 1)})
 
     __setstate__ = restore_read_only
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rl_envs.checks import whole_number
 from rl_envs.env import MDPEnv
 from rl_envs.mdp import MDP
-from rl_envs.options import whole_number
 
 
 class ChainEnv(MDPEnv):

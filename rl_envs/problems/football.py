@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
-from rl_envs.options import chance, whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
 from rl_envs.rendering import text
 
@@ -24,7 +24,7 @@ class FootballEnv(MDPEnv):
     """States 0-1-2-3-4-6 in a row, and 5 above 4. With chance `slip` a play is thrown back one state."""
 
     def __init__(self, start: int = 3, slip: float = 0.0, **options: Any) -> None:
-        start, slip = whole_number("start", start, 1, 4), chance("slip", slip)
+        start, slip = whole_number("start", start, 1, 4), number("slip", slip, 0, 1)
         plays = [
             (s, a, p, next_state, POINTS.get(next_state, 0.0))
             for s, targets in MOVES.items()

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
-from rl_envs.options import chance, whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
 
 
@@ -13,7 +13,7 @@ class GamblerEnv(MDPEnv):
     """The state is the capital, and action `a` stakes `a`, from 1 to `min(s, goal - s)`. The goal pays 1."""
 
     def __init__(self, goal: int = 100, p_heads: float = 0.4, **options: Any) -> None:
-        goal, p_heads = whole_number("goal", goal, 2, 4_000), chance("p_heads", p_heads)
+        goal, p_heads = whole_number("goal", goal, 2, 4_000), number("p_heads", p_heads, 0, 1)
         capital, stake = np.ogrid[: goal + 1, : goal // 2 + 1]
         # A stake of 0 would tie for optimal everywhere at gamma = 1 and never end the game.
         legal = (stake >= 1) & (stake <= np.minimum(capital, goal - capital))

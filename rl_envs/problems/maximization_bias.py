@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_envs.checks import whole_number
 from rl_envs.env import MDPEnv
-from rl_envs.options import whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
 
 A, B, END = 0, 1, 2

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
-from rl_envs.options import finite, whole_number
 from rl_envs.readers.assembly import Outcomes, assemble
 
 
@@ -15,8 +15,8 @@ class RandomWalkEnv(MDPEnv):
     def __init__(self, n_states: int = 5, left_reward: float = 0.0, **options: Any) -> None:
         end = whole_number("n_states", n_states, 1, 10_000_000) + 1
         s = np.arange(1, end).repeat(2)
-        next_state = s + np.tile([-1, 1], n_states)
-        reward = (next_state == end) + finite("left_reward", left_reward) * (next_state == 0)
+        next_state = s + np.tile([-1, 1], end - 1)
+        reward = (next_state == end) + number("left_reward", left_reward) * (next_state == 0)
         steps = Outcomes.of(s, 0, 0.5, next_state, reward)
         super().__init__(
             assemble(steps, (end + 1, 1), [0, end], initial=end // 2, action_names=["walk"]), **options

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from rl_envs.checks import booleans, reals
 from rl_envs.mdp import MDP
-from rl_envs.options import flags, reals
 from rl_envs.readers.assembly import assemble_rows, check_size
 
 
@@ -25,7 +25,7 @@ def read_arrays(T: Any, R: Any, terminal: ArrayLike | None, legal: ArrayLike | N
         reward = _values_at(R.reshape(S * A, S), np.repeat(np.arange(S * A), counts), next_state)
     else:
         raise ValueError(f"R must have shape [S, A] = {(S, A)} or that of T, {T.shape}, not {R.shape}.")
-    mask = np.ones((S, A), bool) if legal is None else flags("legal", legal)
+    mask = np.ones((S, A), bool) if legal is None else booleans("legal", legal)
     if mask.shape != (S, A):
         raise ValueError(f"legal must have shape [S, A] = {(S, A)}, not {mask.shape}.")
     if (stuck := ~mask.any(axis=1) & ~(ends := _terminal_mask(terminal, S))).any():

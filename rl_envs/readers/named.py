@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_envs.checks import number
 from rl_envs.mdp import MDP
-from rl_envs.options import finite
 from rl_envs.readers.assembly import Outcomes, assemble, check_size
 
 # Every state has a row for every action, so a table that uses few of them grows with the square of its length.
@@ -57,4 +57,4 @@ def start_chances(start: Any) -> list[tuple[Any, float]]:
         start = dict.fromkeys(start, 1 / max(len(start), 1))
     if not start:
         raise ValueError("Give at least one start state.")
-    return [(state, finite(f"The chance to start in {state!r}", p)) for state, p in start.items()]
+    return [(state, number(f"The chance to start in {state!r}", p)) for state, p in start.items()]

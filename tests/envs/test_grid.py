@@ -122,7 +122,7 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
         ({"layout": "SA\nA: fly"}, "line 2: cannot read"),
         ({"layout": "SA\nA: jump to b"}, "marks 0"),
         ({"layout": "SA#\nA: jump to #"}, "is a wall"),
-        ({"slip": 1.5}, "slip must be a probability"),
+        ({"slip": 1.5}, "slip must be a finite number from 0 to 1"),
         ({"step_reward": np.nan}, "step_reward must be a finite"),
         ({"size": 10**5}, "number of cells"),
         ({"size": 2.5}, "size must be"),

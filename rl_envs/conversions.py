@@ -1,0 +1,45 @@
+"""The forms in which users give a problem or an action, each turned into one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium as gym
+
+from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP
+from rl_envs.table import Table
+
+Model = MDP | gym.Env | str | Mapping[int, Any] | Sequence[Any]
+
+
+def as_mdp(model: Model) -> MDP:
+    """The MDP of an id, an environment or a toy-text table `P`. An MDP is returned as it is."""
+    if isinstance(model, MDP):
+        return model
+    if isinstance(model, Table):
+        return model.mdp
+    if isinstance(model, str):
+        return MDP.from_env(gym.make(model))
+    if isinstance(model, Mapping | list | tuple):
+        return MDP.from_table(model)
+    return MDP.from_env(model)  # type: ignore[arg-type]
+
+
+def as_env(model: Model) -> gym.Env:
+    """An environment for any of the forms that `as_mdp` takes. An environment is returned as it is."""
+    if isinstance(model, gym.Env):
+        return model
+    return gym.make(model) if isinstance(model, str) else MDPEnv(as_mdp(model))
+
+
+def action_index(model: Model, action: Any) -> Any:
+    """The number of the action that `model` calls `action`. What is not a name is returned as it is."""
+    if not isinstance(action, str):
+        return action
+    env = as_env(model)
+    # Names hold behind any wrapper that passes actions on unchanged, so no table is asked for.
+    while isinstance(env, gym.Wrapper) and not isinstance(env, gym.ActionWrapper):
+        env = env.env
+    if not isinstance(env, MDPEnv):
+        raise ValueError(f"The actions of {type(env).__name__} have no names: give a number, not {action!r}.")
+    return env.mdp.action_index(action)
