@@ -7,6 +7,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.compiling import jitable_methods, uniform
+from rl_agents.networks.sharing import array_of
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.loop import Learner, Step
 from rl_agents.stepping.spaces import Numbering
@@ -69,7 +70,7 @@ class DoubleQLearning(OnlineAgent):
     @property
     def q_tables(self) -> np.ndarray:
         """Both tables, [2, observation, action]. `q_table` is their mean."""
-        return self.policy.weights.numpy()
+        return array_of(self.policy.weights)
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -11,6 +11,7 @@ from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.approximators.traces import DenseTraces, SparseTraces
 from rl_agents.compiling import jitable, jitable_methods
+from rl_agents.networks.sharing import array_of
 
 
 @jitable
@@ -128,9 +129,9 @@ class LinearPolicy(ValuePolicy):
             self.register_buffer("visits", new_weights(self.weights.shape, 0.0).data)
 
     def approximator(self, omega: float = 0.0) -> Table | Tiles | Dense:
-        weights = self.weights.numpy()
+        weights = array_of(self.weights)
         if not self.encoder.shape:
-            return Table(weights, self.get_buffer("visits").numpy(), omega)
+            return Table(weights, array_of(self.get_buffer("visits")), omega)
         self.refuse_visit_counts(omega)
         sums = np.zeros(weights.shape[1])
         return (

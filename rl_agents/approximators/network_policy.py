@@ -23,10 +23,13 @@ class NetworkPolicy(AgentPolicy):
     @abstractmethod
     def branches(self) -> list[nn.Module]: ...
 
+    def free_parameters(self) -> list[nn.Parameter]:
+        """Those that the optimizer moves though they are in no branch, such as a Gaussian's log σ."""
+        return [self.log_std] if hasattr(self, "log_std") else []  # type: ignore[list-item]
+
     def network(self, capacity: int) -> Network:
-        return build_network(
-            self.branches(), self.encoder.rows, capacity, self.optimizer, self.features_extractor
-        )
+        trunk, free = self.features_extractor, self.free_parameters()
+        return build_network(self.branches(), self.encoder.rows, capacity, self.optimizer, trunk, free)
 
     def values(self, x: np.ndarray) -> np.ndarray:
         if self._evaluator is None or not self._evaluator.is_current():
@@ -37,7 +40,7 @@ class NetworkPolicy(AgentPolicy):
 
     def place_on(self, device: torch.device) -> torch.device:
         self.to(device)
-        flatten(self.branches(), self.optimizer, self.features_extractor)
+        flatten(self.branches(), self.features_extractor, self.free_parameters())
         return device
 
     def why_uncompiled(self) -> str | None:

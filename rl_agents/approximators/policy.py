@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from rl_agents.acting.policy import AgentPolicy
+from rl_agents.networks.sharing import tensor_over
 from rl_agents.stepping.spaces import Numbering
 
 MAX_WEIGHTS = 2**28
@@ -55,4 +56,4 @@ def new_weights(shape: tuple[int, ...], value: float) -> torch.nn.Parameter:
             f"{size} weights are more than the limit of {MAX_WEIGHTS:,}: use fewer features or a network"
         )
     weights = np.full(shape, value) if value else np.zeros(shape)
-    return torch.nn.Parameter(torch.from_numpy(weights), requires_grad=False)
+    return torch.nn.Parameter(tensor_over(weights), requires_grad=False)

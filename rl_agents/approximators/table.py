@@ -10,6 +10,7 @@ from rl_agents.approximators.error import td_error
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.traces import SparseTraces
 from rl_agents.compiling import jitable_methods
+from rl_agents.networks.sharing import array_of
 from rl_agents.schedules import PerVisit
 from rl_agents.stepping.spaces import Numbering
 
@@ -70,13 +71,13 @@ class TabularPolicy(ValuePolicy):
         return n_rows, n_outputs
 
     def approximator(self, omega: float = 0.0) -> Any:
-        return Table(self.weights.numpy(), self.get_buffer("visits").numpy(), omega)
+        return Table(array_of(self.weights), array_of(self.get_buffer("visits")), omega)
 
     def values(self, x: Any) -> np.ndarray:
         return self.weights.numpy().take(x, axis=0)
 
     def table(self, observations: Numbering) -> np.ndarray:
-        return self.weights.numpy()
+        return array_of(self.weights)
 
     def new_traces(self, n_envs: int, replacing: bool) -> SparseTraces:
         return SparseTraces.new(n_envs, self.weights.shape, 1, replacing)

@@ -16,6 +16,7 @@ from rl_agents.networks import convolutions, flat, images, mlp, optimizers, prod
 from rl_agents.networks.compiled import CompiledNetwork
 from rl_agents.networks.inspection import has_gradient_hooks, has_hooks
 from rl_agents.networks.rows import Rows
+from rl_agents.networks.sharing import aligned_zeros, array_of
 from rl_agents.networks.torch_network import TorchNetwork, TorchReader
 
 Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
@@ -42,14 +43,10 @@ def why_torch(
 
 @torch.inference_mode(False)  # or the weights could never be trained again
 def flatten(
-    branches: Sequence[nn.Module], optimizer: torch.optim.Optimizer | None, trunk: nn.Module | None
+    branches: Sequence[nn.Module], trunk: nn.Module | None, free: Sequence[torch.Tensor] = ()
 ) -> flat.FlatParameters:
-    """Move the modules' and the optimizer's parameters into one array, where compiled code can work on them."""
-    owned = _parameters_of(branches, trunk)
-    optimized = (
-        [tensor for group in optimizer.param_groups for tensor in group["params"]] if optimizer else []
-    )
-    return flat.FlatParameters(owned, free=[tensor for tensor in optimized if tensor not in {*owned}])
+    """Move the parameters into one array, where compiled code can work on them."""
+    return flat.FlatParameters(_parameters_of(branches, trunk), free)
 
 
 def build_reader(
@@ -69,15 +66,16 @@ def build_network(
     capacity: int,
     optimizer: torch.optim.Optimizer | None = None,
     trunk: nn.Module | None = None,
+    free: Sequence[torch.Tensor] = (),
 ) -> Network:
     """The network that gives `branch(trunk(x))` for each branch, for batches of up to `capacity` rows.
 
-    It shares the modules' and the optimizer's memory, so their `state_dict` and `load_state_dict` keep
-    working. Build it again, which is cheap, after their tensors were replaced, as by `to(device)`.
+    It shares the modules' and the optimizer's memory, and stands for them while a `Snapshot` taken just after
+    is current. The optimizer also moves the `free` parameters, whose gradient the caller works out.
     """
     trunk = trunk or nn.Identity()
-    owned, parameters = _parameters_of(branches, trunk), flatten(branches, optimizer, trunk)
-    state, vector = optimizers.no_optimizer(), flat.aligned_zeros(0)
+    owned, parameters = _parameters_of(branches, trunk), flatten(branches, trunk, free)
+    state, vector = optimizers.no_optimizer(), aligned_zeros(0)
     flat.blend.prepare(vector, 0.0, vector, 0.0)
     optimizers.step.prepare(state, vector, vector, 0.0, 0.0)
     if _why_no_kernels(owned) or (optimizer and optimizers.why_no_twin(optimizer, parameters.tensors)):
@@ -110,7 +108,7 @@ def _compile(
     optimizer: optimizers.OptimizerState,
 ) -> CompiledNetwork:
     layers = mlp.plan_layers(trunk, branches, parameters.offsets, n_inputs, capacity)
-    weights, gradient = parameters.values.numpy(), parameters.gradient.numpy()
+    weights, gradient = array_of(parameters.values), array_of(parameters.gradient)
     remembered, passing, deltas = (mlp.make_pass(layers, capacity) for _ in range(3))
     products.prepare()
     mlp.forward.prepare(layers, weights, passing, 0)

@@ -9,6 +9,7 @@ from numba.extending import overload
 from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.compiling.jitable import INLINED
 from rl_agents.networks import flat, mlp, optimizers
+from rl_agents.networks.sharing import aligned_zeros
 
 
 @jitable_methods
@@ -73,10 +74,10 @@ class CompiledNetwork(NamedTuple):
 
     def zeros(self, n_rows: int) -> np.ndarray:
         """Rows like `parameters`, such as traces. Compiled loops cannot call this."""
-        return flat.aligned_zeros(n_rows, len(self.parameters))
+        return aligned_zeros(n_rows, len(self.parameters))
 
     def free_parameters(self) -> np.ndarray:
-        """The optimizer's parameters that belong to no branch, such as a Gaussian's log σ."""
+        """The parameters that belong to no branch, such as a Gaussian's log σ."""
         return self.parameters[self.first_free :]
 
     def add_free_gradient(self, gradient: np.ndarray) -> None:

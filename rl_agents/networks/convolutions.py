@@ -15,9 +15,10 @@ from torch import nn
 from rl_agents.compiling import Kernel, jitable
 from rl_agents.networks import activations
 from rl_agents.networks.activations import RELU
-from rl_agents.networks.flat import FlatParameters, aligned_empty
+from rl_agents.networks.flat import FlatParameters
 from rl_agents.networks.patches import Patches
 from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
+from rl_agents.networks.sharing import aligned_empty
 
 # The first table's rows are squares of pixels, as wide as the first layer's stride. Four bytes make one entry.
 _CELL = 4

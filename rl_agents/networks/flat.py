@@ -1,61 +1,50 @@
 """A module's parameters as views of one flat array, and arithmetic on such arrays."""
 
 import itertools
-import math
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from numpy import float32
 
 from rl_agents.compiling import Kernel, jitable
+from rl_agents.networks.sharing import (
+    CACHE_LINE,
+    aligned_empty,
+    aligned_zeros,
+    array_of,
+    is_safe_to_view,
+    tensor_over,
+)
 
-_CACHE_LINE = 64
 # Decaying sums pass through the denormal numbers, which many processors handle a hundred times slower.
 _NEGLIGIBLE = float32(1e-30)
-
-
-def aligned(allocate: Callable[..., np.ndarray], *shape: int, dtype: type = np.float32) -> np.ndarray:
-    """An array from `np.zeros` or `np.empty` that starts on a cache line, as torch's do."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = allocate(size + _CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
-
-
-aligned_zeros, aligned_empty = partial(aligned, np.zeros), partial(aligned, np.empty)
 
 
 class FlatParameters:
     """Moves parameters into one tensor, `values`, with the `free` ones last, unless they are there."""
 
-    def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor]) -> None:
+    def __init__(self, owned: Iterable[torch.Tensor], free: Sequence[torch.Tensor] = ()) -> None:
         # Sizes that keep their successors on a cache line go first.
-        self.tensors = [*sorted(owned, key=lambda tensor: tensor.nbytes % _CACHE_LINE > 0), *free]
+        self.tensors = [*sorted(owned, key=lambda tensor: tensor.nbytes % CACHE_LINE > 0), *free]
         if len({(tensor.dtype, tensor.device) for tensor in self.tensors}) != 1:
             raise ValueError("A network needs parameters, all of one type and on one device.")
         if self.tensors[0].dtype != torch.float32:
             raise ValueError(f"A network's parameters must be float32, not {self.tensors[0].dtype}.")
-        *starts, self._size = itertools.accumulate((tensor.numel() for tensor in self.tensors), initial=0)
-        self.offsets = dict(zip(self.tensors, starts, strict=True))
-        self.first_free = self._size - sum(tensor.numel() for tensor in free)
-        if (values := self._flat_behind(self.tensors)) is None:
-            values = torch.cat([tensor.detach().reshape(-1) for tensor in self.tensors])
-            for tensor, view in zip(self.tensors, self.split(values), strict=True):
-                tensor.data = view
-        self.values = values
+        self.bounds = [*itertools.accumulate((tensor.numel() for tensor in self.tensors), initial=0)]
+        self.offsets = dict(zip(self.tensors, self.bounds, strict=False))
+        self.first_free = self.bounds[len(self.tensors) - len(free)]
+        self.values, views = gather(self.tensors, like=self.tensors)
+        for tensor, view in zip(self.tensors, views, strict=True):
+            tensor.data = view
 
     @cached_property
     def gradient(self) -> torch.Tensor:
         """Like `values`. From its first use, each trainable parameter's `grad` is a view of it."""
-        gradient = self._flat_behind([tensor.grad for tensor in self.tensors])
-        if is_new := gradient is None:
-            gradient = torch.from_numpy(aligned_zeros(self._size)).to(self.values.device)
-        assert gradient is not None
-        for tensor, view in zip(self.tensors, self.split(gradient), strict=True):
-            if is_new and tensor.grad is not None:
-                view.copy_(tensor.grad)
+        gradient, views = gather([tensor.grad for tensor in self.tensors], like=self.tensors)
+        for tensor, view in zip(self.tensors, views, strict=True):
             tensor.grad = view if tensor.requires_grad else None
         return gradient
 
@@ -63,7 +52,7 @@ class FlatParameters:
     def as_they_lie(cls, tensors: Sequence[torch.Tensor]) -> Self | None:
         """For reading alone: nothing is moved or given a gradient. None unless they share one array already."""
         storage = tensors[0].untyped_storage()
-        if not all(
+        if not is_safe_to_view(tensors[0]) or not all(
             tensor.dtype == torch.float32
             and tensor.is_contiguous()
             and tensor.untyped_storage().data_ptr() == storage.data_ptr()
@@ -74,27 +63,39 @@ class FlatParameters:
         self.tensors, self.offsets = [*tensors], {tensor: int(tensor.storage_offset()) for tensor in tensors}
         self.values = tensors[0].new_empty(0).set_(storage)
         self.first_free = len(self.values)
-        self.gradient = torch.from_numpy(aligned_empty(len(self.values)))  # never touched
+        self.gradient = tensor_over(aligned_empty(len(self.values)))  # never touched
         return self
-
-    def _flat_behind(self, views: Sequence[Any]) -> torch.Tensor | None:
-        """The flat tensor that `split` gave these views of, if there is one."""
-        if any(view is None for view in views):
-            return None
-        flat = views[0].new_empty(0).set_(views[0].untyped_storage())
-        fits = len(flat) == self._size and all(map(torch.Tensor.is_set_to, views, self.split(flat)))
-        return flat if fits else None
-
-    def split(self, flat: torch.Tensor) -> list[torch.Tensor]:
-        """Views of `flat`, shaped like `tensors`."""
-        return [
-            flat[start : start + tensor.numel()].view(tensor.shape) for tensor, start in self.offsets.items()
-        ]
 
     def arrays(self, tensor: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
         """One parameter's stretch of `values` and of `gradient`."""
         span = slice(self.offsets[tensor], self.offsets[tensor] + tensor.numel())
-        return self.values[span].numpy(), self.gradient[span].numpy()
+        return array_of(self.values)[span], array_of(self.gradient)[span]
+
+
+def gather(
+    parts: Sequence[torch.Tensor | None], like: Sequence[torch.Tensor], missing: float = 0.0
+) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """A flat tensor that holds the parts, and its views shaped `like` so. It is new unless they lie in one."""
+    sizes, present = [tensor.numel() for tensor in like], [part for part in parts if part is not None]
+
+    def split(flat: torch.Tensor) -> list[torch.Tensor]:
+        return [piece.view(tensor.shape) for piece, tensor in zip(flat.split(sizes), like, strict=True)]
+
+    if present and (is_safe_to_view(present[0]) or not present[0].is_cpu):
+        flat = present[0].new_empty(0).set_(present[0].untyped_storage())
+        views = split(flat) if len(flat) == sum(sizes) and flat.dtype == torch.float32 else []
+        if views and all(
+            part is None or part.is_set_to(view) for part, view in zip(parts, views, strict=True)
+        ):
+            for part, view in zip(parts, views, strict=True):
+                if part is None:
+                    view.fill_(missing)
+            return flat, views
+    flat = tensor_over(aligned_zeros(sum(sizes))).to(like[0].device)
+    for part, view in zip(parts, views := split(flat), strict=True):
+        if part is not None or missing:
+            view.copy_(torch.as_tensor(missing if part is None else part).detach())
+    return flat, views
 
 
 @jitable

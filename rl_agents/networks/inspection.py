@@ -1,25 +1,43 @@
 """All that we read of the private attributes of torch's modules and optimizers."""
 
+from collections.abc import Callable
+from itertools import chain, repeat
+from operator import attrgetter
+from typing import Any
+
 import torch
 from torch import nn
+from torch.nn.modules import module as all_modules
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-from rl_agents.networks.activations import slope_of
+from rl_agents.networks.sharing import is_safe_to_view
 
 _MODULE_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks"
+_GLOBAL_HOOKS = [vars(all_modules)[f"_global{name}"] for name in _MODULE_HOOKS]
+# What the compiled twins read from a module when they are built.
+_MODULE_SETTINGS = ("negative_slope", "alpha", "normalize_images", "stride", "padding", "dilation")
+_gradient_hooks = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 def has_hooks(module: nn.Module) -> bool:
-    """Whether calling the module may do more than its class's `forward`."""
-    attributes = vars(module)
-    return "forward" in attributes or any(attributes[name] for name in _MODULE_HOOKS)
+    """Whether calling the module may do other than the `forward` that its class was written with."""
+    attributes, kind = vars(module), type(module)
+    written_in = getattr(kind.forward, "__globals__", {}).get("__name__")
+    is_patched = "forward" in attributes or all(base.__module__ != written_in for base in kind.__mro__)
+    return is_patched or any(attributes[name] for name in _MODULE_HOOKS) or any(_GLOBAL_HOOKS)
 
 
 def has_gradient_hooks(tensor: torch.Tensor) -> bool:
-    return bool(tensor._backward_hooks)
+    return any(_gradient_hooks(tensor))
 
 
 def has_step_hooks(optimizer: torch.optim.Optimizer) -> bool:
-    return bool(optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks)
+    return "step" in vars(optimizer) or any(_step_hooks(optimizer))
+
+
+def _step_hooks(optimizer: torch.optim.Optimizer) -> list[Any]:
+    own = optimizer._optimizer_step_pre_hooks, optimizer._optimizer_step_post_hooks
+    return [*own, _global_optimizer_pre_hooks, _global_optimizer_post_hooks]
 
 
 def children(module: nn.Module) -> list[nn.Module]:
@@ -27,24 +45,87 @@ def children(module: nn.Module) -> list[nn.Module]:
     return [child for child in module._modules.values() if child is not None]
 
 
-class Snapshot:
-    """The modules and tensors under `root`. Torch's public walk takes longer than a small network's pass."""
+# By the words for its change, a function that reads something. They run after every callback, so they are
+# written for speed: torch's public walk over the modules takes longer than a small network's pass.
+Readings = dict[str, Callable[[], Any]]
 
-    def __init__(self, root: nn.Module) -> None:
-        names = "_modules", "_parameters", *_MODULE_HOOKS
-        self._registries = [vars(module)[name] for module in root.modules() for name in names]
-        self._contents = [registry.copy() for registry in self._registries]
-        self._sloped = [module for module in root.modules() if isinstance(module, nn.LeakyReLU | nn.ELU)]
-        self._slopes = [*map(slope_of, self._sloped)]
-        self._tensors = list(root.parameters())
-        self._addresses = [*map(torch.Tensor.data_ptr, self._tensors)]
+
+class Snapshot:
+    """All that a network or a view of memory, built just before, assumes of some modules and their optimizer.
+
+    Values may change in place, and so may the learning rate, which every step is given anew.
+    """
+
+    def __init__(self, root: nn.Module, optimizer: torch.optim.Optimizer | None = None) -> None:
+        self.root, self.optimizer = root, optimizer
+        readings = _module_readings(root) | _tensor_readings(root)
+        if optimizer is not None:
+            readings |= _optimizer_readings(optimizer)
+        self._readings = [(change, read, read()) for change, read in readings.items()]
 
     def is_current(self) -> bool:
-        """False once someone has replaced a module or a tensor, as `to` and `load_from_vector` do, or added a hook."""
-        try:
-            is_unchanged = (
-                self._registries == self._contents and [*map(slope_of, self._sloped)] == self._slopes
-            )
-        except RuntimeError:  # a replaced tensor was compared with the old one by value
-            return False
-        return is_unchanged and [*map(torch.Tensor.data_ptr, self._tensors)] == self._addresses
+        return self.what_changed() is None
+
+    def what_changed(self) -> str | None:
+        for change, read, before in self._readings:
+            if read() != before:
+                return change
+        return None
+
+
+def _module_readings(root: nn.Module) -> Readings:
+    modules = list(root.modules())
+    kinds, attributes = {*map(type, modules)}, [*map(vars, modules)]
+    parents = [each["_modules"] for each in attributes if each["_modules"]]
+    childless = [each["_modules"] for each in attributes if not each["_modules"]]
+    hooks = [each[name] for each in attributes for name in _MODULE_HOOKS] + _GLOBAL_HOOKS
+    settings = [(each, name) for each in attributes for name in _MODULE_SETTINGS if name in each]
+    return {
+        "a module was added, removed or replaced": lambda: (_values(parents), any(childless)),
+        "a module's hooks changed": lambda: any(hooks) and [*map(len, hooks)],
+        "a module's forward was replaced": lambda: (
+            [*map(dict.get, attributes, repeat("forward"))],
+            [kind.forward for kind in kinds],
+        ),
+        "a module's setting changed": lambda: [each[name] for each, name in settings],
+    }
+
+
+def _tensor_readings(root: nn.Module) -> Readings:
+    registries = [vars(module)[name] for module in root.modules() for name in ("_parameters", "_buffers")]
+    registries = [registry for registry in registries if registry]
+    tensors = [*root.parameters(), *root.buffers()]
+    layouts = [tensor.detach() for tensor in tensors if tensor.is_cpu], [t for t in tensors if t.is_cpu]
+    return {
+        "a parameter or buffer was replaced": lambda: [*map(id, _values(registries))],
+        "a tensor's memory was moved or replaced": lambda: (
+            [*map(torch.Tensor.data_ptr, tensors)],
+            all(map(torch.Tensor.is_set_to, *layouts)),
+        ),
+        "a parameter's requires_grad changed": lambda: [tensor.requires_grad for tensor in tensors],
+        "a parameter's hooks changed": lambda: any(chain.from_iterable(map(_gradient_hooks, tensors))),
+    }
+
+
+def _optimizer_readings(optimizer: torch.optim.Optimizer) -> Readings:
+    # Only a compiled twin keeps views of the state. Torch's own optimizers may do with it as they like.
+    owners = [owner for owner, entries in optimizer.state.items() if any(map(_is_viewed, entries.values()))]
+    tensors = [*filter(torch.is_tensor, _values([optimizer.state[owner] for owner in owners]))]
+    return {
+        "the optimizer's hooks changed": lambda: has_step_hooks(optimizer),
+        "the optimizer's param_groups were edited": lambda: [
+            group | {"lr": None, "params": [*map(id, group["params"])]} for group in optimizer.param_groups
+        ],
+        "the optimizer's state was cleared, loaded or moved": lambda: (
+            [*map(id, _values([optimizer.state.get(owner, {}) for owner in owners]))],
+            [*map(torch.Tensor.data_ptr, tensors)],
+        ),
+    }
+
+
+def _is_viewed(value: Any) -> bool:
+    return torch.is_tensor(value) and is_safe_to_view(value)
+
+
+def _values(dictionaries: list[dict[Any, Any]]) -> list[Any]:
+    return [*chain.from_iterable(map(dict.values, dictionaries))]

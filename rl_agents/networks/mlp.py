@@ -10,9 +10,9 @@ from torch import nn
 
 from rl_agents.compiling import Kernel
 from rl_agents.networks import activations
-from rl_agents.networks.flat import aligned_empty
 from rl_agents.networks.inspection import children, has_hooks
 from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
+from rl_agents.networks.sharing import aligned_empty
 from rl_agents.networks.tiles import LANES
 
 NONE = -1
@@ -33,6 +33,8 @@ def steps_of(module: nn.Module) -> Iterator[nn.Module]:
     name = type(module).__name__
     if has_hooks(module):
         raise NotAnMlpError(f"its {name} has hooks")
+    if {key for key, _ in module.named_parameters(recurse=False)} - {"weight", "bias"}:
+        raise NotAnMlpError(f"its {name} has parameters of its own")
     if type(module) in _PASS_THROUGH:
         for child in children(module):
             if type(module) is not nn.Sequential and any(steps_of(child)):

@@ -10,8 +10,9 @@ from numpy import float32
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
 from rl_agents.compiling import Kernel, jitable
-from rl_agents.networks.flat import FlatParameters, aligned_empty, aligned_zeros, flushed
+from rl_agents.networks.flat import FlatParameters, flushed, gather
 from rl_agents.networks.inspection import has_step_hooks
+from rl_agents.networks.sharing import aligned_zeros, array_of
 
 NO_OPTIMIZER, SGD, ADAM, RMSPROP, RMSPROP_TF = range(5)
 _KINDS: dict[type, int] = {
@@ -23,22 +24,27 @@ _KINDS: dict[type, int] = {
 }
 _UNSUPPORTED = ("amsgrad", "dampening", "differentiable", "maximize")
 _SWITCHES = ("kind", "nesterov", "centered", "decoupled_weight_decay")
-_NUMBERS = ("lr", "weight_decay", "momentum", "eps", "alpha", "beta1", "beta2")
+_NUMBERS = ("weight_decay", "momentum", "eps", "alpha", "beta1", "beta2")
 _SETTINGS = np.dtype(
     [*((name, np.int64) for name in _SWITCHES), *((name, np.float64) for name in _NUMBERS)], align=True
 )
 
 
 class OptimizerState(NamedTuple):
+    """Tensor i lies between `bounds[i]` and `bounds[i + 1]`. As in torch, a step skips those without gradient."""
+
     settings: np.ndarray
-    steps: np.ndarray  # torch counts them for each tensor
+    bounds: np.ndarray
+    has_gradient: np.ndarray
+    steps: np.ndarray  # of each tensor
     velocity: np.ndarray
     mean: np.ndarray
     mean_square: np.ndarray
 
 
 def no_optimizer() -> OptimizerState:
-    return OptimizerState(np.zeros(1, _SETTINGS), *(aligned_zeros(0) for _ in range(4)))
+    tensors = np.zeros(1, np.int64), np.zeros(0, bool)
+    return OptimizerState(np.zeros(1, _SETTINGS), *tensors, *(aligned_zeros(0) for _ in range(4)))
 
 
 def why_no_twin(optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor]) -> str | None:
@@ -50,63 +56,38 @@ def why_no_twin(optimizer: torch.optim.Optimizer, tensors: list[torch.Tensor]) -
         return "the optimizer has several parameter groups"
     if has_step_hooks(optimizer):
         return "the optimizer has hooks"
-    if not {*tensors} <= {tensor for tensor in group["params"] if tensor.requires_grad}:
-        return "some parameters are frozen"
+    if not {tensor for tensor in tensors if tensor.requires_grad} <= {*group["params"]}:
+        return "the optimizer lacks some parameters"
     return next((f"{name} with {key} has no compiled twin" for key in _UNSUPPORTED if group.get(key)), None)
 
 
 def twin_of(optimizer: torch.optim.Optimizer, parameters: FlatParameters) -> OptimizerState:
-    """The state that `step` works on. All networks that are built on one optimizer share it."""
-    if "_compiled_twin" not in vars(optimizer):
-        # Torch neither pickles nor copies an optimizer's extra attributes and hooks.
-        vars(optimizer)["_compiled_twin"] = twin = _Twin()
-        optimizer.register_load_state_dict_post_hook(twin.adopt)
-        optimizer.register_state_dict_pre_hook(twin.report_learning_rate)
-    return vars(optimizer)["_compiled_twin"].attach(optimizer, parameters)
+    """Take over the optimizer's settings and state, and leave it views of the arrays that `step` works on."""
+    group, kind, tensors = optimizer.param_groups[0], _KINDS[type(optimizer)], parameters.tensors
+    beta1, beta2 = group.get("betas", (0, 0))
+    given, optimized = {**group, "kind": kind, "beta1": beta1, "beta2": beta2}, {*group["params"]}
+    settings = np.array([tuple(float(given.get(name, 0)) for name in (*_SWITCHES, *_NUMBERS))], _SETTINGS)
 
+    def take_over(key: str | None, like: list[torch.Tensor] = tensors) -> np.ndarray:
+        if key is None:
+            return aligned_zeros(sum(tensor.numel() for tensor in like))  # large ones are never touched
+        known = [optimizer.state.get(tensor, {}).get(key) for tensor in tensors]
+        known = [entry if entry is None else torch.as_tensor(entry) for entry in known]
+        flat, views = gather(known, like, missing=float(kind == RMSPROP_TF and key == "square_avg"))
+        for tensor, entry, view in zip(tensors, known, views, strict=True):
+            if tensor in optimized and (entry is None or not entry.is_set_to(view)):
+                optimizer.state[tensor][key] = view
+        return array_of(flat)
 
-class _Twin:
-    def __init__(self) -> None:
-        self.state = no_optimizer()
-
-    def attach(self, optimizer: torch.optim.Optimizer, parameters: FlatParameters) -> OptimizerState:
-        self.report_learning_rate(optimizer)
-        if not len(self.state.steps) or parameters.values.data_ptr() != self.parameters.values.data_ptr():
-            # Pages that an optimizer does not use are never touched.
-            moments = (aligned_empty(len(parameters.values)) for _ in range(3))
-            self.state = OptimizerState(
-                np.zeros(1, _SETTINGS), aligned_zeros(len(parameters.tensors)), *moments
-            )
-        self.parameters: FlatParameters = parameters
-        self.adopt(optimizer)
-        return self.state
-
-    def adopt(self, optimizer: torch.optim.Optimizer) -> None:
-        """Take over the optimizer's settings and state, and leave it views of our arrays."""
-        group, kind, state = optimizer.param_groups[0], _KINDS[type(optimizer)], self.state
-        beta1, beta2 = group.get("betas", (0, 0))
-        settings = {**group, "kind": kind, "beta1": beta1, "beta2": beta2, "lr": math.nan}
-        state.settings[0] = tuple(float(settings.get(name, 0)) for name in (*_SWITCHES, *_NUMBERS))
-        entries: list[tuple[bool, str, np.ndarray]] = [
-            (kind != SGD, "step", state.steps),
-            (bool(group.get("momentum")), "momentum_buffer", state.velocity),
-            (kind == ADAM, "exp_avg", state.mean),
-            (kind == ADAM, "exp_avg_sq", state.mean_square),
-            (bool(group.get("centered")), "grad_avg", state.mean),
-            (kind in (RMSPROP, RMSPROP_TF), "square_avg", state.mean_square),
-        ]
-        for key, flat in ((key, torch.from_numpy(array)) for used, key, array in entries if used):
-            views = flat.unbind() if key == "step" else self.parameters.split(flat)
-            initial = float(kind == RMSPROP_TF and key == "square_avg")
-            for tensor, view in zip(self.parameters.tensors, views, strict=True):
-                known = optimizer.state[tensor].get(key)
-                optimizer.state[tensor][key] = view.copy_(
-                    torch.as_tensor(initial if known is None else known)
-                )
-
-    def report_learning_rate(self, optimizer: torch.optim.Optimizer) -> None:
-        if len(self.state.steps) and not math.isnan(latest := float(self.state.settings["lr"][0])):
-            optimizer.param_groups[0]["lr"], self.state.settings["lr"] = latest, math.nan
+    return OptimizerState(
+        settings,
+        bounds=np.array(parameters.bounds),
+        has_gradient=np.array([tensor.requires_grad for tensor in tensors]),
+        steps=take_over(None if kind == SGD else "step", like=[torch.zeros(())] * len(tensors)),
+        velocity=take_over("momentum_buffer" if group.get("momentum") else None),
+        mean=take_over("exp_avg" if kind == ADAM else "grad_avg" if group.get("centered") else None),
+        mean_square=take_over({SGD: None, ADAM: "exp_avg_sq"}.get(kind, "square_avg")),
+    )
 
 
 @Kernel
@@ -117,21 +98,36 @@ def step(
     settings = state.settings[0]
     if settings.kind == NO_OPTIMIZER:
         raise ValueError("This network was built without an optimizer.")
-    settings.lr = learning_rate
+    bounds, has_gradient, steps = state.bounds, state.has_gradient, state.steps
+    for i in range(len(steps)):
+        steps[i] += has_gradient[i]
+        if not has_gradient[i]:
+            gradient[bounds[i] : bounds[i + 1]].fill(0)
     norm = math.sqrt(_sum_of_squares(gradient))
     if norm + 1e-6 > max_norm:
         _scale(gradient, max_norm / (norm + 1e-6))
-    if settings.decoupled_weight_decay and settings.weight_decay:
-        _scale(weights, 1 - learning_rate * settings.weight_decay)
-    for i in range(len(state.steps)):
-        state.steps[i] += 1
-    if settings.kind == SGD:
-        _sgd(settings, state, weights, gradient)
-    elif settings.kind == ADAM:
-        _adam(settings, state, weights, gradient)
-    else:
-        _rmsprop(settings, state, weights, gradient)
+    start = 0
+    for i in range(len(steps)):
+        if i + 1 < len(steps) and has_gradient[i] == has_gradient[i + 1] and steps[i] == steps[i + 1]:
+            continue  # like tensors go in one sweep
+        end = bounds[i + 1]
+        if has_gradient[i]:
+            moments = state.velocity[start:end], state.mean[start:end], state.mean_square[start:end]
+            _descend(settings, learning_rate, steps[i], weights[start:end], gradient[start:end], moments)
+        start = end
     return norm
+
+
+@jitable
+def _descend(settings: Any, rate: float, t: float, w: np.ndarray, gradient: np.ndarray, moments: Any) -> None:
+    if settings.decoupled_weight_decay and settings.weight_decay:
+        _scale(w, 1 - rate * settings.weight_decay)
+    if settings.kind == SGD:
+        _sgd(settings, float32(rate), w, gradient, moments)
+    elif settings.kind == ADAM:
+        _adam(settings, rate, np.float64(t), w, gradient, moments)
+    else:
+        _rmsprop(settings, float32(rate), w, gradient, moments)
 
 
 @register_jitable(fastmath={"reassoc", "contract"})
@@ -152,9 +148,9 @@ def _scale(x: np.ndarray, factor: float) -> None:
 
 
 @jitable
-def _sgd(settings: Any, state: OptimizerState, w: np.ndarray, gradient: np.ndarray) -> None:
-    rate, decay, momentum = float32(settings.lr), float32(settings.weight_decay), float32(settings.momentum)
-    velocity, nesterov = state.velocity, settings.nesterov
+def _sgd(settings: Any, rate: float32, w: np.ndarray, gradient: np.ndarray, moments: Any) -> None:
+    decay, momentum = float32(settings.weight_decay), float32(settings.momentum)
+    velocity, nesterov = moments[0], settings.nesterov
     for i in range(len(w)):
         g = gradient[i] + decay * w[i]
         if momentum:
@@ -164,14 +160,13 @@ def _sgd(settings: Any, state: OptimizerState, w: np.ndarray, gradient: np.ndarr
 
 
 @jitable
-def _adam(settings: Any, state: OptimizerState, w: np.ndarray, gradient: np.ndarray) -> None:
-    t = np.float64(state.steps[0])
-    rate = float32(settings.lr / (1 - settings.beta1**t))
+def _adam(settings: Any, lr: float, t: float, w: np.ndarray, gradient: np.ndarray, moments: Any) -> None:
+    rate = float32(lr / (1 - settings.beta1**t))
     unbias = float32(1 / math.sqrt(1 - settings.beta2**t))
     decay = float32(0 if settings.decoupled_weight_decay else settings.weight_decay)
     gain1, gain2 = float32(1 - settings.beta1), float32(1 - settings.beta2)
     beta2, eps = float32(settings.beta2), float32(settings.eps)
-    mean, mean_square = state.mean, state.mean_square
+    _, mean, mean_square = moments
     for i in range(len(w)):
         g = gradient[i] + decay * w[i]
         mean[i] = m = flushed(mean[i] + gain1 * (g - mean[i]))
@@ -180,13 +175,13 @@ def _adam(settings: Any, state: OptimizerState, w: np.ndarray, gradient: np.ndar
 
 
 @jitable
-def _rmsprop(settings: Any, state: OptimizerState, w: np.ndarray, gradient: np.ndarray) -> None:
-    rate, decay, momentum = float32(settings.lr), float32(settings.weight_decay), float32(settings.momentum)
+def _rmsprop(settings: Any, rate: float32, w: np.ndarray, gradient: np.ndarray, moments: Any) -> None:
+    decay, momentum = float32(settings.weight_decay), float32(settings.momentum)
     alpha, gain, centered = float32(settings.alpha), float32(1 - settings.alpha), settings.centered
     # TensorFlow adds epsilon under the root, torch after it.
     inner_eps = float32(settings.eps if settings.kind == RMSPROP_TF else 0)
     outer_eps = float32(settings.eps) - inner_eps
-    velocity, mean, mean_square = state.velocity, state.mean, state.mean_square
+    velocity, mean, mean_square = moments
     for i in range(len(w)):
         g = gradient[i] + decay * w[i]
         mean_square[i] = v = flushed(alpha * mean_square[i] + gain * g * g)

@@ -9,6 +9,7 @@ from torch import nn
 
 from rl_agents.networks import flat, optimizers
 from rl_agents.networks.rows import Rows
+from rl_agents.networks.sharing import aligned_zeros, array_of, tensor_over
 
 
 class TorchReader:
@@ -57,7 +58,11 @@ class TorchNetwork(TorchReader):
         self._optimizer = optimizer
         self._flat = parameters
         self._gradient = parameters.gradient
-        self._trainable = {tensor: tensor.grad for tensor in parameters.tensors if tensor.grad is not None}
+        self._totals = {tensor: tensor.grad for tensor in parameters.tensors if tensor.requires_grad}
+        self._free = {
+            tensor for tensor in self._totals if parameters.offsets[tensor] >= parameters.first_free
+        }
+        self._reached = {*self._free}  # by a gradient. The optimizer skips the others, as in torch
         self._outputs = torch.empty(0)
         self.parameters, self.gradient = self._expose(parameters.values), self._expose(self._gradient)
 
@@ -70,23 +75,29 @@ class TorchNetwork(TorchReader):
         if len(output_gradient) != len(self._outputs):
             raise ValueError("backward needs one row for each row of the last forward.")
         weights = torch.as_tensor(output_gradient, dtype=torch.float32, device=self._device)
-        gradients = torch.autograd.grad(self._outputs, list(self._trainable), weights, allow_unused=True)
-        for total, gradient in zip(self._trainable.values(), gradients, strict=True):
-            if gradient is not None:
-                total.add_(gradient)
+        for tensor in self._totals:
+            tensor.grad = None
+        self._outputs.backward(weights)
+        for tensor, total in self._totals.items():
+            if tensor.grad is not None:
+                self._reached.add(tensor)
+                tensor.grad = total.add_(tensor.grad)  # type: ignore[union-attr]
 
     def zero_grad(self) -> None:
         self._gradient.zero_()
+        self._reached = {*self._free}
 
     def step(self, learning_rate: float, max_grad_norm: float) -> float:
         if isinstance(self._optimizer, optimizers.OptimizerState):
+            self._optimizer.has_gradient[:] = [tensor in self._reached for tensor in self._flat.tensors]
             return optimizers.step(
                 self._optimizer, self.parameters, self.gradient, learning_rate, max_grad_norm
             )
         norm = torch.linalg.vector_norm(self._gradient)
         self._gradient.mul_((max_grad_norm / (norm + 1e-6)).clamp(max=1))
-        for tensor, gradient in self._trainable.items():
-            tensor.grad = gradient
+        self._optimizer.zero_grad()
+        for tensor in self._reached:
+            tensor.grad = self._totals[tensor]
         for group in self._optimizer.param_groups:
             group["lr"] = float(learning_rate)  # a NumPy number would make the saved state a pickle
         self._optimizer.step()
@@ -101,13 +112,13 @@ class TorchNetwork(TorchReader):
             y.mul_(keep).add_(x, alpha=scale)
 
     def zeros(self, n_rows: int) -> Any:
-        return self._expose(self._gradient.new_zeros(n_rows, len(self._gradient)))
+        return self._expose(tensor_over(aligned_zeros(n_rows, len(self._gradient))).to(self._device))
 
     def free_parameters(self) -> np.ndarray:
-        return self._flat.values[self._flat.first_free :].numpy(force=True)
+        return array_of(self._flat.values[self._flat.first_free :].cpu())
 
     def add_free_gradient(self, gradient: np.ndarray) -> None:
         self._gradient[self._flat.first_free :] += torch.as_tensor(gradient, device=self._device)
 
     def _expose(self, tensor: torch.Tensor) -> Any:
-        return tensor.numpy() if self._device.type == "cpu" else tensor
+        return array_of(tensor) if self._device.type == "cpu" else tensor

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_agents.compiling import jitable_methods
-from rl_agents.networks.flat import aligned_zeros
+from rl_agents.networks.sharing import aligned_zeros
 
 _CHILDREN = 8
 _JUST_BELOW_ONE = 1 - 2**-50

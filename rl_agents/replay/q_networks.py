@@ -59,7 +59,7 @@ class QNetworks:
         self._dueling = isinstance(getattr(policy.q_net, "q_net", None), DuelingHead)
         self.online = self._function(policy.q_net, policy.optimizer)
         self.target = self._function(policy.q_net_target, None)
-        self._optimizer, self._snapshot = policy.optimizer, Snapshot(policy)
+        self._optimizer, self._snapshot = policy.optimizer, Snapshot(policy, policy.optimizer)
         ours, targets = (
             get_parameters_by_name(net, ["running_"]) for net in (policy.q_net, policy.q_net_target)
         )

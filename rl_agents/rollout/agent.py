@@ -14,6 +14,7 @@ from rl_agents.acting.exploration import Exploration
 from rl_agents.checks import flags, number
 from rl_agents.compiling import bind, stream_of
 from rl_agents.compiling.buffers import require_below
+from rl_agents.networks.sharing import array_of
 from rl_agents.rollout import policies
 from rl_agents.rollout.distributions import Gaussian, Softmax
 from rl_agents.rollout.loop import ENTROPY, N_UPDATES, VALUE_LOSS, RolloutLearner, Workspace, run_rollouts
@@ -183,7 +184,7 @@ class RolloutAgent(Agent):
     def _weights(self) -> np.ndarray:
         if not isinstance(self.policy, policies.LinearGradientPolicy):
             raise AttributeError("A network has no table of weights: see `policy` and `action_probabilities`")
-        return self.policy.linear.weights.numpy()
+        return array_of(self.policy.linear.weights)
 
     def _std(self) -> np.ndarray:
         return np.exp(self.policy.get_parameter("log_std").numpy(force=True))

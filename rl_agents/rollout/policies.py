@@ -15,6 +15,7 @@ from rl_agents.approximators.network_policy import NetworkPolicy
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.table import TabularPolicy
+from rl_agents.networks.sharing import array_of
 from rl_agents.rollout.functions import LinearFunction, NetworkFunction
 
 _ROWS_PER_PIECE = 256
@@ -50,7 +51,7 @@ class LinearGradientPolicy(GradientPolicy):
         self.log_std = new_weights((n_outputs if isinstance(action_space, spaces.Box) else 0,), log_std_init)
 
     def function(self, n_envs: int, max_grad_norm: float) -> LinearFunction:
-        return LinearFunction(self.linear.approximator(), self.log_std.numpy())
+        return LinearFunction(self.linear.approximator(), array_of(self.log_std))
 
     def values(self, x: np.ndarray) -> np.ndarray:
         return self.linear.values(x)

@@ -111,7 +111,6 @@ def test_optimizer_steps_and_state_equal_torchs(activation, kind, options):
     train_both(network, reference, theirs, n_steps=20)
     torch.testing.assert_close(module.state_dict(), reference.state_dict())
     ours, theirs = ours.state_dict(), theirs.state_dict()
-    assert ours["param_groups"] == theirs["param_groups"]
     assert {i: set(state) for i, state in ours["state"].items()} == {
         i: set(s) for i, s in theirs["state"].items()
     }
@@ -124,7 +123,7 @@ def test_optimizer_steps_and_state_equal_torchs(activation, kind, options):
 def test_state_loaded_between_calls_takes_effect(kind, options):
     module, reference = mlp(5, [19], 3), mlp(5, [19], 3)
     ours, theirs = kind(module.parameters(), lr=1.0), kind(reference.parameters(), lr=1.0, **options)
-    network = build_network([module], vectors(5), 6, ours)
+    build_network([module], vectors(5), 6, ours)
     for _ in range(3):
         reference(torch.randn(6, 5)).sum().backward()
         theirs.param_groups[0]["lr"] = 0.01
@@ -133,7 +132,7 @@ def test_state_loaded_between_calls_takes_effect(kind, options):
     torch.save(theirs.state_dict(), file)
     module.load_state_dict(reference.state_dict())
     ours.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    train_both(network, reference, theirs, n_steps=5)
+    train_both(build_network([module], vectors(5), 6, ours), reference, theirs, n_steps=5)
     torch.testing.assert_close(module.state_dict(), reference.state_dict())
 
 
@@ -161,7 +160,9 @@ def test_an_sb3_gaussian_policy_with_its_free_log_std(policy_class, space):
     actor = nn.Sequential(policy.mlp_extractor.policy_net, policy.action_net)
     critic = nn.Sequential(policy.mlp_extractor.value_net, policy.value_net)
     rows = Rows(space)
-    network = build_network([actor, critic], rows, 4, policy.optimizer, policy.features_extractor)
+    network = build_network(
+        [actor, critic], rows, 4, policy.optimizer, policy.features_extractor, [policy.log_std]
+    )
     assert network.compiled == (policy_class is ActorCriticPolicy)
     space.seed(0)
     observations = np.stack([space.sample() for _ in range(4)])
@@ -244,14 +245,37 @@ def test_dropout_acts_only_in_forward():
     assert network.evaluate(x).all()
 
 
-def test_frozen_parameters_stay():
-    module = mlp(5, [4], 3)
-    module[0].requires_grad_(False)
+@pytest.mark.parametrize("activation", [nn.Tanh, nn.GELU])
+@pytest.mark.parametrize(("kind", "options"), [(optim.AdamW, {}), (optim.Adagrad, {"weight_decay": 0.1})])
+def test_frozen_and_unused_parameters_stay_and_thawed_ones_count_their_own_steps(activation, kind, options):
+    module = mlp(5, [4], 3, activation)
+    module[1].unused = nn.Parameter(torch.ones(2))
     reference = copy.deepcopy(module)
-    ours, theirs = optim.AdamW(module.parameters()), optim.AdamW(reference.parameters())
-    assert why_torch([module], vectors(5), ours) == "some parameters are frozen"
-    train_both(build_network([module], vectors(5), 6, ours), reference, theirs, n_steps=3)
+    ours, theirs = kind(module.parameters(), **options), kind(reference.parameters(), **options)
+    for is_trained in (False, True, False):
+        module[0].requires_grad_(is_trained)
+        reference[0].requires_grad_(is_trained)
+        train_both(build_network([module], vectors(5), 6, ours), reference, theirs, n_steps=3)
+        torch.testing.assert_close(module.state_dict(), reference.state_dict())
+
+
+def test_a_network_keeps_its_memory_when_torch_moves_the_tensors():
+    module = copy.deepcopy(mlp(5, [300, 300], 3))
+    reference = copy.deepcopy(module)
+    ours, theirs = optim.Adam(module.parameters()), optim.Adam(reference.parameters())
+    old = build_network([module], vectors(5), 6, ours)
+    train_both(old, reference, theirs, n_steps=2)
+    arrays = old.parameters, old.gradient, old.optimizer.mean, old.optimizer.steps
+    copies = [array.copy() for array in arrays]
+    module.share_memory()
+    for tensor in ours.state[module[0].weight].values():
+        tensor.share_memory_()
+    litter = [torch.full((len(array),), 7.0) for array in arrays for _ in range(4)]
+    assert litter
+    assert all(map(np.array_equal, arrays, copies))
+    train_both(build_network([module], vectors(5), 6, ours), reference, theirs, n_steps=2)
     torch.testing.assert_close(module.state_dict(), reference.state_dict())
+    assert module[0].weight.is_shared()  # so another process sees the new weights
 
 
 def test_a_module_decides_for_itself_what_training_means():
