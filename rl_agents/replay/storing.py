@@ -1,6 +1,5 @@
 """An agent's replay buffer: choosing it from SB3's settings, and keeping it in a file of its own."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from gymnasium import spaces
@@ -106,14 +105,6 @@ class StoringAgent(Agent):
             buffer.gamma = self.gamma
         return buffer
 
-    def save(
-        self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
-    ) -> None:
-        included = list(include or ())
-        if "replay_buffer" in included:
-            raise ValueError("A model's file cannot hold the replay buffer: use save_replay_buffer")
-        super().save(path, exclude, included)
-
     def save_replay_buffer(self, path: File) -> None:
         """Write the buffer as plain arrays. A failure leaves an older file whole."""
         files.save(self._own_buffer(), path)
@@ -125,6 +116,8 @@ class StoringAgent(Agent):
         """
         if self._runner:
             raise ValueError("The replay buffer cannot be replaced during `learn`")
+        if self.replay_buffer is None:
+            self.replay_buffer = self._make_buffer()
         files.load(self._own_buffer(), path)
 
     def _own_buffer(self) -> ReplayBuffer:

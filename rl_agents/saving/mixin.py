@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import re
+import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 from gymnasium import spaces
@@ -12,14 +14,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
 from rl_agents.checks import whole_number
+from rl_agents.saving import attributes
 from rl_agents.saving.archive import Archive, read_archive, write_archive
 from rl_agents.saving.budget import no_larger_than
 from rl_agents.saving.settings import decode, encode, require_code
+from rl_agents.saving.wrappers import Wrappers, wrappers_of
 from rl_agents.saving.zipped import File, ModelFileError, blaming, name_of
 
 MAX_ENVS = 2**16
 
 _NOT_SETTINGS = {"self", "policy", "env", "_init_setup_model"}
+_NEVER_STORED = {"env", "replay_buffer", "rollout_buffer", "_vec_normalize_env", "_logger"}
 
 
 @functools.cache
@@ -48,7 +53,28 @@ def setting_names(cls: type) -> tuple[str, ...]:
     return tuple(name for name in constructor_defaults(cls) if name != "device")
 
 
+def construct(cls: Any, policy: Any, settings: dict[str, Any]) -> Any:
+    """A model that is not set up yet. A setting that its class fixes is assigned afterwards, as SB3 does."""
+    passed = dict(settings)
+    while True:
+        try:
+            model = cls(policy, passed.pop("env", settings["env"]), _init_setup_model=False, **passed)
+            break
+        except TypeError as error:
+            fixed = re.search(r"multiple values for (?:keyword )?argument '(\w+)'", str(error))
+            if not fixed or fixed[1] not in passed:
+                raise
+            del passed[fixed[1]]
+    for name in settings.keys() - {*passed, "env", "device"}:
+        setattr(model, name, settings[name])
+    return model
+
+
 class SafeSaving(BaseAlgorithm):
+    # The wrappers of the environment in which it last learned. None if its file does not say.
+    learned_behind: Wrappers | None = None
+    # What a setting was in the files written before it existed.
+    _settings_of_older_files: ClassVar[dict[str, Any]] = {}
     _awaits_weights = False  # while `load` builds the policy, whose first weights then do not matter
 
     @abstractmethod
@@ -61,19 +87,29 @@ class SafeSaving(BaseAlgorithm):
         return []
 
     def _restore_attribute(self, name: str, value: Any) -> None:
-        # A file may add attributes, but may not replace the model's own.
-        if name in self._attributes_to_save() or not hasattr(self, name):
-            setattr(self, name, value)
+        if name in self._attributes_to_save() or attributes.is_users(self, name):
+            attributes.restore(self, name, value)
 
     def _saved_setting(self, name: str) -> Any:
         return getattr(self, name)
 
+    def _setup_learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> Any:
+        if total_timesteps and self.env is not None:
+            self.learned_behind = wrappers_of(self.env)
+        return super()._setup_learn(total_timesteps, *args, **kwargs)
+
     def save(
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
     ) -> None:
-        """Write the model. `exclude` names settings to leave out, and `include` attributes to add."""
+        """Write the model, and the plain attributes that you gave it, but for those in `exclude`."""
         names = [name for name in setting_names(type(self)) if hasattr(self, name)]
-        excluded, included = set(exclude or ()), [*self._attributes_to_save(), *(include or ())]
+        included = [*(include or ())]
+        excluded = {*(exclude or ()), *self._excluded_save_params()} - {*included}
+        if refused := _NEVER_STORED.intersection(included):
+            raise ValueError(
+                f"A model's file cannot hold {min(refused)}. For a replay buffer, use save_replay_buffer"
+            )
+        included += self._attributes_to_save() + self._users_plain_attributes({*names, *excluded, *included})
         aliases = [alias for alias, policy in self.policy_aliases.items() if policy is self.policy_class]
         # One class may have two names, and SB3 allows only the later one on a Dict space.
         alias = aliases[-isinstance(self.observation_space, spaces.Dict)] if aliases else self.policy_class
@@ -84,11 +120,28 @@ class SafeSaving(BaseAlgorithm):
             "action_space": self.action_space,
             "n_envs": self.n_envs,
             "settings": {name: self._saved_setting(name) for name in names if name not in excluded},
-            "attributes": {name: getattr(self, name) for name in included if name not in names},
+            "attributes": {name: getattr(self, name) for name in included if name not in {*names, *excluded}},
+            "wrappers": self.learned_behind,
             "progress": self._get_progress(),
         }
         arrays: dict[str, Any] = {}
         write_archive(path, Archive(encode(data, arrays), self._parameters_to_save(), arrays, _system_info()))
+
+    def _users_plain_attributes(self, skipped: set[str]) -> list[str]:
+        skipped |= {name.partition(".")[0] for name in self._get_torch_save_params()[0]}
+        skipped |= {*self._attributes_to_save()}
+        own = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in skipped and attributes.is_users(self, name)
+        }
+        if others := [name for name, value in own.items() if not attributes.is_plain(value)]:
+            warnings.warn(
+                f"A model's file holds plain data only, so it will lack {', '.join(others)}. "
+                f"Say so with save(..., exclude={others}), or in _excluded_save_params.",
+                stacklevel=3,
+            )
+        return [name for name in own if name not in others]
 
     def _parameters_to_save(self) -> dict[str, Any]:
         """Each tensor adds to a file's time, and these optimizers take their step counts back as plain numbers."""
@@ -166,11 +219,11 @@ class SafeSaving(BaseAlgorithm):
             return decode(archive.data[key], key, archive.arrays, custom_objects)
 
         policy, names = read("policy_class"), setting_names(cls)
-        stored = read("settings") | custom_objects
+        stored = cls._settings_of_older_files | read("settings") | custom_objects
         settings = {name: stored[name] for name in names if name in stored} | overrides
         stored_spaces = read("observation_space"), read("action_space")
         require_code([policy, settings.get("policy_kwargs"), stored_spaces])
-        model = cls(policy, env, device=device, _init_setup_model=False, **settings)  # type: ignore[call-arg]
+        model = construct(cls, policy, settings | {"env": env, "device": device})
         if env is None:
             model.observation_space, model.action_space = stored_spaces
             model.n_envs = whole_number("n_envs", read("n_envs"), high=MAX_ENVS)
@@ -181,7 +234,8 @@ class SafeSaving(BaseAlgorithm):
             model._setup_model()
         del model._awaits_weights
         model.set_parameters(archive.parameters)
-        progress = read("progress", {})
+        model.learned_behind = read("wrappers", {}) if "wrappers" in archive.data else None
+        progress = {name: custom_objects.get(name, value) for name, value in read("progress", {}).items()}
         model._set_progress(
             progress, not force_reset and "position" in progress and model.n_envs == read("n_envs")
         )

@@ -3,6 +3,7 @@
 import inspect
 import math
 import os
+from collections import deque
 from collections.abc import Iterable
 from numbers import Integral, Real
 from types import NoneType
@@ -20,6 +21,7 @@ from rl_agents.schedules import Exponential, Linear, PerVisit
 MAX_SPACE_COMPONENTS = 2**24
 
 _KIND = ":type:"
+_COLLECTIONS = {"tuple": tuple, "set": set, "dict": dict}
 
 _ACTIVATIONS = "CELU ELU GELU Hardswish Hardtanh Identity LeakyReLU Mish PReLU ReLU ReLU6 SELU SiLU Sigmoid"
 _ACTIVATIONS += " Softplus Softsign Tanh"
@@ -102,13 +104,19 @@ class MissingCode:
         )
 
 
+def missing_code(value: Any) -> MissingCode | None:
+    """The first part of `value` that is missing."""
+    if isinstance(value, dict | list | tuple):
+        return next(
+            filter(None, map(missing_code, value.values() if isinstance(value, dict) else value)), None
+        )
+    return value if isinstance(value, MissingCode) else None
+
+
 def require_code(value: Any) -> None:
     """Raise `MissingCodeError` now if any part of `value` is missing."""
-    if isinstance(value, MissingCode):
-        value()
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            require_code(item)
+    if missing := missing_code(value):
+        missing()
 
 
 def as_json(settings: Any) -> Any:
@@ -126,6 +134,17 @@ def encode(value: Any, arrays: dict[str, torch.Tensor]) -> Any:
         return {_KIND: "tuple", "items": encode(list(value), arrays)}
     if isinstance(value, dict) and all(isinstance(name, str) and name != _KIND for name in value):
         return {name: encode(item, arrays) for name, item in value.items()}
+    if isinstance(value, dict):
+        return {_KIND: "dict", "items": encode([*value.items()], arrays)}
+    if cls in (set, deque):
+        return {
+            _KIND: cls.__name__,
+            "items": encode([*value], arrays),
+            "maxlen": getattr(value, "maxlen", None),
+        }
+    if isinstance(value, torch.Tensor):
+        arrays[name := str(len(arrays))] = value.detach().cpu().clone()
+        return {_KIND: "tensor", "name": name}
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
@@ -179,8 +198,12 @@ def decode(value: Any, key: str, arrays: dict[str, torch.Tensor], custom_objects
             return float(value["value"])
         case "array":
             return arrays[value["name"]].numpy()
-        case "tuple":
-            return tuple(decode(value["items"], key, arrays, custom_objects))
+        case "tensor":
+            return arrays[value["name"]]
+        case "tuple" | "set" | "dict" as kind:
+            return _COLLECTIONS[kind](decode(value["items"], key, arrays, custom_objects))
+        case "deque":
+            return deque(decode(value["items"], key, arrays, custom_objects), value["maxlen"])
         case "space" if value["name"] == "Dict":
             return spaces.Dict(list(fields["spaces"].items()))  # a dictionary would be sorted
         case "space":

@@ -4,16 +4,18 @@ import json
 import subprocess
 import sys
 import zipfile
+from collections import Counter, deque
 from fractions import Fraction
 
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.envs.classic_control import CartPoleEnv
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.utils import ConstantSchedule, FloatSchedule, LinearSchedule
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
 
 from rl_agents import (
     DQN,
@@ -25,6 +27,7 @@ from rl_agents import (
     QLearning,
     load_model,
 )
+from rl_agents.saving.wrappers import wrappers_of
 from tests.agents.support import FOOTBALL, GRID, Scripted, weights
 
 
@@ -174,3 +177,61 @@ def test_custom_objects_leave_the_insides_of_attributes_alone(tmp_path):
     agent.save(tmp_path / "model", include=["notes"])
     loaded = QLearning.load(tmp_path / "model", custom_objects={"gamma": 0.5})
     assert (loaded.gamma, loaded.notes) == (0.5, {"gamma": "a guess"})
+
+
+@pytest.mark.parametrize("cls", [QLearning, ActorCritic, DQN])
+def test_a_subclass_may_fix_a_keyword_and_keep_plain_attributes(cls, tmp_path):
+    class Mine(cls):
+        def __init__(self, policy, env, **settings):
+            super().__init__(policy, env, gamma=0.9, **settings)
+            self.seen, self._best, self.helper = Counter(), None, object()
+
+    agent = Mine("MlpPolicy", FOOTBALL)
+    agent.seen[3, "right"] += 2
+    agent.gamma, agent._best, agent.recent, agent.scale = 0.8, {1, 2}, deque([1.5], 3), torch.ones(2)
+    with pytest.warns(UserWarning, match="will lack helper"):
+        agent.save(tmp_path / "model")
+    loaded = Mine.load(tmp_path / "model")
+    assert (loaded.gamma, loaded.seen[3, "right"], loaded.seen[0], loaded._best) == (0.8, 2, 0, {1, 2})
+    assert ([*loaded.recent], loaded.recent.maxlen, loaded.scale.tolist()) == ([1.5], 3, [1, 1])
+
+
+def test_include_wins_over_exclude_and_cannot_add_the_environment(tmp_path):
+    agent = QLearning("TabularPolicy", FOOTBALL, gamma=0.5, seed=3)
+    agent.kept = agent.dropped = 1
+    agent.save(tmp_path / "model", exclude=["gamma", "seed", "kept", "dropped"], include=["gamma", "kept"])
+    loaded = QLearning.load(tmp_path / "model")
+    assert (loaded.gamma, loaded.seed, loaded.kept, hasattr(loaded, "dropped")) == (0.5, None, 1, False)
+    with pytest.raises(ValueError, match="cannot hold env"):
+        agent.save(tmp_path / "model", include=["env"])
+
+
+class Counting(gym.Wrapper):
+    def step(self, action):
+        return super().step(action)
+
+
+def wrapped():
+    env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), abs)
+    return gym.wrappers.RecordEpisodeStatistics(gym.Wrapper(gym.wrappers.NormalizeObservation(env)))
+
+
+def test_a_file_notes_the_wrappers_behind_which_the_model_learned(tmp_path):
+    env = VecNormalize(make_vec_env(lambda: Counting(wrapped())), norm_obs=False)
+    expected = {
+        "VecNormalize": ["rewards"],
+        "Counting": ["observations", "actions", "rewards"],
+        "NormalizeObservation": ["observations"],
+        "TransformReward": ["rewards"],
+    }
+    DQN("MlpPolicy", env).learn(4).save(tmp_path / "model")
+    DQN.load(tmp_path / "model").save(tmp_path / "again")
+    assert DQN.load(tmp_path / "again").learned_behind == expected
+    assert DQN("MlpPolicy", "CartPole-v1").learn(4).learned_behind == {}
+
+
+@pytest.mark.parametrize("make", [lambda: gym.make("CartPole-v1"), CartPoleEnv])
+def test_wrappers_in_other_processes_are_known_by_name(make):
+    env = SubprocVecEnv([lambda: Counting(gym.wrappers.TimeLimit(make(), 5))], "fork")
+    assert [*wrappers_of(env)] == ["Counting"]
+    env.close()

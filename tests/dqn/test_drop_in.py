@@ -362,3 +362,29 @@ def test_presets_train_and_save(name, tmp_path):
 def test_bad_settings_are_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         DQN(**{"policy": "MlpPolicy", "env": "CartPole-v1"} | options)
+
+
+@pytest.mark.parametrize("writer", [DQN, sb3.DQN])
+def test_custom_objects_may_replace_the_exploration_rate(writer, tmp_path):
+    writer("MlpPolicy", "CartPole-v1").learn(8).save(tmp_path / "model")
+    assert (
+        DQN.load(tmp_path / "model", "CartPole-v1", custom_objects={"exploration_rate": 0}).exploration_rate
+        == 0
+    )
+
+
+def test_a_file_of_sb3_s_whose_optimizer_lists_the_target_network(tmp_path):
+    theirs = sb3.DQN("MlpPolicy", "CartPole-v1", learning_starts=0)
+    theirs.policy.optimizer = torch.optim.Adam(theirs.policy.parameters())  # as before SB3 2.4
+    theirs.learn(8).save(tmp_path / "theirs")
+    ours = DQN.load(tmp_path / "theirs", "CartPole-v1")
+    assert weights(ours) == weights(theirs)
+    assert [state["step"] for state in ours.learn(4).policy.optimizer.state.values()] == [3] * 6
+
+
+def test_a_buffer_that_was_dropped_can_be_loaded_again(tmp_path):
+    model = DQN("MlpPolicy", "CartPole-v1").learn(8)
+    model.save_replay_buffer(tmp_path / "buffer")
+    model.replay_buffer = None
+    model.load_replay_buffer(tmp_path / "buffer")
+    assert model.replay_buffer.size() == 8
