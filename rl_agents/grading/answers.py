@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from rl_agents.grading.exam import Exam, discrete
+from rl_agents.grading.observed import ObservedMDP, discrete
 from rl_agents.planning.arguments import as_array
+from rl_envs import MDP
 
 _NUMBERS_PER_BATCH = 2**22
 
@@ -21,49 +22,66 @@ class Answers(NamedTuple):
     evaluates: bool = False
 
 
-def answers_of(model: Any, exam: Exam, deterministic: bool) -> Answers:
-    mdp = exam.mdp
+def sees_states(model: Any, mdp: MDP) -> bool:
+    """Whether `model` is an array, or a planner's result, with a row for each state and not for each observation."""
+    if hasattr(model, "predict"):
+        return False
+    return not as_array(getattr(model, "policy", model)).shape[:1] == (mdp.n_observations,) != (mdp.n_states,)
+
+
+def learns_a_distribution(model: Any) -> bool:
+    """Whether its randomness is part of what it has learned, and not just exploration."""
+    has_probabilities = hasattr(model, "action_probabilities")
+    has_distribution = hasattr(getattr(model, "policy", model), "get_distribution")
+    return (has_probabilities or has_distribution) and not hasattr(model, "exploration_rate")
+
+
+def answers_of(model: Any, observed: ObservedMDP, deterministic: bool) -> Answers:
+    mdp = observed.mdp
     if not hasattr(model, "predict"):
-        policy = getattr(model, "policy", model)  # a planner's result is welcome too
-        shape = as_array(policy).shape
-        by_observation = shape[:1] == (mdp.n_observations,) != (mdp.n_states,)
-        return Answers(np.asarray(policy)[mdp.observation] if by_observation else policy)
-    _check_fit(model, exam)
+        policy = getattr(model, "policy", model)
+        return Answers(policy if sees_states(model, mdp) else np.asarray(policy)[mdp.observation])
+    _check_fit(model, observed)
     evaluates = getattr(model, "evaluates_policy", False)
     takes_masks = mdp.has_illegal_actions and "action_masks" in inspect.signature(model.predict).parameters
     policies, values = [], list[Any]()
-    for states in state_batches(model, exam):
-        observations = exam.observations(states)
+    for states in state_batches(model, observed):
+        observations = observed.observations(states)
         masks = {"action_masks": mdp.legal[states]} if takes_masks else {}
         if deterministic and not evaluates:
-            policies.append(np.ravel(model.predict(observations, deterministic=True, **masks)[0]))
+            policies.append(_actions(model, observations, masks))
         else:
             policies.append(_probabilities(model, observations, masks))
         values.append(_values(model, observations, masks))
-    has_values = values[0] is not None and not (exam.normalizer and exam.normalizer.norm_reward)
+    has_values = values[0] is not None and not (observed.normalizer and observed.normalizer.norm_reward)
     return Answers(
         np.concatenate(policies), np.concatenate(values, dtype=float) if has_values else None, evaluates
     )
 
 
-def _check_fit(model: Any, exam: Exam) -> None:
+def _check_fit(model: Any, observed: ObservedMDP) -> None:
     if hasattr(getattr(model, "policy", None), "lstm_actor"):
         raise ValueError(
             "A recurrent model's action depends on more than the state, so it has no exact grade."
         )
-    wanted = {"observation": exam.observation_space, "action": discrete(exam.mdp.n_actions)}
+    wanted = {"observation": observed.observation_space, "action": discrete(observed.mdp.n_actions)}
     for kind, space in wanted.items():
         if (own := getattr(model, f"{kind}_space", space)) is not space and own != space:
             raise ValueError(f"The model's {kind} space is {own}, but this environment's is {space}.")
 
 
-def state_batches(model: Any, exam: Exam) -> Iterator[np.ndarray]:
+def state_batches(model: Any, observed: ObservedMDP) -> Iterator[np.ndarray]:
     # A network makes each observation one-hot, and a table does not.
     encoder = getattr(getattr(model, "policy", None), "encoder", None)
-    width = math.prod(encoder.shape) if encoder else gym.spaces.flatdim(exam.observation_space)
-    size = max(1, _NUMBERS_PER_BATCH // (width + exam.mdp.n_actions))
-    for start in range(0, exam.mdp.n_states, size):
-        yield np.arange(start, min(start + size, exam.mdp.n_states))
+    width = math.prod(encoder.shape) if encoder else gym.spaces.flatdim(observed.observation_space)
+    size = max(1, _NUMBERS_PER_BATCH // (width + observed.mdp.n_actions))
+    for start in range(0, observed.mdp.n_states, size):
+        yield np.arange(start, min(start + size, observed.mdp.n_states))
+
+
+def _actions(model: Any, observations: Any, masks: dict[str, Any]) -> np.ndarray:
+    actions = np.ravel(model.predict(observations, deterministic=True, **masks)[0])
+    return actions.astype(np.int64) if actions.dtype.kind == "f" and not (actions % 1).any() else actions
 
 
 def _probabilities(model: Any, observations: Any, masks: dict[str, Any]) -> np.ndarray:

@@ -1,37 +1,40 @@
 """Comparing a policy's exact value with the optimum."""
 
-import html
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
+import gymnasium as gym
 import numpy as np
 
-from rl_agents.grading.answers import answers_of
-from rl_agents.grading.exam import Exam
-from rl_agents.planning import Evaluation, Solution, reachable_states, solve
-from rl_agents.planning.arguments import checked_gamma, checked_policy, checked_tol
-from rl_agents.planning.evaluation import exact_evaluation, expected_return, reached_states
-from rl_agents.planning.model import prepare
-from rl_envs import MDP
+from rl_agents.display import Contents, ShownAsTable
+from rl_agents.grading.answers import answers_of, learns_a_distribution, sees_states
+from rl_agents.grading.observed import ObservedMDP
+from rl_agents.grading.optimum import CLEAR, BestValue, Optimum
+from rl_agents.planning import Evaluation, Solution, policy_evaluation
+from rl_agents.planning.arguments import checked_policy
+from rl_agents.planning.evaluation import reached_states, start_value
 
 _SHOWN_STATES = 10
-_PLAIN_REWARDS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Grade:
+class Grade(ShownAsTable):
     """How good a policy is, computed from the table. Values are expected returns from the start distribution."""
 
     value: float
     optimal_value: float
     regret: float
+    # Covers the three above.
+    error_bound: float
+    # Why `regret` is only an upper bound, if it is.
+    doubt: str | None
+    # Whether the optimum is that of policies that cannot tell some states apart, and so is not `solution`'s.
+    states_look_alike: bool
     # The largest error of the model's own state values over the reachable states; None if it has none.
     value_error: float | None
     policy: np.ndarray
-    evaluation: Evaluation
     solution: Solution
     time_limit: int | None
     _reachable: np.ndarray
@@ -41,9 +44,14 @@ class Grade:
         return self.solution.gamma
 
     @cached_property
+    def evaluation(self) -> Evaluation:
+        """The policy's values in all states, also those that it never reaches."""
+        return _evaluation(self.solution, self.policy)
+
+    @cached_property
     def episode_return(self) -> float:
         """The expected undiscounted return within the time limit, which `evaluate_policy` estimates."""
-        return expected_return(self.solution.mdp, self.policy, self.time_limit)
+        return start_value(self.solution.mdp, self.policy, 1.0, self.time_limit)[0]
 
     @cached_property
     def wrong_states(self) -> np.ndarray:
@@ -71,89 +79,120 @@ class Grade:
             wrong |= ~(best.V - best.error_bound - self.evaluation.error_bound <= self.evaluation.V)
         return wrong
 
-    def _rows(self) -> dict[str, str]:
-        names, wrong = self.solution.mdp.state_names, self.wrong_states.tolist()
-        shown = [str(state) if names is None else names[state] for state in wrong[:_SHOWN_STATES]]
-        more = [f"... ({len(wrong):,} in all)"] * (len(wrong) > _SHOWN_STATES)
-        numbers = {"value": self.value, "optimal value": self.optimal_value, "regret": self.regret}
-        if self.value_error is not None:
-            numbers["value error"] = self.value_error
-        return {name: f"{number:.6g}" for name, number in numbers.items()} | {
-            "wrong states": ", ".join(shown + more) or "none"
+    def _contents(self) -> Contents:
+        rows = {
+            "value": f"{self.value:.6g}",
+            "optimal value": f"{self.optimal_value:.6g}"
+            + " (seeing only observations)" * self.states_look_alike,
+            "regret": f"at most {self.regret:.6g}. {self.doubt}" if self.doubt else f"{self.regret:.6g}",
+            "error bound": f"{self.error_bound:.2g}",
         }
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            [f"Grade at gamma {self.gamma}", *(f"{name:<14}{text}" for name, text in self._rows().items())]
-        )
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><th>{name}</th><td>{html.escape(text)}</td></tr>" for name, text in self._rows().items()
-        )
-        return f"<table><caption>Grade at gamma {self.gamma}</caption>{rows}</table>"
+        if self.value_error is not None:
+            rows["value error"] = f"{self.value_error:.6g}"
+        if not self.states_look_alike:
+            names, wrong = self.solution.mdp.state_names, self.wrong_states.tolist()
+            shown = [str(state) if names is None else names[state] for state in wrong[:_SHOWN_STATES]]
+            more = [f"... ({len(wrong):,} in all)"] * (len(wrong) > _SHOWN_STATES)
+            rows["wrong states"] = ", ".join(shown + more) or ("none proven" if self.doubt else "none")
+        return Contents(f"Grade at gamma {self.gamma}", list(rows.items()))
 
 
 class Grader:
-    """Solves an environment once, to grade many models on it."""
+    """Reads and solves an environment once, to grade many models on it, and again only if it has changed."""
 
     def __init__(self, env: Any, gamma: float, *, tol: float | None = None) -> None:
-        self._exam = Exam(env)
-        self.solution, self._reachable = _optimum(self._exam.mdp, checked_gamma(gamma), tol)
+        self._env, self._gamma, self._tol = gym.make(env) if isinstance(env, str) else env, gamma, tol
+        self._read()
 
-    def grade(self, model: Any, *, deterministic: bool = True) -> Grade:
-        mdp, best = self._exam.mdp, self.solution
-        policy, values, evaluates = answers_of(model, self._exam, deterministic)
-        policy = checked_policy(mdp, policy, allow_illegal=True)
-        evaluation = exact_evaluation(mdp, policy, best.gamma)
-        value, optimal_value, value_error = evaluation.start_value, best.start_value, None
-        # A total without a limit (NaN) is no better than paying for ever.
-        regret = math.inf if math.isnan(value) else optimal_value - value
-        if regret <= best.error_bound + evaluation.error_bound:
-            regret = 0.0
-        if values is not None:
-            truth = evaluation if evaluates else best
-            value_error = float(abs(values - truth.V).max(initial=0, where=self._reachable))
-        return Grade(
-            value,
-            optimal_value,
-            regret,
-            value_error,
-            policy,
-            evaluation,
-            best,
-            self._exam.time_limit,
-            self._reachable,
-        )
+    def _read(self) -> None:
+        observed = ObservedMDP(self._env)
+        self._observed, self._optimum = observed, Optimum(observed.mdp, self._gamma, self._tol)
 
+    @property
+    def solution(self) -> Solution:
+        if not self._observed.is_current():
+            self._read()
+        return self._optimum.solution
 
-_optima: WeakKeyDictionary[MDP, tuple[tuple[float, float], dict[str, Any], np.ndarray]] = WeakKeyDictionary()
-
-
-def _optimum(mdp: MDP, gamma: float, tol: float | None) -> tuple[Solution, np.ndarray]:
-    """The solution and the reachable states. An MDP's latest are kept for as long as it lives."""
-    if tol is None:  # floats cannot prove a millionth of a unit on rewards in the millions
-        tol = 1e-6 * max(1.0, prepare(mdp).largest_reward / _PLAIN_REWARDS)
-    settings, known = (gamma, checked_tol(tol)), _optima.get(mdp)
-    if known is None or known[0] != settings:
-        fields = {name: value for name, value in vars(solve(mdp, gamma, tol=tol)).items() if name != "mdp"}
-        for array in (value for value in fields.values() if isinstance(value, np.ndarray)):
-            array.setflags(write=False)  # later grades share them
-        known = _optima[mdp] = settings, fields, reachable_states(mdp) & ~mdp.terminal
-    return Solution(mdp, **known[1]), known[2]
+    def grade(self, model: Any, *, deterministic: bool | None = None) -> Grade:
+        if not self._observed.is_current():
+            self._read()
+        return _grade(model, self._observed, self._optimum, deterministic)
 
 
 def grade(
-    model: Any, env: Any, gamma: float | None = None, *, deterministic: bool = True, tol: float | None = None
+    model: Any,
+    env: Any,
+    gamma: float | None = None,
+    *,
+    deterministic: bool | None = None,
+    tol: float | None = None,
 ) -> Grade:
-    """Grade anything with SB3's `predict`, or an array of actions or probabilities, on `env`, an id or an MDP.
+    """Grade anything with SB3's `predict`, or an array of actions or probabilities, on an environment or its table.
 
-    `gamma` defaults to the model's. With `deterministic=False`, the stochastic policy is graded, not the greedy one.
+    `gamma` defaults to the model's. With `deterministic=False`, the stochastic policy is graded, not the greedy one;
+    by default that is done only for a learned distribution, where states look alike.
+    Raises `ConvergenceError` if the policy's value cannot be proven.
     """
-    return Grader(env, gamma_of(model, gamma), tol=tol).grade(model, deterministic=deterministic)
+    gamma, observed = gamma_of(model, gamma), ObservedMDP(env)
+    return _grade(model, observed, Optimum(observed.mdp, gamma, tol), deterministic)
 
 
 def gamma_of(model: Any, gamma: float | None) -> float:
     if gamma is None and not hasattr(model, "gamma"):
         raise ValueError("This policy has no discount factor of its own: pass gamma=")
     return model.gamma if gamma is None else gamma
+
+
+def _grade(model: Any, observed: ObservedMDP, optimum: Optimum, deterministic: bool | None) -> Grade:
+    mdp, solution = observed.mdp, optimum.solution
+    looks = None if sees_states(model, mdp) else observed.looks()
+    best = optimum.seeing_states if looks is None else optimum.seeing_only(looks)
+    if deterministic is None:
+        deterministic = not (best.states_look_alike and learns_a_distribution(model))
+    policy, values, evaluates = answers_of(model, observed, deterministic)
+    policy = checked_policy(mdp, policy, allow_illegal=True)
+
+    def wanted_bound(value: float) -> float:
+        return max(optimum.tol / 2, abs(best.value - value) / 1e5)
+
+    value, bound = start_value(mdp, policy, optimum.gamma, wanted_bound=wanted_bound)
+    value_error = None
+    if values is not None and (evaluates or not best.states_look_alike):
+        truth = _evaluation(solution, policy) if evaluates else solution
+        value_error = float(abs(values - truth.V).max(initial=0, where=optimum.reachable))
+    return Grade(
+        value,
+        best.value,
+        *_regret(value, bound, best, optimum),
+        best.states_look_alike,
+        value_error,
+        policy,
+        solution,
+        observed.time_limit,
+        optimum.reachable,
+    )
+
+
+def _regret(value: float, bound: float, best: BestValue, optimum: Optimum) -> tuple[float, float, str | None]:
+    """The regret, its error bound, and the reason if it is only an upper bound."""
+    if not math.isfinite(value):
+        # A total without a limit (NaN) is no better than paying for ever.
+        return math.inf if math.isnan(value) else -value, best.bound, None
+    gap = best.value - value
+    bound += best.bound + math.ulp(gap)
+    if abs(gap) > CLEAR * bound:
+        return gap, bound, None
+    if best.bound > optimum.tol and best.states_look_alike:
+        doubt = "So many states look alike that their optimum is not proven to within tol."
+    elif bound > 2 * optimum.tol:
+        doubt = "Floats cannot prove this policy's value to within tol: raise tol, or lower gamma."
+    elif optimum.cannot_tell_policies_apart():
+        doubt = f"At tol={optimum.tol:g} the grade cannot tell policies apart: lower tol, or raise gamma."
+    else:
+        return (gap, bound, None) if abs(gap) > bound else (0.0, bound + abs(gap), None)
+    return abs(gap) + bound, 2 * bound + 2 * max(-gap, 0), doubt
+
+
+def _evaluation(solution: Solution, policy: np.ndarray) -> Evaluation:
+    return policy_evaluation(solution.mdp, policy, solution.gamma, unbounded="inf", allow_illegal=True)

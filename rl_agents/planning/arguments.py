@@ -1,64 +1,31 @@
 """Checks of what users pass in. Compiled code checks nothing, so everything is checked here."""
 
-import math
-import numbers
 import sys
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_agents.planning.bellman import largest
 from rl_agents.planning.model import Floats
 from rl_envs import MDP
-from rl_envs.mdp import SUM_TOLERANCE
-
-
-def checked_mdp(model: MDP | gym.Env) -> MDP:
-    if isinstance(model, MDP):
-        return model
-    if isinstance(model, str):
-        raise TypeError(f"The model must be an environment or an MDP: pass gymnasium.make({model!r}).")
-    return MDP.from_env(model)
-
-
-def _number(value: Any) -> Any:
-    """NaN, which fails every test, for what is no real number."""
-    if type(value) in (float, int):
-        return value
-    value = value.item() if isinstance(value, np.ndarray | np.generic) and value.ndim == 0 else value
-    return value if isinstance(value, numbers.Real) and not isinstance(value, bool) else math.nan
+from rl_envs.checks import SUM_TOLERANCE, number, one_of, whole_number
 
 
 def checked_gamma(gamma: Any) -> float:
-    if not 0 <= _number(gamma) <= 1:
-        raise ValueError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
-    return float(gamma)
+    return number("gamma", gamma, 0, 1)
 
 
 def checked_tol(tol: Any) -> float:
-    if not sys.float_info.min <= _number(tol) <= sys.float_info.max:
-        raise ValueError(f"tol must be a positive number, not {tol!r}.")
-    return float(tol)
+    return number("tol", tol, sys.float_info.min)
 
 
 def checked_count(count: Any, name: str, least: int = 0) -> int | None:
-    if count is None:
-        return None
-    if not least <= _number(count) <= 1e100 or _number(count) % 1:
-        raise ValueError(f"{name} must be None or a whole number from {least} up to 1e100, not {count!r}.")
-    return int(count)
-
-
-def check_choice(value: Any, name: str, *choices: str) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return None if count is None else whole_number(name, count, least, 10**100)
 
 
 def is_in_place(sweep: Any) -> bool:
-    check_choice(sweep, "sweep", "synchronous", "asynchronous")
-    return sweep == "asynchronous"
+    return one_of("sweep", sweep, ("synchronous", "asynchronous")) == "asynchronous"
 
 
 def checked_values(mdp: MDP, initial: ArrayLike | None) -> Floats:
@@ -109,8 +76,12 @@ def checked_policy(mdp: MDP, policy: ArrayLike, allow_illegal: bool = False) -> 
 
 
 def _checked_actions(mdp: MDP, given: np.ndarray) -> np.ndarray:
-    in_range = given[given.argmin()] >= 0 and given[given.argmax()] < mdp.n_actions
-    if in_range and (given.dtype.kind != "f" or not (given % 1).any()):
+    if given.dtype.kind == "f":
+        raise ValueError(
+            f"A policy of {given.size} floats could be state values, so it is not read as actions. "
+            "If they are actions, pass policy.astype(int)."
+        )
+    if given[given.argmin()] >= 0 and given[given.argmax()] < mdp.n_actions:
         return given.astype(np.int64)
     s = int(np.isin(given, np.arange(mdp.n_actions)).argmin())
     raise ValueError(

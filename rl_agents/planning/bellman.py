@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_agents.planning.kernels import in_parallel, kernel, vector_kernel
-from rl_agents.planning.model import Floats, Indices, Model
+from rl_agents.planning.model import Floats, Indices, SparseModel
 
 NO_TOTAL = np.empty(0)
 
@@ -48,7 +48,7 @@ class Backup(NamedTuple):
             self.Q[:] += constant
 
 
-def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -> Backup:
+def backup(model: SparseModel, gamma: float, V: Floats, reuse: Backup | None = None) -> Backup:
     """Back up every state from `V`. The arrays of `reuse` are overwritten, and `V` may not be one."""
     n = model.n_states
     Q, new, rows = (
@@ -58,13 +58,13 @@ def backup(model: Model, gamma: float, V: Floats, reuse: Backup | None = None) -
     return Backup(Q, new, rows, _widest(in_parallel(_back_up, model, n, gamma, V, new, Q, rows)))
 
 
-def first_backup(model: Model) -> Backup:
+def first_backup(model: SparseModel) -> Backup:
     """The backup of zeros, which needs no transitions."""
     return backup(model, 0.0, np.zeros(model.n_states + 1))
 
 
 def backups(
-    model: Model, gamma: float, last: Backup, spare: Floats, count: int
+    model: SparseModel, gamma: float, last: Backup, spare: Floats, count: int
 ) -> tuple[Backup, Floats, Indices]:
     """`count` more backups, overwriting `last`. Returns the last, the values before it, and all their rows.
 
@@ -79,7 +79,7 @@ def backups(
 
 
 def sweep(
-    model: Model,
+    model: SparseModel,
     gamma: float,
     V: Floats,
     spare: Floats,
@@ -104,7 +104,7 @@ def sweep(
     return *((spare, V) if count % 2 else (V, spare)), Change(low, high, size), count
 
 
-def expectation(chain: Model, gamma: float, V: Floats, result: Floats) -> Floats:
+def expectation(chain: SparseModel, gamma: float, V: Floats, result: Floats) -> Floats:
     """One backup of a chain into `result`, for callers that need not know the change."""
     if chain.matrix.size:
         in_parallel(_multiply, chain, chain.n_states, gamma, V, result)
@@ -113,7 +113,7 @@ def expectation(chain: Model, gamma: float, V: Floats, result: Floats) -> Floats
     return result
 
 
-def advantages(model: Model, gamma: float, V: Floats, reward_sizes: Floats) -> tuple[Floats, Floats]:
+def advantages(model: SparseModel, gamma: float, V: Floats, reward_sizes: Floats) -> tuple[Floats, Floats]:
     """`Q(s, a) - V(s)` for each row, and a bound on its rounding error.
 
     Differences of values are taken first, so the error does not grow with the values themselves.
@@ -128,7 +128,7 @@ def largest(values: Floats) -> float:
     return float(max(values[values.argmax()], -values[values.argmin()]))
 
 
-def _multiplied(model: Model, gamma: float, V: Floats) -> tuple[Model, float]:
+def _multiplied(model: SparseModel, gamma: float, V: Floats) -> tuple[SparseModel, float]:
     """A model with a matrix gets its `Q` here. What is left is a backup of those as rewards, at gamma = 0."""
     if not (model.matrix.size and gamma):
         return model, gamma
@@ -147,7 +147,7 @@ def _widest(shares: list) -> Change:
 # In kernels, unsigned indices spare Numba its test for negative ones, and `while` keeps short loops short.
 
 
-def _action_value(model: Model, gamma: float, V: Floats, row: Any) -> float:
+def _action_value(model: SparseModel, gamma: float, V: Floats, row: Any) -> float:
     """`R(s, a) + gamma * sum over s' of p(s' | s, a) V(s')`. Taking two outcomes a turn saves a third."""
     p, successor, one = model.probability, model.successor, np.uint64(1)
     k, last = np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one]) - one
@@ -161,7 +161,7 @@ def _action_value(model: Model, gamma: float, V: Floats, row: Any) -> float:
 
 
 @vector_kernel
-def _multiply(model: Model, start: int, stop: int, gamma: float, V: Floats, Q: Floats) -> None:
+def _multiply(model: SparseModel, start: int, stop: int, gamma: float, V: Floats, Q: Floats) -> None:
     for row in range(np.uint64(start), np.uint64(stop)):
         expected = 0.0
         for target in range(model.matrix.shape[1]):
@@ -171,7 +171,7 @@ def _multiply(model: Model, start: int, stop: int, gamma: float, V: Floats, Q: F
 
 @kernel
 def _back_up(
-    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
+    model: SparseModel, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
 ) -> tuple[float, float, float]:
     low, high, size, row, one = np.inf, -np.inf, 0.0, np.uint64(model.first_row[start]), np.uint64(1)
     for s in range(np.uint64(start), np.uint64(stop)):
@@ -187,7 +187,7 @@ def _back_up(
 
 @kernel
 def _back_up_again(
-    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
+    model: SparseModel, start: int, stop: int, gamma: float, V: Floats, new: Floats, Q: Floats, rows: Indices
 ) -> tuple[float, float, float]:
     low = high = largest_size = 0.0
     for step in range(1, len(rows)):
@@ -202,7 +202,7 @@ def _back_up_again(
 
 @kernel
 def _sweep(
-    model: Model, start: int, stop: int, gamma: float, V: Floats, new: Floats, most: int, enough: float
+    model: SparseModel, start: int, stop: int, gamma: float, V: Floats, new: Floats, most: int, enough: float
 ) -> tuple[float, float, float, int]:
     count, one = 0, np.uint64(1)
     while True:
@@ -220,7 +220,7 @@ def _sweep(
 
 @kernel
 def _sweep_chain(
-    chain: Model,
+    chain: SparseModel,
     start: int,
     stop: int,
     gamma: float,
@@ -246,7 +246,7 @@ def _sweep_chain(
 
 
 @kernel
-def there_and_back(model: Model, gamma: float, V: Floats) -> None:
+def there_and_back(model: SparseModel, gamma: float, V: Floats) -> None:
     """Backs up `V` in place, from the last state to the first and back, which carries value far in one go."""
     n = V.size - 1
     for i in range(2 * n):
@@ -259,7 +259,14 @@ def there_and_back(model: Model, gamma: float, V: Floats) -> None:
 
 @kernel
 def _advantages(
-    model: Model, start: int, stop: int, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
+    model: SparseModel,
+    start: int,
+    stop: int,
+    gamma: float,
+    V: Floats,
+    sizes: Floats,
+    result: Floats,
+    error: Floats,
 ) -> None:
     one = np.uint64(1)
     for s in range(np.uint64(start), np.uint64(stop)):
@@ -274,7 +281,14 @@ def _advantages(
 
 @vector_kernel
 def _matrix_advantages(
-    model: Model, start: int, stop: int, gamma: float, V: Floats, sizes: Floats, result: Floats, error: Floats
+    model: SparseModel,
+    start: int,
+    stop: int,
+    gamma: float,
+    V: Floats,
+    sizes: Floats,
+    result: Floats,
+    error: Floats,
 ) -> None:
     for s in range(start, stop):
         for row in range(model.first_row[s], model.first_row[s + 1]):
@@ -293,7 +307,7 @@ def _weighted_difference(weight: float, to: float, origin: float) -> float:
 
 
 def _advantage(
-    model: Model, row: Any, gamma: float, value: float, rise: float, size: float
+    model: SparseModel, row: Any, gamma: float, value: float, rise: float, size: float
 ) -> tuple[float, float]:
     decay = (1 - gamma) * value
     advantage = model.reward[row] + gamma * rise - decay

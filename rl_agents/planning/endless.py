@@ -1,12 +1,13 @@
 """What a chain earns at gamma = 1 where its episodes need not end."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_agents.planning.chains import ProvenValues, proven_values
+from rl_agents.planning.errors import CANCELS, EARNS, PAYS, EndlessRewardError
 from rl_agents.planning.graphs import may_reach, predecessors, strong_components
-from rl_agents.planning.linear import chain_values
-from rl_agents.planning.model import STOP, Floats, Mask, Model, select
+from rl_agents.planning.model import STOP, Floats, Mask, SparseModel, select
 from rl_agents.planning.progress import Progress
 
 CANCELLING = 1e-11
@@ -22,11 +23,11 @@ class Recurrence(NamedTuple):
     cancelling: Mask
 
 
-def never_ends(chain: Model) -> Mask:
+def never_ends(chain: SparseModel) -> Mask:
     return ~may_reach(predecessors(chain), [chain.n_states])
 
 
-def recurrence(chain: Model, progress: Progress) -> Recurrence:
+def recurrence(chain: SparseModel, progress: Progress) -> Recurrence:
     n, labels = chain.n_states, strong_components(chain)
     own = labels[:n].repeat(np.diff(chain.offsets))
     closed = np.ones(n + 1, bool)
@@ -45,12 +46,47 @@ def recurrence(chain: Model, progress: Progress) -> Recurrence:
     return Recurrence(recurrent, earning, paying, mixed & ~earning & ~paying)
 
 
-def stopped(chain: Model, states: Mask, rename: np.ndarray | None = None) -> Model:
+def stopped(chain: SparseModel, states: Mask, rename: np.ndarray | None = None) -> SparseModel:
     """The chain in which `states` end the episode for nothing."""
     return select(chain, np.where(states, STOP, np.arange(chain.n_states)), rename=rename)
 
 
-def _balance_per_visit(chain: Model, labels: np.ndarray, states: Mask, progress: Progress) -> Floats:
+def ending_part(
+    chain: SparseModel, progress: Progress, allow_infinite: bool = False
+) -> tuple[SparseModel, Mask, Floats]:
+    """A chain that always ends, the states that it stops in, and what to add to its values: 0, an infinity or NaN."""
+    endless = np.zeros(chain.n_states + 1)
+    if not (stuck := never_ends(chain)).any():
+        return chain, stuck, endless
+    recurrent, *kinds = recurrence(chain, progress)
+    graph = predecessors(chain)
+    for states, value, verdict in zip(kinds, (np.inf, -np.inf, np.nan), (EARNS, PAYS, CANCELS), strict=True):
+        if states.any():
+            if not allow_infinite:
+                raise EndlessRewardError(int(states.argmax()), verdict)
+            with np.errstate(invalid="ignore"):
+                endless[:-1][may_reach(graph, states.nonzero()[0])] += value
+    stops = recurrent | (endless[:-1] != 0)
+    return stopped(chain, stops), stops, endless
+
+
+def exact_values(
+    chain: SparseModel,
+    gamma: float,
+    sizes: Floats,
+    progress: Progress,
+    allow_infinite: bool = False,
+    **options: Any,
+) -> ProvenValues:
+    """`proven_values` for any chain."""
+    if gamma < 1:
+        return proven_values(chain, gamma, sizes, progress, **options)
+    chain, stops, endless = ending_part(chain, progress, allow_infinite)
+    proven = proven_values(chain, 1.0, np.where(stops, 0.0, sizes), progress, **options)
+    return proven._replace(V=np.where(np.append(stops, True), endless, proven.V))
+
+
+def _balance_per_visit(chain: SparseModel, labels: np.ndarray, states: Mask, progress: Progress) -> Floats:
     """For each of `states`, its class's reward over absolute reward, between visits to one member."""
     n = chain.n_states
     _, first, which = np.unique(labels[states], return_index=True, return_inverse=True)
@@ -58,6 +94,12 @@ def _balance_per_visit(chain: Model, labels: np.ndarray, states: Mask, progress:
     rename = np.arange(n + 1)
     rename[anchors] = n
     tour = stopped(chain, ~states, rename)
-    total = chain_values(tour, 1.0, progress)[anchors]
-    size = chain_values(tour.with_reward(abs(tour.reward)), 1.0, progress)[anchors]
-    return (total / np.maximum(size, np.finfo(float).tiny))[which]
+    sizes = abs(tour.reward)
+    gross = proven_values(tour.with_reward(sizes), 1.0, sizes, progress, anchors).V[anchors]
+
+    def is_decided(total: ProvenValues) -> bool:
+        return bool((total.bounds[anchors] < np.maximum(abs(total.V[anchors]), CANCELLING * gross)).all())
+
+    total = proven_values(tour, 1.0, sizes, progress, anchors, is_decided)
+    proven_part = np.where(abs(total.V) > total.bounds, total.V, 0.0)[anchors]
+    return (proven_part / np.maximum(gross, np.finfo(float).tiny))[which]

@@ -1,5 +1,7 @@
 """The two ways in which a well-formed problem can have no answer."""
 
+import math
+
 from rl_envs import MDP
 
 EARNS = "+inf: reward can be earned from it for ever"
@@ -9,7 +11,9 @@ CANCELS = "undefined: gains and losses can follow each other from it for ever, a
 
 
 class ConvergenceError(ArithmeticError):
-    """The tolerance could not be proven."""
+    """The tolerance could not be proven. `bound` is what could be."""
+
+    bound: float = math.inf
 
 
 class UnboundedValueError(ValueError):
@@ -46,7 +50,10 @@ class naming_states:
 
 
 def unproven(bound: float, tol: float) -> ConvergenceError:
-    return ConvergenceError(
-        f"The values are proven only to within {bound:.3g}, not tol={tol:g}: they are too large, or rewards "
-        "count for too many steps, for 64-bit floats. Raise tol, lower gamma or scale the rewards down."
+    reached = f"are proven only to within {bound:.3g}, not" if bound < math.inf else "cannot be proven to"
+    error = ConvergenceError(
+        f"The values {reached} tol={tol:g}: they are too large, or rewards count for too many steps, "
+        "for 64-bit floats. Raise tol, lower gamma or scale the rewards down."
     )
+    error.bound = bound
+    return error

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_agents.planning.kernels import kernel
-from rl_agents.planning.model import Indices, Mask, Model, running_total
+from rl_agents.planning.model import Indices, Mask, SparseModel, running_total
 
 UNREACHED = np.iinfo(np.int32).max
 
@@ -19,7 +19,7 @@ class Predecessors(NamedTuple):
     is_tiny: bool
 
 
-def predecessors(model: Model, allowed: Mask | None = None) -> Predecessors:
+def predecessors(model: SparseModel, allowed: Mask | None = None) -> Predecessors:
     first, rows = np.zeros(model.n_states + 3, np.int64), np.empty(model.successor.size, np.uint32)
     owner = np.empty(model.reward.size, np.int32)
     _invert(model, model.reward > -np.inf if allowed is None else allowed, first, rows, owner)
@@ -38,14 +38,14 @@ def may_reach(graph: Predecessors, targets: Any) -> Mask:
     return search_back(graph, targets)[1][:-1] != UNREACHED
 
 
-def head_for(model: Model, allowed: Mask, targets: Any) -> Indices:
+def head_for(model: SparseModel, allowed: Mask, targets: Any) -> Indices:
     """For each state, the allowed row most likely to get nearer to `targets`; -1 if there is none."""
     rows = np.empty(model.n_states, np.int64)
     _choose_nearer(model, allowed, search_back(predecessors(model, allowed), targets)[1], rows)
     return rows
 
 
-def reachable(model: Model, allowed: Mask, sources: Any) -> Mask:
+def reachable(model: SparseModel, allowed: Mask, sources: Any) -> Mask:
     """The states to which allowed rows may lead from `sources`, those included."""
     labels, queue = np.zeros(model.n_states + 1, np.int32), np.empty(model.n_states, np.int64)
     queue[: len(sources)], labels[sources], labels[-1] = sources, -1, -1
@@ -53,7 +53,7 @@ def reachable(model: Model, allowed: Mask, sources: Any) -> Mask:
     return labels[:-1] < 0
 
 
-def strong_components(model: Model, allowed: Mask | None = None) -> np.ndarray:
+def strong_components(model: SparseModel, allowed: Mask | None = None) -> np.ndarray:
     """A label for each state, and 0 for END. A component is numbered after those that it leads to."""
     labels = np.zeros(model.n_states + 1, np.int32)
     edges = np.empty(0, bool) if allowed is None else allowed.repeat(np.diff(model.offsets))
@@ -61,7 +61,7 @@ def strong_components(model: Model, allowed: Mask | None = None) -> np.ndarray:
     return labels
 
 
-def banded_order(chain: Model, labels: np.ndarray) -> Indices:
+def banded_order(chain: SparseModel, labels: np.ndarray) -> Indices:
     """Strong components in the order of their `labels`, each in Cuthill and McKee's order, reversed."""
     order = np.empty(chain.n_states, np.int64)
     places = chain.n_states + 1 - running_total(np.bincount(labels))[1:]
@@ -69,7 +69,7 @@ def banded_order(chain: Model, labels: np.ndarray) -> Indices:
     return order[::-1].copy()
 
 
-def end_components(model: Model, allowed: Mask) -> tuple[np.ndarray, Mask]:
+def end_components(model: SparseModel, allowed: Mask) -> tuple[np.ndarray, Mask]:
     """The largest sets of states that allowed rows can stay in, and cross, for ever.
 
     Returns a label for each state, shared within such a set, and the rows that stay in their set.
@@ -83,7 +83,7 @@ def end_components(model: Model, allowed: Mask) -> tuple[np.ndarray, Mask]:
     return np.arange(model.n_states), inside
 
 
-def staying_inside(model: Model, labels: np.ndarray, allowed: Mask) -> Mask:
+def staying_inside(model: SparseModel, labels: np.ndarray, allowed: Mask) -> Mask:
     """The allowed rows whose outcomes all have their own state's label."""
     inside = allowed.copy()
     _drop_crossings(model, labels, inside)
@@ -91,7 +91,7 @@ def staying_inside(model: Model, labels: np.ndarray, allowed: Mask) -> Mask:
 
 
 @kernel
-def _invert(model: Model, allowed: Mask, first: Indices, rows: np.ndarray, owner: np.ndarray) -> None:
+def _invert(model: SparseModel, allowed: Mask, first: Indices, rows: np.ndarray, owner: np.ndarray) -> None:
     """A counting sort: one pass to count and one to place."""
     for placing in range(2):
         for s in range(model.first_row.size - 1):
@@ -127,7 +127,7 @@ def _search_back(graph: Predecessors, queue: Indices, count: int, distance: np.n
 
 @kernel
 def _search(
-    model: Model, allowed: Mask, labels: Any, label: int, queue: Indices, done: int, count: int
+    model: SparseModel, allowed: Mask, labels: Any, label: int, queue: Indices, done: int, count: int
 ) -> None:
     """Goes on from `queue[done:count]`, breadth first, through states that have `label`. They lose it."""
     one = np.uint64(1)
@@ -142,7 +142,9 @@ def _search(
 
 
 @kernel
-def _search_components(chain: Model, allowed: Mask, labels: Any, places: Indices, order: Indices) -> None:
+def _search_components(
+    chain: SparseModel, allowed: Mask, labels: Any, places: Indices, order: Indices
+) -> None:
     for s in range(order.size):
         label = np.int64(labels[s])
         if label > 0:
@@ -151,7 +153,7 @@ def _search_components(chain: Model, allowed: Mask, labels: Any, places: Indices
 
 
 @kernel
-def _tarjan(model: Model, edges: Mask, labels: Any, scratch: Any) -> None:
+def _tarjan(model: SparseModel, edges: Mask, labels: Any, scratch: Any) -> None:
     """Tarjan's algorithm without recursion. `edges` masks the outcomes, unless it is empty."""
     found, low, next_edge, path, unlabelled = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     n, clock, depth, waiting, label = labels.size - 1, 0, 0, 0, 0
@@ -187,7 +189,7 @@ def _tarjan(model: Model, edges: Mask, labels: Any, scratch: Any) -> None:
 
 
 @kernel
-def _choose_nearer(model: Model, allowed: Mask, distance: np.ndarray, rows: Indices) -> None:
+def _choose_nearer(model: SparseModel, allowed: Mask, distance: np.ndarray, rows: Indices) -> None:
     for s in range(rows.size):
         best, rows[s] = 0.0, -1
         for row in range(model.first_row[s], model.first_row[s + 1]):
@@ -200,7 +202,9 @@ def _choose_nearer(model: Model, allowed: Mask, distance: np.ndarray, rows: Indi
 
 
 @kernel
-def _drop_dead_ends(model: Model, graph: Predecessors, inside: Mask, moves: Mask, scratch: Indices) -> bool:
+def _drop_dead_ends(
+    model: SparseModel, graph: Predecessors, inside: Mask, moves: Mask, scratch: Indices
+) -> bool:
     """Drops rows that may lead to a state with no way on. Returns whether any way on is left."""
     n = model.first_row.size - 1
     ways_on, stack, height = scratch[0], scratch[1], 0
@@ -229,7 +233,7 @@ def _drop_dead_ends(model: Model, graph: Predecessors, inside: Mask, moves: Mask
 
 
 @kernel
-def _drop_crossings(model: Model, labels: np.ndarray, inside: Mask) -> bool:
+def _drop_crossings(model: SparseModel, labels: np.ndarray, inside: Mask) -> bool:
     """Drops rows that may leave their component. Returns whether there were any."""
     dropped = False
     for s in range(model.first_row.size - 1):

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from rl_agents.planning.bellman import backups, first_backup, largest, sweep
-from rl_agents.planning.chains import exact_values
+from rl_agents.planning.bounds import backup_rounding
+from rl_agents.planning.endless import exact_values
 from rl_agents.planning.errors import ConvergenceError, UnboundedValueError, unproven
 from rl_agents.planning.kernels import sweeps_per_call
-from rl_agents.planning.model import EPSILON, Floats, Model, Problem, as_matrix
+from rl_agents.planning.model import EPSILON, Floats, Problem, SparseModel, as_matrix
 from rl_agents.planning.progress import Progress
-from rl_agents.planning.proof import backup_rounding
 from rl_agents.planning.results import PolicySchedule, Solution, greedy_solution
 
 DOUBLING_MAX_STATES = 1000
@@ -35,7 +36,7 @@ def backward_induction(
     step, spare = first_backup(model), np.zeros(model.n_states + 1)
     schedule, steps, count, error, may_settle = PolicySchedule(step.rows), 1, 1, 0.0, True
     while True:
-        rounding = backup_rounding(model, problem.largest_reward, step.change)
+        rounding = backup_rounding(model, problem.reward_size, step.change)
         error = gamma**count * error + rounding * (1 + _discounted_steps(gamma, count - 1))
         remaining = _discounted_steps(gamma, horizon - steps)
         centre, spread = step.change.centred(problem.can_end)
@@ -70,23 +71,20 @@ def _distance_to_limit(unlimited: Callable[[], Solution], V: Floats, error: floa
 
 
 def limited_values(
-    chain: Model, gamma: float, horizon: int, reward_size: float, tol: float, progress: Progress
+    chain: SparseModel, gamma: float, horizon: int, sizes: Floats, tol: float, progress: Progress
 ) -> tuple[Floats, float, int]:
     """A chain's values with `horizon` steps left, a bound on their error, and the sweeps taken.
 
     They are the sum of the expected discounted rewards of steps 1 to `horizon`. The sum is finished in closed
     form once the expected rewards have died away or become constant.
     """
-    n, rounding = chain.n_states, chain.rounding
+    n, rounding, reward_size = chain.n_states, chain.rounding, largest(sizes)
     if horizon == 0:
         return np.zeros(n + 1), 0.0, 0
     if horizon >= LONG_HORIZON:
-        V, bound, n_steps = exact_values(chain, gamma, reward_size, progress, allow_infinite=True)
-        if np.isfinite(V).all() and n_steps < horizon:
-            # By Markov's inequality, at most a third of the episodes outlast each 3 * n_steps steps.
-            bound += (largest(V) + bound) * 3.0 ** -(horizon // math.ceil(3 * n_steps))
-            if bound <= tol:
-                return V, bound, 1
+        V, bound = _nearly_unlimited(chain, gamma, horizon, sizes, progress)
+        if bound <= tol:
+            return V, bound, 1
     unpaid, V = chain.with_reward(np.zeros(n)), np.append(chain.reward, 0.0)
     expected, before, size = V.copy(), np.zeros(n + 1), largest(V)
     # `blur` bounds the error of `expected`, and `bound` that of `V`.
@@ -114,7 +112,20 @@ def limited_values(
     return V, bound, steps
 
 
-def _doubled(chain: Model, gamma: float, horizon: int, reward_size: float) -> tuple[Floats, float]:
+def _nearly_unlimited(
+    chain: SparseModel, gamma: float, horizon: int, sizes: Floats, progress: Progress
+) -> tuple[Floats, float]:
+    """The values without a horizon, and how far they can be from those with it."""
+    with suppress(ConvergenceError):
+        V, bounds, n_steps = exact_values(chain, gamma, sizes, progress, allow_infinite=True)
+        if np.isfinite(V).all() and n_steps < horizon:
+            # By Markov's inequality, at most a third of the episodes outlast each 3 * n_steps steps.
+            bound = largest(bounds)
+            return V, bound + (largest(V) + bound) * 3.0 ** -(horizon // math.ceil(3 * n_steps))
+    return np.zeros(chain.n_states + 1), math.inf
+
+
+def _doubled(chain: SparseModel, gamma: float, horizon: int, reward_size: float) -> tuple[Floats, float]:
     """The same by repeated squaring of the dense transition matrix."""
     n = chain.n_states
     power = gamma * as_matrix(chain)[:, :n]

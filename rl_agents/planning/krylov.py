@@ -9,12 +9,12 @@ import numpy as np
 
 from rl_agents.planning.bellman import expectation
 from rl_agents.planning.kernels import vector_kernel
-from rl_agents.planning.model import Floats, Model
+from rl_agents.planning.model import Floats, SparseModel
 from rl_agents.planning.progress import Progress
 
 
 def bicgstab(
-    chain: Model,
+    chain: SparseModel,
     gamma: float,
     progress: Progress,
     precondition: Callable[[Floats], Floats] | None,

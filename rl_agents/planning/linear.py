@@ -12,7 +12,7 @@ from rl_agents.planning.graphs import banded_order, strong_components
 from rl_agents.planning.kernels import interruptibly
 from rl_agents.planning.krylov import bicgstab
 from rl_agents.planning.marching import March, lowest_value
-from rl_agents.planning.model import Floats, Model, restricted
+from rl_agents.planning.model import Floats, SparseModel, restricted
 from rl_agents.planning.multigrid import Level
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
@@ -33,7 +33,7 @@ Correction = Callable[[Floats, float], tuple[Floats, bool]]
 
 
 def chain_values(
-    chain: Model, gamma: float, progress: Progress, guess: Floats | None = None, residual: float = 0.0
+    chain: SparseModel, gamma: float, progress: Progress, guess: Floats | None = None, residual: float = 0.0
 ) -> Floats:
     """Values that one more backup would change by at most `residual`, or as little as rounding allows.
 
@@ -62,12 +62,12 @@ def chain_values(
     return _tangled_values(chain, gamma, progress, np.append(V[order], 0.0), residual)[position]
 
 
-def _flows_to_a_goal(chain: Model) -> bool:
+def _flows_to_a_goal(chain: SparseModel) -> bool:
     agreement = np.einsum("i,i", chain.probability, chain.probability) / chain.n_states
     return agreement > FLOWING and not pays_everywhere(chain)
 
 
-def _marched(chain: Model, gamma: float, progress: Progress, V: Floats, residual: float) -> bool:
+def _marched(chain: SparseModel, gamma: float, progress: Progress, V: Floats, residual: float) -> bool:
     low = np.append(np.full(chain.n_states, lowest_value(chain, gamma, min(chain.reward.min(), 0))), 0.0)
     march = March(chain, gamma, (backup(chain, gamma, low).V - low)[:-1], progress)
     if not march.goes_far:
@@ -78,7 +78,9 @@ def _marched(chain: Model, gamma: float, progress: Progress, V: Floats, residual
     return change.largest <= max(residual, 2 * chain.rounding * change.size)
 
 
-def _tangled_values(chain: Model, gamma: float, progress: Progress, V: Floats, residual: float) -> Floats:
+def _tangled_values(
+    chain: SparseModel, gamma: float, progress: Progress, V: Floats, residual: float
+) -> Floats:
     level = Level(chain, gamma)
     preconditioned = partial(bicgstab, chain, gamma, progress, level.cycle)
     if _refine(chain, gamma, V, residual, partial(preconditioned, SMOOTHED_STEPS)):
@@ -90,17 +92,14 @@ def _tangled_values(chain: Model, gamma: float, progress: Progress, V: Floats, r
     if (exact := _eliminate(chain, gamma, *SPARSE_LU_COST)) is not None:
         return exact
     progress.show("factorising a policy's equations")
-    correct = _sparse_lu(chain, gamma)
-    V = correct(np.append(chain.reward, 0.0), 0.0)[0]
-    _refine(chain, gamma, V, residual, correct)
-    return V
+    return interruptibly(partial(_sparse_lu, chain, gamma, residual))
 
 
-def _eliminate(chain: Model, gamma: float, in_all: int, per_outcome: int) -> Floats | None:
+def _eliminate(chain: SparseModel, gamma: float, in_all: int, per_outcome: int) -> Floats | None:
     return eliminate_within(chain, gamma, in_all + per_outcome * chain.successor.size)
 
 
-def _refine(chain: Model, gamma: float, V: Floats, residual: float, correct: Correction) -> bool:
+def _refine(chain: SparseModel, gamma: float, V: Floats, residual: float, correct: Correction) -> bool:
     """Adds corrections to `V` while they halve its residual. Returns whether that became small enough."""
     trial, spare, least, promising = V, np.zeros_like(V), math.inf, True
     while True:
@@ -119,7 +118,8 @@ def _refine(chain: Model, gamma: float, V: Floats, residual: float, correct: Cor
             trial, least = V + size * correction, size
 
 
-def _sparse_lu(chain: Model, gamma: float) -> Correction:
+def _sparse_lu(chain: SparseModel, gamma: float, residual: float) -> Floats:
+    """The factors stay in here, as SciPy frees them only on the thread that made them."""
     from scipy.sparse import csr_array, eye_array
     from scipy.sparse.linalg import splu
 
@@ -127,5 +127,7 @@ def _sparse_lu(chain: Model, gamma: float) -> Correction:
     moves = csr_array((gamma * chain.probability, *indices), shape=(n, n + 1))[:, :n]
     # The matrix is diagonally dominant, so it needs no pivoting; the nudge keeps it from being singular.
     matrix = ((1 + 1e-15) * eye_array(n) - moves).tocsc()
-    factors = interruptibly(partial(splu, matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}))
-    return lambda r, _: (np.append(factors.solve(r[:-1]), 0.0), True)
+    factors = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    V = np.append(factors.solve(chain.reward), 0.0)
+    _refine(chain, gamma, V, residual, lambda r, _: (np.append(factors.solve(r[:-1]), 0.0), True))
+    return V

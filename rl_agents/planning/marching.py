@@ -8,7 +8,7 @@ import numpy as np
 from rl_agents.planning.bellman import largest
 from rl_agents.planning.graphs import UNREACHED, predecessors, search_back
 from rl_agents.planning.kernels import vector_kernel
-from rl_agents.planning.model import Floats, Indices, Model, frozen
+from rl_agents.planning.model import Floats, Indices, SparseModel, frozen
 from rl_agents.planning.progress import Progress
 
 LANES = 4
@@ -32,13 +32,13 @@ class Packed(NamedTuple):
     rounding: float
 
 
-def lowest_value(model: Model, gamma: float, reward: float) -> float:
+def lowest_value(model: SparseModel, gamma: float, reward: float) -> float:
     """That of `reward` for ever, or for very long. From it, sweeps prefer the states that they have reached."""
     return reward / max(1 - gamma, 0.01 / model.n_states)
 
 
 class March:
-    def __init__(self, model: Model, gamma: float, rise: Floats, progress: Progress) -> None:
+    def __init__(self, model: SparseModel, gamma: float, rise: Floats, progress: Progress) -> None:
         """The march starts from the states whose values `rise` most in the first backup."""
         n, rows, outcomes = model.n_states, model.reward.size, model.successor.size
         self._gamma, self._progress = gamma, progress
@@ -106,7 +106,7 @@ class March:
             _sweep(self._packed, order, V, 0.0, 0, order.size)
 
 
-def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
+def _outward_order(links: SparseModel, rise: Floats) -> tuple[Indices, int]:
     """States by their distance to the sources of value, and the usual number at one distance."""
     n, graph = links.n_states, predecessors(links)
     # No value flows out of states such as walls, which nothing leads to.
@@ -122,7 +122,7 @@ def _outward_order(links: Model, rise: Floats) -> tuple[Indices, int]:
 
 
 @vector_kernel
-def _pack(model: Model, gamma: float, packed: Packed, slot: np.ndarray) -> int:
+def _pack(model: SparseModel, gamma: float, packed: Packed, slot: np.ndarray) -> int:
     """`slot[t]` is the latest entry for successor `t`. Returns the number of blocks."""
     weight, blocks, entries, start = packed.weight, 0, 0, 0
     for s in range(slot.size - 1):

@@ -17,6 +17,8 @@ Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(float).eps)
 LARGEST_REWARD = 1e150
+SMALLEST_SIZE = 1e-280
+"""Smaller rewards count as this large in error bounds, since near underflow rounding is not relative."""
 MOST_OUTCOMES = 2_000_000_000
 STOP = -1
 """In place of a row: end the episode now, for nothing."""
@@ -25,7 +27,7 @@ NO_MATRIX = np.empty((0, 0))
 NO_MATRIX.setflags(write=False)
 
 
-class Model(NamedTuple):
+class SparseModel(NamedTuple):
     """States own rows (their actions), and rows own outcomes. A chain is a model with one row per state.
 
     Outcomes that end the episode lead to END, an extra state numbered `n_states`. Arrays of values have
@@ -64,25 +66,34 @@ class Model(NamedTuple):
         rows = np.where(allowed, np.arange(allowed.size), -1).view(np.uint64)
         return np.minimum.reduceat(rows, self.first_row[:-1]).view(np.int64)
 
-    def with_reward(self, reward: Floats) -> Model:
-        return Model(*self[:4], reward, self.rounding, self.matrix)
+    def with_reward(self, reward: Floats) -> SparseModel:
+        return SparseModel(*self[:4], reward, self.rounding, self.matrix)
+
+
+class RewardSize(NamedTuple):
+    """Over the legal rows, the largest expected absolute reward, and twice the largest expected gain."""
+
+    largest: float
+    gains: float
+
+    @classmethod
+    def of(cls, model: SparseModel, sizes: Floats) -> RewardSize:
+        return cls(
+            float(sizes.max(initial=0, where=model.reward > -np.inf)), float((sizes + model.reward).max())
+        )
 
 
 class Problem(NamedTuple):
     """An MDP with its model, in which `(s, a)` is row `s * n_actions + a`."""
 
     mdp: MDP
-    model: Model
-    unmasked: Model
+    model: SparseModel
+    unmasked: SparseModel
     """Here illegal rows have the outcome that the environment gives them."""
-    largest_reward: float
+    sizes: Floats
+    """The expected absolute reward of each row, to which the rounding of its reward is relative."""
+    reward_size: RewardSize
     can_end: bool
-
-    def reward_sizes(self) -> Floats:
-        """The expected absolute reward of each row, to which the rounding of its reward is relative."""
-        listed, sizes = _as_listed(self.mdp), np.empty_like(self.model.reward)
-        _scan_rows(listed, 0, sizes.size, self.mdp.reward, sizes)
-        return sizes
 
     def rows(self, actions: Indices) -> Indices:
         return self.model.first_row[:-1] + actions
@@ -93,15 +104,19 @@ class Problem(NamedTuple):
     def table(self, per_row: np.ndarray) -> np.ndarray:
         return per_row.reshape(self.mdp.n_states, self.mdp.n_actions)
 
-    def follow(self, policy: np.ndarray) -> Model:
-        """The chain of a policy given as actions `[S]` or as probabilities `[S, A]`."""
+    def follow(self, policy: np.ndarray) -> tuple[SparseModel, Floats]:
+        """The chain of a policy given as actions `[S]` or as probabilities `[S, A]`, and its rewards' sizes."""
         model = self.unmasked
         if policy.ndim == 1:
-            return select(model, self.rows(policy))
-        return blend(model, model.first_row, np.arange(policy.size), policy.ravel(), policy.shape[1])
+            rows = self.rows(policy)
+            return select(model, rows), self.sizes[rows]
+        chain = blend(model, model.first_row, np.arange(policy.size), policy.ravel(), policy.shape[1])
+        return chain, np.einsum("sa,sa->s", policy, self.table(self.sizes))
 
 
-_prepared: WeakKeyDictionary[MDP, tuple[Model, Model, float, bool]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[MDP, tuple[SparseModel, SparseModel, Floats, RewardSize, bool]] = (
+    WeakKeyDictionary()
+)
 
 
 def prepare(mdp: MDP) -> Problem:
@@ -111,12 +126,14 @@ def prepare(mdp: MDP) -> Problem:
     return Problem(mdp, *parts)
 
 
-def _prepare(mdp: MDP) -> tuple[Model, Model, float, bool]:
+def _prepare(mdp: MDP) -> tuple[SparseModel, SparseModel, Floats, RewardSize, bool]:
     if mdp.reward.size > MOST_OUTCOMES:
         raise ValueError(f"The planners take at most {MOST_OUTCOMES:,} outcomes, not {mdp.reward.size:,}.")
-    listed = _as_listed(mdp)
-    first_row, offsets, probability, successor, reward = listed[:5]
-    scans = in_parallel(_scan_rows, listed, reward.size, mdp.reward, np.empty(0))
+    first_row, offsets = np.arange(0, mdp.offsets.size, mdp.n_actions), mdp.offsets
+    probability, successor = mdp.probability, mdp.next_state.view(np.uint32)
+    reward, sizes = np.empty(offsets.size - 1), np.empty(offsets.size - 1)
+    listed = frozen(first_row, offsets, probability, successor, reward, 0.0)
+    scans = in_parallel(_scan_rows, listed, reward.size, mdp.reward, sizes)
     rounding, largest_reward, impossible_outcomes = map(max, zip(*scans, strict=True))
     if largest_reward > LARGEST_REWARD:
         raise ValueError(f"Rewards of size {largest_reward:.3g} would overflow; keep them below 1e150.")
@@ -135,17 +152,10 @@ def _prepare(mdp: MDP) -> tuple[Model, Model, float, bool]:
         model = unmasked = model._replace(matrix=as_matrix(model))
     if mdp.has_illegal_actions:
         model = model.with_reward(np.where(mdp.legal.ravel(), reward, -np.inf))
-    return model, unmasked, float(largest_reward), can_end
+    return model, unmasked, sizes, RewardSize.of(model, sizes), can_end
 
 
-def _as_listed(mdp: MDP) -> Model:
-    """The MDP's own arrays, with room for expected rewards."""
-    first_row = np.arange(0, mdp.offsets.size, mdp.n_actions)
-    outcomes = mdp.offsets, mdp.probability, mdp.next_state.view(np.uint32)
-    return frozen(first_row, *outcomes, np.empty(mdp.offsets.size - 1), 0.0)
-
-
-def as_matrix(model: Model) -> Floats:
+def as_matrix(model: SparseModel) -> Floats:
     rows, lengths, width = model.reward.size, np.diff(model.offsets), model.offsets[1]
     if (lengths == width).all() and (model.successor.reshape(rows, width) == np.arange(width)).all():
         return model.probability.reshape(rows, width)
@@ -153,13 +163,17 @@ def as_matrix(model: Model) -> Floats:
     return _read_only(sums(cells, model.probability, rows * (model.n_states + 1)).reshape(rows, -1))
 
 
-def _full_like(model: Model, first_row: Indices, matrix: Floats, reward: Floats, rounding: float) -> Model:
+def _full_like(
+    model: SparseModel, first_row: Indices, matrix: Floats, reward: Floats, rounding: float
+) -> SparseModel:
     """A full model with no more rows than `model`, whose lists of successors it shares."""
     offsets, successor = model.offsets[: reward.size + 1], model.successor[: matrix.size]
-    return Model(first_row, offsets, _read_only(matrix).ravel(), successor, reward, rounding, matrix)
+    return SparseModel(first_row, offsets, _read_only(matrix).ravel(), successor, reward, rounding, matrix)
 
 
-def select(model: Model, rows: Indices, first_row: Indices | None = None, rename: Any = None) -> Model:
+def select(
+    model: SparseModel, rows: Indices, first_row: Indices | None = None, rename: Any = None
+) -> SparseModel:
     """A model of the given rows, one per state unless `first_row` groups them.
 
     Outcomes that led to `s` lead to `rename[s]`.
@@ -178,7 +192,7 @@ def select(model: Model, rows: Indices, first_row: Indices | None = None, rename
     return frozen(first_row, offsets, probability, successor, reward, model.rounding, matrix)
 
 
-def restricted(chain: Model, states: Indices) -> tuple[Model, Indices]:
+def restricted(chain: SparseModel, states: Indices) -> tuple[SparseModel, Indices]:
     """The chain whose state `i` is `states[i]`, and the new number of each old state. The others become END."""
     position = np.full(chain.n_states + 1, states.size)
     position[states] = np.arange(states.size)
@@ -186,8 +200,8 @@ def restricted(chain: Model, states: Indices) -> tuple[Model, Indices]:
 
 
 def blend(
-    model: Model, first: Indices, rows: Indices, weight: Floats, most_rows: int, rename: Any = None
-) -> Model:
+    model: SparseModel, first: Indices, rows: Indices, weight: Floats, most_rows: int, rename: Any = None
+) -> SparseModel:
     """The chain whose state `s` takes each of `rows[first[s]:first[s + 1]]` with the chance `weight[row]`."""
     n, size, rounding = first.size - 1, model.successor.size, model.rounding * (most_rows + 1)
     states, reward = np.arange(n + 1), np.empty(n)
@@ -217,9 +231,11 @@ def running_total(counts: np.ndarray) -> Indices:
     return totals
 
 
-def frozen(first_row: Indices, offsets: Indices, probability: Floats, successor: Any, *rest: Any) -> Model:
+def frozen(
+    first_row: Indices, offsets: Indices, probability: Floats, successor: Any, *rest: Any
+) -> SparseModel:
     """Numba compiles apart for read-only arrays, such as the MDP's, so these are read-only in every model."""
-    return Model(first_row, _read_only(offsets), _read_only(probability), _read_only(successor), *rest)
+    return SparseModel(first_row, _read_only(offsets), _read_only(probability), _read_only(successor), *rest)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -229,9 +245,9 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 
 @kernel
 def _scan_rows(
-    model: Model, start: int, stop: int, reward: Floats, sizes: Floats
+    model: SparseModel, start: int, stop: int, reward: Floats, sizes: Floats
 ) -> tuple[float, float, bool]:
-    """Fills in expected rewards. Returns `Model.rounding`, the largest size, and if a probability is 0."""
+    """Fills in expected rewards and sizes. Returns the rounding, the largest size, and if a probability is 0."""
     rounding, largest, rarest, k, one = 0.0, 0.0, 1.0, np.uint64(model.offsets[start]), np.uint64(1)
     for row in range(np.uint64(start), np.uint64(stop)):
         end = np.uint64(model.offsets[row + one])
@@ -243,13 +259,12 @@ def _scan_rows(
         model.reward[row] = mean if abs(mean) > summing / 2 * size else 0.0
         rounding, largest = max(rounding, abs(total - 1) + 1.5 * summing), max(largest, size)
         rarest = min(rarest, least)
-        if sizes.size:
-            sizes[row] = size
+        sizes[row] = max(size, SMALLEST_SIZE) if size else 0.0
     return rounding + 4 * EPSILON, largest, rarest == 0
 
 
 @kernel
-def _lay_out(model: Model, rows: Indices, offsets: Indices, reward: Floats) -> int:
+def _lay_out(model: SparseModel, rows: Indices, offsets: Indices, reward: Floats) -> int:
     size = 0
     for i in range(rows.size):
         row = rows[i]
@@ -260,7 +275,13 @@ def _lay_out(model: Model, rows: Indices, offsets: Indices, reward: Floats) -> i
 
 @kernel
 def _copy_outcomes(
-    model: Model, start: int, stop: int, rows: Indices, offsets: Indices, probability: Floats, successor: Any
+    model: SparseModel,
+    start: int,
+    stop: int,
+    rows: Indices,
+    offsets: Indices,
+    probability: Floats,
+    successor: Any,
 ) -> None:
     for i in range(start, stop):
         if rows[i] == STOP:
@@ -274,7 +295,7 @@ def _copy_outcomes(
 
 @kernel
 def _blend(
-    model: Model,
+    model: SparseModel,
     first: Indices,
     rows: Indices,
     weight: Floats,
@@ -306,7 +327,7 @@ def _blend(
 
 @kernel
 def _blend_matrix(
-    model: Model,
+    model: SparseModel,
     start: int,
     stop: int,
     first: Indices,
@@ -325,7 +346,7 @@ def _blend_matrix(
                 blended[target] += chance * row[target]
 
 
-def _blended_reward(model: Model, start: int, stop: int, rows: Indices, weight: Floats) -> float:
+def _blended_reward(model: SparseModel, start: int, stop: int, rows: Indices, weight: Floats) -> float:
     mean = gross = 0.0
     for i in range(np.uint64(start), np.uint64(stop)):
         term = weight[np.uint64(rows[i])] * model.reward[np.uint64(rows[i])]

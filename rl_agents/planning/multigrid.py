@@ -13,7 +13,7 @@ import numpy as np
 from rl_agents.planning.bellman import expectation
 from rl_agents.planning.elimination import eliminate_within
 from rl_agents.planning.kernels import vector_kernel
-from rl_agents.planning.model import Floats, Indices, Model, blend, running_total, sums
+from rl_agents.planning.model import Floats, Indices, SparseModel, blend, running_total, sums
 
 LEAKY = 0.2
 """A state from which this share of the weight leaves the chain needs no coarser level."""
@@ -36,7 +36,7 @@ class Factors(NamedTuple):
 
 
 class Level:
-    def __init__(self, chain: Model, gamma: float) -> None:
+    def __init__(self, chain: SparseModel, gamma: float) -> None:
         self._chain, self._gamma, n, size = chain, gamma, chain.n_states, chain.successor.size
         first, middle, column = (np.zeros(length, np.uint32) for length in (n + 1, n, size))
         self._factors = Factors(first, middle, column, np.empty(size), np.empty(n), np.empty(n), np.empty(n))
@@ -87,7 +87,7 @@ class Level:
         _substitute(self._factors, b, x)
         return x
 
-    def _paired(self, visits: Floats) -> tuple[Model, Floats, Indices]:
+    def _paired(self, visits: Floats) -> tuple[SparseModel, Floats, Indices]:
         """The chain of pairs, the visits to each, and each state's pair. Leaky states go with END."""
         group = np.append(np.where(self._factors.leak >= LEAKY * self._factors.leaving, -2, -1), -2)
         n = _pair(self._factors, group)
@@ -98,7 +98,7 @@ class Level:
 
 
 @vector_kernel
-def _factor(chain: Model, gamma: float, factors: Factors) -> None:
+def _factor(chain: SparseModel, gamma: float, factors: Factors) -> None:
     """The incomplete LU factorisation that changes only the diagonal."""
     first, middle, column, weight, leak, leaving, inverse_pivot = factors
     n, size = middle.size, 0

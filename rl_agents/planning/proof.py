@@ -1,18 +1,16 @@
-"""Bounds on the distance to the optimal values that hold in spite of rounding."""
+"""A bound on the distance to the optimal values, where one backup proves too little."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import Change, advantages, largest, sweep
+from rl_agents.planning.bellman import advantages, largest
 from rl_agents.planning.errors import unproven
-from rl_agents.planning.model import EPSILON, Floats, Indices, Model
+from rl_agents.planning.model import EPSILON, Floats, Indices, SparseModel
 from rl_agents.planning.search import Search
 
 ATTEMPTS = 8
-END_CHARGE = 4
-"""In largest rewards. Any number is valid; this one outweighs the usual prize for ending."""
 
 
 class Proven(NamedTuple):
@@ -21,36 +19,6 @@ class Proven(NamedTuple):
     V: Floats
     rows: Indices
     bound: float
-
-
-def backup_rounding(model: Model, reward_size: float, change: Change) -> float:
-    """The most by which rounding can have moved the backup that made this `change`."""
-    return model.rounding * (reward_size + change.size + change.largest)
-
-
-def contraction_bound(gamma: float, change: float, rounding: float) -> float:
-    """The distance to the fixed point after a backup that changed no value by more than `change`."""
-    return (gamma * change + rounding) / (1 - gamma) * (1 + 4 * EPSILON) if gamma < 1 else math.inf
-
-
-def least_cost(model: Model, reward_size: float) -> float:
-    """The least that a step costs, if ending is charged as well. If that is positive, lingering never pays."""
-    charges = np.zeros(model.n_states + 1)
-    charges[-1] = -END_CHARGE * reward_size
-    dearest = sweep(model, 1.0, charges, np.empty_like(charges))[2].high
-    return -dearest - model.rounding * (1 + END_CHARGE) * reward_size
-
-
-def costly_steps(cost: float, reward_size: float, size: float, residual: float) -> float:
-    """At gamma = 1, how many times a `residual` can add up, given `least_cost` and the `size` of the values.
-
-    With `W = charge - V` and `e = residual / (cost - residual)`, a backup lowers `V + e W` and raises `V - e W`.
-    """
-    return (
-        (END_CHARGE * reward_size + size) / (cost - residual) * (1 + 8 * EPSILON)
-        if cost > 2 * residual
-        else math.inf
-    )
 
 
 def enclose(
@@ -102,5 +70,5 @@ def _one_side(search: Search, reward: Floats, margin: float) -> tuple[Floats | N
     return values if holds else None, rows
 
 
-def _best_of_rows(model: Model, per_row: Floats) -> Floats:
+def _best_of_rows(model: SparseModel, per_row: Floats) -> Floats:
     return np.maximum.reduceat(per_row, model.first_row[:-1])

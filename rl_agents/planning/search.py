@@ -17,7 +17,7 @@ from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
 from rl_agents.planning.graphs import head_for
 from rl_agents.planning.linear import chain_values
 from rl_agents.planning.marching import March, lowest_value
-from rl_agents.planning.model import Floats, Indices, Model, select
+from rl_agents.planning.model import Floats, Indices, SparseModel, select
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
 
@@ -33,7 +33,7 @@ PATIENCE = 12
 class Search:
     """At gamma = 1 it looks among the policies that end, so zero-reward cycles must be merged first."""
 
-    def __init__(self, model: Model, gamma: float, can_end: bool, progress: Progress) -> None:
+    def __init__(self, model: SparseModel, gamma: float, can_end: bool, progress: Progress) -> None:
         self.model, self.gamma, self.can_end, self.progress = model, gamma, can_end, progress
         self.iterations = 0
         self._shape = shape_of(model, gamma)
@@ -74,13 +74,13 @@ class Search:
             V, step = self._look_ahead(model, step)
         return self._solve(model, V, step, goal, march)
 
-    def _back_up(self, model: Model, V: Floats, reuse: Backup | None) -> Backup:
+    def _back_up(self, model: SparseModel, V: Floats, reuse: Backup | None) -> Backup:
         step = backup(model, self.gamma, V, reuse)
         self.iterations += 1
         self.progress.show("iteration {}, largest change {:.1e}", self.iterations, step.change.largest)
         return step
 
-    def _look_ahead(self, model: Model, first: Backup) -> tuple[Floats, Backup]:
+    def _look_ahead(self, model: SparseModel, first: Backup) -> tuple[Floats, Backup]:
         """A few sweeps from the `first` backup, unless one more step of foresight changes no action."""
         step = backup(model, self.gamma, first.V)
         if step.rows.tobytes() == first.rows.tobytes():
@@ -89,7 +89,7 @@ class Search:
         return V, self._back_up(model, V, None)
 
     def _mix(
-        self, model: Model, V: Floats, step: Backup, goal: float, any_constant: bool
+        self, model: SparseModel, V: Floats, step: Backup, goal: float, any_constant: bool
     ) -> tuple[Backup, bool]:
         """Modified policy iteration on `V`, for as long as it is fast. Also returns whether it finished."""
         previous, allowed = math.inf, 0.0
@@ -109,7 +109,7 @@ class Search:
                 there_and_back(model, self.gamma, V)
             step = self._back_up(model, V, step)
 
-    def _relax(self, chain: Model, V: Floats, spare: Floats, accuracy: float) -> None:
+    def _relax(self, chain: SparseModel, V: Floats, spare: Floats, accuracy: float) -> None:
         """Evaluate in `V` by a limited number of sweeps."""
         values = V
         for _ in range(SWEEPS_PER_POLICY[self._shape]):
@@ -119,7 +119,7 @@ class Search:
                 break
         np.add(values[:-1], centre and centre * self.gamma / (1 - self.gamma), out=V[:-1])
 
-    def _march(self, model: Model, V: Floats, spare: Backup, goal: float, patient: bool) -> March:
+    def _march(self, model: SparseModel, V: Floats, spare: Backup, goal: float, patient: bool) -> March:
         if self._rise is None:
             # Later runs only correct the first, and their value flows the same way.
             self._rise = backup(model, self.gamma, V, spare).V[:-1] - V[:-1]
@@ -128,17 +128,20 @@ class Search:
         return march
 
     def _solve(
-        self, model: Model, V: Floats, step: Backup, goal: float, march: March | None
+        self, model: SparseModel, V: Floats, step: Backup, goal: float, march: March | None
     ) -> tuple[Floats, Backup]:
         """Policy iteration with linear solves, which get more exact whenever an iteration gains nothing."""
         # A later run corrects an earlier one, whose policy is then a better start than the greedy one.
         resumed, rows = self._resumed, step.rows.copy() if self._rows is None else self._rows
         least_change, last_total, forcing, setbacks, solves = math.inf, -math.inf, 0.01, 0, 0
+        solved, is_new_policy = b"", True
         while (change := step.change.largest) > goal and setbacks < PATIENCE:
             noise, total = model.rounding * step.change.size, V.sum() if solves else -math.inf
             if change <= 2 * noise:
                 break
-            gained = change < least_change / 2 or total > last_total + 2 * noise * V.size
+            # Near rounding, or under one policy, values can creep upward for ever without being better.
+            rose = is_new_policy and change > 100 * noise and total > last_total + 2 * noise * V.size
+            gained = change < least_change / 2 or rose
             if not gained:
                 setbacks, forcing = setbacks + 1, forcing / 30
             least_change, last_total = min(least_change, change), total
@@ -157,6 +160,7 @@ class Search:
                     if step.change.largest <= goal:
                         break
                     rows = self._improved(model, rows, step, tie)
+            is_new_policy, solved = rows.tobytes() != solved, rows.tobytes()
             chain = select(model, rows)
             # An error per step as large as the rewards could make any policy look good.
             accuracy = max(goal / 2, min(accuracy, abs(chain.reward).sum() / rows.size / 20))
@@ -167,7 +171,7 @@ class Search:
             self._rows, self._resumed = rows, True
         return V, step
 
-    def _improved(self, model: Model, rows: Indices, step: Backup, tie: float) -> Indices:
+    def _improved(self, model: SparseModel, rows: Indices, step: Backup, tie: float) -> Indices:
         """The greedy policy, but with `rows` kept where they tie and where it would never end."""
         greedy = step.improve(rows, tie)
         if self.gamma < 1 or greedy.tobytes() == rows.tobytes():

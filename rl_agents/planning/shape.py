@@ -5,7 +5,7 @@ from enum import Enum, auto
 import numpy as np
 
 from rl_agents.planning.kernels import kernel
-from rl_agents.planning.model import Model
+from rl_agents.planning.model import SparseModel
 
 FEW_STATES = 150
 SAMPLES = 5
@@ -23,7 +23,7 @@ class Shape(Enum):
     """Most states are many steps apart, as in a grid."""
 
 
-def shape_of(model: Model, gamma: float) -> Shape:
+def shape_of(model: SparseModel, gamma: float) -> Shape:
     n = model.n_states
     if model.matrix.size:
         return Shape.MIXING
@@ -38,14 +38,14 @@ def shape_of(model: Model, gamma: float) -> Shape:
     return Shape.SPREAD_OUT
 
 
-def pays_everywhere(model: Model) -> bool:
+def pays_everywhere(model: SparseModel) -> bool:
     """Whether rewards vary all over the model, so that there is no goal to march out from."""
     sample = model.reward[:: 1 + model.reward.size // 61]
     return len(set(sample.round(9).tolist())) > 12
 
 
 @kernel
-def _explore(model: Model, seen: np.ndarray, queue: np.ndarray) -> tuple[int, int, int]:
+def _explore(model: SparseModel, seen: np.ndarray, queue: np.ndarray) -> tuple[int, int, int]:
     """Searches outward from a few states until `queue` is full.
 
     Returns the longest steps down and up in number, and how many searches grew threefold a step.

@@ -1,34 +1,27 @@
 """`solve`: optimal values with a proven error bound, by the fastest method that fits the problem."""
 
+import math
 from functools import partial
 
-import gymnasium as gym
-
-from rl_agents.planning.arguments import checked_count, checked_gamma, checked_mdp, checked_tol
+from rl_agents.planning.arguments import checked_count, checked_gamma, checked_tol
 from rl_agents.planning.bellman import advantages
-from rl_agents.planning.errors import naming_states
+from rl_agents.planning.bounds import backup_rounding, contraction_bound, costly_steps, least_cost
+from rl_agents.planning.errors import ConvergenceError, naming_states
 from rl_agents.planning.horizon import backward_induction
-from rl_agents.planning.model import Floats, Problem, prepare
+from rl_agents.planning.model import Problem, prepare
 from rl_agents.planning.progress import Progress
-from rl_agents.planning.proof import (
-    Proven,
-    backup_rounding,
-    contraction_bound,
-    costly_steps,
-    enclose,
-    least_cost,
-)
+from rl_agents.planning.proof import Proven, enclose
 from rl_agents.planning.results import Solution, greedy_solution
 from rl_agents.planning.search import Search
 from rl_agents.planning.undiscounted import Undiscounted, prefer_ending
-from rl_envs import MDP
+from rl_envs import Model, as_mdp
 
 SMALL_STATES = 512
 """Problems up to this size are solved to rounding whatever the tolerance, as that costs next to nothing."""
 
 
 def solve(
-    model: MDP | gym.Env,
+    model: Model,
     gamma: float,
     *,
     tol: float = 1e-6,
@@ -44,7 +37,7 @@ def solve(
     if 64-bit floats cannot prove `tol`.
     """
     gamma, tol, horizon = checked_gamma(gamma), checked_tol(tol), checked_count(horizon, "horizon")
-    problem = prepare(checked_mdp(model))
+    problem = prepare(as_mdp(model))
     with Progress("solve", progress) as status:
         if horizon is None:
             return solve_problem(problem, gamma, tol, status)
@@ -54,7 +47,7 @@ def solve(
 
 def solve_problem(problem: Problem, gamma: float, tol: float, progress: Progress) -> Solution:
     """Searches, and then proves a bound: from the last backup if that is enough, and otherwise by `enclose`."""
-    model, size = problem.model, problem.largest_reward
+    model, sizes, size = problem.model, problem.sizes, problem.reward_size
     aim = 0.0 if model.n_states <= SMALL_STATES else tol
     with naming_states(problem.mdp):
         if gamma < 1:
@@ -63,26 +56,36 @@ def solve_problem(problem: Problem, gamma: float, tol: float, progress: Progress
             centre, spread = step.change.centred(problem.can_end)
             bound = contraction_bound(gamma, spread, backup_rounding(model, size, step.change))
             step.shift(centre * gamma / (1 - gamma))
-        elif (cost := least_cost(model, size)) > 1e-6 * size:
+        elif (cost := least_cost(model, size.largest)) > 1e-6 * size.largest:
             search = Search(model, gamma, problem.can_end, progress)
             step = search.run(aim * 1e-5)[1]
             residual = step.change.largest + backup_rounding(model, size, step.change)
-            bound = residual * (1 + costly_steps(cost, size, step.change.size, residual))
+            bound = residual * (1 + costly_steps(cost, size.largest, step.change.size, residual))
         else:
-            sizes, undiscounted = problem.reward_sizes(), Undiscounted(aim * 1e-5, progress)
+            undiscounted = Undiscounted(aim * 1e-5, progress)
             proven = undiscounted.solve(model, sizes, tol)
-            return _solution(problem, gamma, proven, sizes, undiscounted.iterations)
+            return _solution(problem, gamma, proven, undiscounted.iterations)
         if bound <= tol:
             return greedy_solution(problem, gamma, step, bound, search.iterations)
-        V, sizes = step.V, problem.reward_sizes()
+        V = step.V
         del step
-        return _solution(problem, gamma, enclose(search, V, sizes, tol), sizes, search.iterations)
+        return _solution(problem, gamma, enclose(search, V, sizes, tol), search.iterations)
 
 
-def _solution(problem: Problem, gamma: float, proven: Proven, sizes: Floats, iterations: int) -> Solution:
+def closest_solution(problem: Problem, gamma: float, tol: float, progress: Progress) -> Solution:
+    """Within `tol` if floats can prove that, and otherwise about as close as they can."""
+    try:
+        return solve_problem(problem, gamma, tol, progress)
+    except ConvergenceError as error:
+        if error.bound == math.inf:
+            raise
+        return solve_problem(problem, gamma, 2 * error.bound, progress)
+
+
+def _solution(problem: Problem, gamma: float, proven: Proven, iterations: int) -> Solution:
     model = problem.model
     proven.V[:-1][problem.mdp.terminal] = 0
-    advantage, error = advantages(model, gamma, proven.V, sizes)
+    advantage, error = advantages(model, gamma, proven.V, problem.sizes)
     optimal = advantage + error >= -2 * proven.bound
     rows = prefer_ending(model, proven.rows, optimal) if gamma == 1 else proven.rows
     optimal[rows] = True

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rl_agents.planning.bellman import largest, sweep
+from rl_agents.planning.bounds import backup_rounding, contraction_bound
 from rl_agents.planning.errors import ConvergenceError, unproven
 from rl_agents.planning.kernels import sweeps_per_call
-from rl_agents.planning.model import Floats, Model
+from rl_agents.planning.model import Floats, RewardSize, SparseModel
 from rl_agents.planning.progress import Progress
-from rl_agents.planning.proof import backup_rounding, contraction_bound
 
 
 class Limit(NamedTuple):
@@ -32,27 +32,29 @@ class Swept(NamedTuple):
 
 
 def sweep_until_converged(
-    model: Model,
+    model: SparseModel,
     gamma: float,
     V: Floats,
     *,
     in_place: bool,
     tol: float,
     max_iterations: int | None,
-    reward_size: float,
-    limit: Limit | None,
+    reward_size: RewardSize,
+    find_limit: Callable[[], Limit],
     record: Callable[[Floats, float, float], None] | None,
     progress: Progress,
 ) -> Swept:
     """Repeat `V(s) <- max over a of R(s, a) + gamma * sum over s' of p(s' | s, a) V(s')`.
 
-    `record(V, change, error_bound)` is given the start values and those after each sweep.
+    `record(V, change, error_bound)` is given the start values and those after each sweep. The error is
+    measured against `find_limit()` at gamma = 1, and where rounding would hide it.
     """
     spare = V if in_place else V.copy()
     enough = tol * (1 - gamma) / gamma if 0 < gamma < 1 else tol if gamma else math.inf
     # The error may stand still while values cross the states, but no longer.
     patience = 100 + (model.n_states if gamma == 1 else 2 / (1 - gamma))
     bound = best_bound = math.inf
+    limit = find_limit() if gamma == 1 else None
     iterations, best_iteration, converged = 0, 0, False
     if record:
         record(V.copy(), math.inf, math.inf)
@@ -62,8 +64,15 @@ def sweep_until_converged(
         V, spare, change, count = sweep(model, gamma, V, spare, most, enough)
 
         rounding = backup_rounding(model, reward_size, change)
-        bound = contraction_bound(gamma, change.largest, rounding) if limit is None else limit.distance(V)
-        iterations, converged = iterations + count, bound <= tol and change.largest <= enough
+        is_settled = change.largest <= max(enough, rounding)
+        if limit is None and rounding > tol * (1 - gamma) / 2 and (is_settled or max_iterations is None):
+            limit = find_limit()
+        bound = contraction_bound(gamma, change.largest, rounding)
+        if limit is not None:
+            bound = min(bound, limit.distance(V))
+            if limit.bound > tol and max_iterations is None:
+                raise unproven(limit.bound, tol)
+        iterations, converged = iterations + count, bound <= tol and is_settled
         if record:
             record(V.copy(), change.largest, bound)
         progress.show("sweep {}, error at most {:.1e}", iterations, bound)

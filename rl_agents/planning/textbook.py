@@ -1,28 +1,25 @@
 """Value iteration and policy iteration as they are taught, sweep for sweep."""
 
-from contextlib import suppress
-
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_agents.planning import arguments
 from rl_agents.planning.bellman import Backup, backup, largest
-from rl_agents.planning.chains import ending_part
-from rl_agents.planning.errors import ConvergenceError, naming_states
+from rl_agents.planning.bounds import backup_rounding, contraction_bound
+from rl_agents.planning.endless import exact_values
+from rl_agents.planning.errors import naming_states
 from rl_agents.planning.linear import chain_values
 from rl_agents.planning.model import Floats, Indices, Problem, prepare
 from rl_agents.planning.progress import Progress
-from rl_agents.planning.proof import backup_rounding, contraction_bound
 from rl_agents.planning.results import Solution, Step, near_best
-from rl_agents.planning.solver import solve_problem
+from rl_agents.planning.solver import closest_solution
 from rl_agents.planning.sweeping import Limit, sweep_until_converged
-from rl_agents.planning.undiscounted import finite_rows, prefer_ending, resting_rows
-from rl_envs import MDP
+from rl_agents.planning.undiscounted import finite_rows, prefer_ending, resting_rows, without_idling
+from rl_envs import Model, as_mdp
 
 
 def value_iteration(
-    model: MDP | gym.Env,
+    model: Model,
     gamma: float,
     *,
     tol: float = 1e-6,
@@ -41,7 +38,7 @@ def value_iteration(
     """
     gamma, tol = arguments.checked_gamma(gamma), arguments.checked_tol(tol)
     max_iterations = arguments.checked_count(max_iterations, "max_iterations")
-    in_place, problem = arguments.is_in_place(sweep), prepare(arguments.checked_mdp(model))
+    in_place, problem = arguments.is_in_place(sweep), prepare(as_mdp(model))
     start = arguments.checked_values(problem.mdp, initial)
     steps: list[Step] = []
 
@@ -49,7 +46,6 @@ def value_iteration(
         steps.append(Step(V[:-1], problem.actions(backup(problem.model, gamma, V).rows), change, bound))
 
     with Progress("value iteration", progress) as status:
-        best = solve_problem(problem, gamma, tol / 4, status) if gamma == 1 else None
         V, bound, iterations, converged = sweep_until_converged(
             problem.model,
             gamma,
@@ -57,19 +53,25 @@ def value_iteration(
             in_place=in_place,
             tol=tol,
             max_iterations=max_iterations,
-            reward_size=problem.largest_reward,
-            limit=None if best is None else Limit(best.V, best.error_bound),
+            reward_size=problem.reward_size,
+            find_limit=lambda: _optimum(problem, gamma, tol / 2, status),
             record=record if history else None,
             progress=status,
         )
     greedy = backup(problem.model, gamma, V)
-    # At gamma = 1 a greedy action may only stand still, so ties are broken as `solve` breaks them.
-    rows = problem.rows(best.policy) if best is not None and converged else greedy.rows
+    rows = greedy.rows
+    if gamma == 1 and converged:
+        # A greedy action may only stand still. Exact ties get the first chance to prevent that.
+        rounding = backup_rounding(problem.model, problem.reward_size, greedy.change)
+        for slack in 2 * rounding, 2 * (bound + rounding):
+            rows = without_idling(
+                problem.model, rows, near_best(problem, greedy, slack).ravel(), V[:-1] <= bound
+            )
     return _solution(problem, gamma, V, greedy, rows, bound, iterations, converged, steps)
 
 
 def policy_iteration(
-    model: MDP | gym.Env,
+    model: Model,
     gamma: float,
     *,
     initial: ArrayLike | None = None,
@@ -85,7 +87,7 @@ def policy_iteration(
     """
     gamma = arguments.checked_gamma(gamma)
     max_iterations = arguments.checked_count(max_iterations, "max_iterations", least=1)
-    problem = prepare(mdp := arguments.checked_mdp(model))
+    problem = prepare(mdp := as_mdp(model))
     given = None if initial is None else arguments.checked_policy(mdp, initial)
     V, steps, seen = np.zeros(mdp.n_states + 1), list[Step](), set[int]()
 
@@ -119,7 +121,7 @@ class _Discounted:
         return self.problem.mdp.legal.argmax(axis=1)
 
     def evaluate(self, policy: np.ndarray, guess: Floats) -> Floats:
-        return chain_values(self.problem.follow(policy), self.gamma, self.progress, guess)
+        return chain_values(self.problem.follow(policy)[0], self.gamma, self.progress, guess)
 
     def improve(self, policy: np.ndarray, greedy: Backup) -> Indices:
         if policy.ndim == 2:
@@ -134,7 +136,7 @@ class _Discounted:
         return change + contraction_bound(self.gamma, change, self.rounding(greedy))
 
     def rounding(self, greedy: Backup) -> float:
-        return backup_rounding(self.problem.model, self.problem.largest_reward, greedy.change)
+        return backup_rounding(self.problem.model, self.problem.reward_size, greedy.change)
 
 
 class _Undiscounted(_Discounted):
@@ -142,18 +144,14 @@ class _Undiscounted(_Discounted):
 
     def __init__(self, problem: Problem, gamma: float, progress: Progress) -> None:
         super().__init__(problem, gamma, progress)
-        self.rests, self.limit = resting_rows(problem.model), None
-        with suppress(ConvergenceError):
-            best = solve_problem(problem, gamma, 1e-7, progress)
-            self.limit = Limit(best.V, best.error_bound)
+        self.rests, self.limit = resting_rows(problem.model), _optimum(problem, gamma, 1e-7, progress)
 
     def first_policy(self) -> Indices:
         return self.problem.actions(finite_rows(self.problem.model, self.rests))
 
     def evaluate(self, policy: np.ndarray, guess: Floats) -> Floats:
-        return chain_values(
-            ending_part(self.problem.follow(policy), self.progress)[0], 1.0, self.progress, guess
-        )
+        chain, sizes = self.problem.follow(policy)
+        return exact_values(chain, 1.0, sizes, self.progress, guess=guess).V
 
     def improve(self, policy: np.ndarray, greedy: Backup) -> Indices:
         # Resting for ever beats ending at a loss, though one step of it only ties.
@@ -165,7 +163,12 @@ class _Undiscounted(_Discounted):
         return prefer_ending(self.problem.model, rows, ties.ravel())
 
     def error_bound(self, V: Floats, greedy: Backup) -> float:
-        return np.inf if self.limit is None else self.limit.distance(V)
+        return self.limit.distance(V)
+
+
+def _optimum(problem: Problem, gamma: float, tol: float, progress: Progress) -> Limit:
+    best = closest_solution(problem, gamma, tol, progress)
+    return Limit(best.V, best.error_bound)
 
 
 def _solution(
@@ -180,7 +183,7 @@ def _solution(
     history: list[Step],
 ) -> Solution:
     """`V` as it stands, with the action values that it implies."""
-    slack = bound + backup_rounding(problem.model, problem.largest_reward, greedy.change)
+    slack = bound + backup_rounding(problem.model, problem.reward_size, greedy.change)
     return Solution(
         problem.mdp,
         gamma,

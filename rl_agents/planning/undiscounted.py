@@ -1,15 +1,15 @@
 """Optimal values at gamma = 1, where a cycle that pays nothing would let a greedy policy wander for ever."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_agents.planning.bellman import advantages, largest
-from rl_agents.planning.endless import CANCELLING
+from rl_agents.planning.endless import CANCELLING, never_ends
 from rl_agents.planning.errors import CANCELS, ConvergenceError, EndlessRewardError
 from rl_agents.planning.graphs import end_components, head_for, staying_inside, strong_components
-from rl_agents.planning.model import EPSILON, STOP, Floats, Indices, Mask, Model, running_total, select
+from rl_agents.planning.model import EPSILON, STOP, Floats, Indices, Mask, SparseModel, running_total, select
 from rl_agents.planning.progress import Progress
 from rl_agents.planning.proof import Proven, enclose
 from rl_agents.planning.search import Search
@@ -18,7 +18,7 @@ from rl_agents.planning.search import Search
 class Merged(NamedTuple):
     """A model whose state `group[s]` stands for `s`, and whose row `r` was row `origin[r]`, or STOP."""
 
-    model: Model
+    model: SparseModel
     sizes: Floats
     group: Indices
     origin: Indices
@@ -31,7 +31,7 @@ class Undiscounted:
         self._goal, self._progress = goal, progress
         self.iterations = 0
 
-    def solve(self, model: Model, sizes: Floats, tol: float, may_rest: bool = True) -> Proven:
+    def solve(self, model: SparseModel, sizes: Floats, tol: float, may_rest: bool = True) -> Proven:
         """Merge each free cycle into one state, which can stop if `may_rest`, and solve that."""
         labels, inside = free_cycles(model)
         if not inside.any():
@@ -49,7 +49,7 @@ class Undiscounted:
         rows = np.where(rows < 0, model.first_allowed(inside), rows)
         return Proven(proven.V[merged.group], rows, proven.bound)
 
-    def _solve_without_free_cycles(self, model: Model, sizes: Floats, tol: float) -> Proven:
+    def _solve_without_free_cycles(self, model: SparseModel, sizes: Floats, tol: float) -> Proven:
         search = Search(model, 1.0, True, self._progress)
         try:
             V = search.run(self._goal)[0]
@@ -64,7 +64,7 @@ class Undiscounted:
         finally:
             self.iterations += search.iterations
 
-    def _plateau_ceiling(self, model: Model, sizes: Floats, V: Floats, tol: float) -> Floats | None:
+    def _plateau_ceiling(self, model: SparseModel, sizes: Floats, V: Floats, tol: float) -> Floats | None:
         """Values above the optimum, from merging each region that is free to cross and equal in value.
 
         On a large frozen lake one can linger in such a region for 1e20 steps, and no margin per step is
@@ -81,7 +81,7 @@ class Undiscounted:
         proven = self.solve(merged.model, merged.sizes, tol / 4, may_rest=False)
         return proven.V[merged.group] + (proven.bound + 2 * EPSILON * largest(proven.V))
 
-    def _solve_cancelling(self, model: Model, sizes: Floats, V: Floats, tol: float) -> Proven | None:
+    def _solve_cancelling(self, model: SparseModel, sizes: Floats, V: Floats, tol: float) -> Proven | None:
         """Where a cycle's gains and losses cancel, advantages in place of rewards make it free."""
         advantage, _ = advantages(model, 1.0, V, sizes)
         _, cancelling = end_components(model, advantage >= -CANCELLING * largest(V))
@@ -97,34 +97,42 @@ class Undiscounted:
         return Proven(V, rest.rows, 2 * rest.bound)
 
 
-def free_cycles(model: Model) -> tuple[np.ndarray, Mask]:
+def free_cycles(model: SparseModel) -> tuple[np.ndarray, Mask]:
     """The end components that pay nothing. A policy can rest in one for ever, or cross it for free."""
     return end_components(model, model.reward == 0)
 
 
-def prefer_ending(model: Model, rows: Indices, as_good: Mask) -> Indices:
-    """The policy `rows`, changed to end the episode wherever it never would and `as_good` rows can."""
-    allowed = np.zeros(model.reward.size, bool)
+def prefer_ending(model: SparseModel, rows: Indices, as_good: Mask, ends: Any = None) -> Indices:
+    """The policy `rows`, changed to end the episode, or reach `ends`, where it never would and `as_good` rows can."""
+    allowed, ends = np.zeros(model.reward.size, bool), [model.n_states] if ends is None else ends
     allowed[rows] = True
-    stuck = head_for(model, allowed, [model.n_states]) < 0
+    stuck = head_for(model, allowed, ends) < 0
     if not stuck.any():
         return rows
-    ending = head_for(model, allowed | (as_good & stuck[model.owners()]), [model.n_states])
+    ending = head_for(model, allowed | (as_good & stuck[model.owners()]), ends)
     return np.where(ending < 0, rows, ending)
 
 
-def resting_rows(model: Model) -> Indices:
+def without_idling(model: SparseModel, rows: Indices, as_good: Mask, worthless: Mask) -> Indices:
+    """As `prefer_ending`; and where no end can be had, the policy comes to rest in `worthless` states."""
+    rows, rests = prefer_ending(model, rows, as_good), resting_rows(model)
+    resting = never_ends(select(model, rows)) & worthless & (rests >= 0)
+    ends = np.append(np.flatnonzero(resting), model.n_states)
+    return prefer_ending(model, np.where(resting, rests, rows), as_good, ends)
+
+
+def resting_rows(model: SparseModel) -> Indices:
     """A row with which each state can go on for ever for nothing, or -1."""
     return model.first_allowed(free_cycles(model)[1])
 
 
-def finite_rows(model: Model, rests: Indices) -> Indices:
+def finite_rows(model: SparseModel, rests: Indices) -> Indices:
     """A policy that comes to rest or to the end."""
     rows = head_for(model, model.reward > -np.inf, np.append(np.flatnonzero(rests >= 0), model.n_states))
     return np.where(rests >= 0, rests, rows)
 
 
-def _merge(model: Model, sizes: Floats, labels: np.ndarray, inside: Mask, may_rest: bool) -> Merged:
+def _merge(model: SparseModel, sizes: Floats, labels: np.ndarray, inside: Mask, may_rest: bool) -> Merged:
     """Make one state of those that share a label, without the rows that stay `inside` it."""
     # Groups keep the order of their first members, and with it any band that the model has.
     _, first, group = np.unique(labels, return_index=True, return_inverse=True)

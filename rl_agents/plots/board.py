@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from rl_agents.plots.labels import add_labels
 from rl_agents.plots.style import axes, inks, signed
-from rl_envs import GridWorldEnv
+from rl_envs import GridWorldEnv, as_env
 from rl_envs.grid.layout import read_grid
 from rl_envs.grid.model import MOVES, Grid
 from rl_envs.problems.grids import CLIFF
@@ -20,8 +20,8 @@ _FILLS = {"wall": "#9A9A9A", "cliff": "#1A1A1A", "exit": "#F0F0F0"}
 
 
 def base_of(env: Any) -> Any:
-    """The innermost environment, also of a `DummyVecEnv`."""
-    base = getattr(env, "unwrapped", env)
+    """The innermost environment, also of an id or a `DummyVecEnv`. A table is returned as it is."""
+    base = getattr(as_env(env) if isinstance(env, str) else env, "unwrapped", env)
     return base.envs[0].unwrapped if hasattr(base, "envs") else base
 
 
@@ -47,8 +47,8 @@ class Board(NamedTuple):
                 read_grid([*rows, f"G: exit, reward {goal}", f"H: exit, reward {hole}"]), directions[::-1]
             )
         raise ValueError(
-            f"{type(base).__name__} is not a grid: pass a grid world, FrozenLake or CliffWalking, "
-            "or draw it with state_values or state_graph."
+            f"{type(base).__name__} is not a grid whose layout is known: pass a grid world, FrozenLake or "
+            "CliffWalking, or its id. Any other model can be drawn with picture, state_values or state_graph."
         )
 
     @property

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_agents.grading.answers import answers_of, state_batches
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.planning import Evaluation, Solution, Step
 from rl_agents.planning.arguments import checked_policy
 from rl_envs import MDP
@@ -31,25 +31,25 @@ class Estimate(NamedTuple):
         return best & ~(best.all(axis=1, keepdims=True) & (best.shape[1] > 1))
 
 
-def estimate_of(exam: Exam, values: Any, policy: Any = None) -> Estimate:
-    estimate = _read(exam, values)
-    if estimate.V.shape != (exam.mdp.n_states,):
-        raise ValueError(f"These values are for {len(estimate.V)} states, not {exam.mdp.n_states}.")
+def estimate_of(observed: ObservedMDP, values: Any, policy: Any = None) -> Estimate:
+    estimate = _read(observed, values)
+    if estimate.V.shape != (observed.mdp.n_states,):
+        raise ValueError(f"These values are for {len(estimate.V)} states, not {observed.mdp.n_states}.")
     if policy is None:
         return estimate
-    return estimate._replace(choice=_choice(exam.mdp, answers_of(policy, exam, True).policy))
+    return estimate._replace(choice=_choice(observed.mdp, answers_of(policy, observed, True).policy))
 
 
-def values_by_row(exam: Exam, history: Any) -> np.ndarray:
+def values_by_row(observed: ObservedMDP, history: Any) -> np.ndarray:
     """The V of each item of `history`."""
-    S = exam.mdp.n_states
+    S = observed.mdp.n_states
     if isinstance(history, np.ndarray) and history.dtype.kind == "f" and history.shape[1:] == (S,):
         return history
-    return np.reshape([estimate_of(exam, values).V for values in history], (-1, S))
+    return np.reshape([estimate_of(observed, values).V for values in history], (-1, S))
 
 
-def _read(exam: Exam, source: Any) -> Estimate:
-    mdp = exam.mdp
+def _read(observed: ObservedMDP, source: Any) -> Estimate:
+    mdp = observed.mdp
     if isinstance(source, Estimate):
         return source
     if source is None:
@@ -64,7 +64,7 @@ def _read(exam: Exam, source: Any) -> Estimate:
     if isinstance(source, Evaluation):
         return Estimate(source.V, _of_actions(mdp, source.Q).Q)
     if hasattr(source, "predict"):
-        return _ask(exam, source)
+        return _ask(observed, source)
     array = np.asarray(source)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"Values are an array, a planner's result or an agent, not {type(source).__name__}.")
@@ -77,10 +77,10 @@ def _read(exam: Exam, source: Any) -> Estimate:
     return Estimate(array.astype(float)) if array.ndim == 1 else _of_actions(mdp, array)
 
 
-def _ask(exam: Exam, model: Any) -> Estimate:
-    mdp, answers = exam.mdp, answers_of(model, exam, deterministic=True)
+def _ask(observed: ObservedMDP, model: Any) -> Estimate:
+    mdp, answers = observed.mdp, answers_of(model, observed, deterministic=True)
     if not answers.evaluates and (hasattr(model, "action_values") or hasattr(model, "q_net")):
-        batches = map(exam.observations, state_batches(model, exam))
+        batches = map(observed.observations, state_batches(model, observed))
         return _of_actions(mdp, np.concatenate([_action_values(model, batch) for batch in batches]))
     V = np.full(mdp.n_states, np.nan) if answers.values is None else answers.values
     return Estimate(V, None, _choice(mdp, answers.policy))

@@ -6,13 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Rectangle
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.arrows import add_arrow, arc, loop
 from rl_agents.plots.board import base_of
 from rl_agents.plots.estimates import estimate_of
 from rl_agents.plots.labels import add_labels
 from rl_agents.plots.style import COLOURS, axes, number, signed
-from rl_envs.problems.football import ACTION_NAMES, FIELD_GOAL, MOVES, POINTS, STATE_NAMES, FootballEnv
+from rl_envs import MDP
+from rl_envs.problems.football import ACTION_NAMES, FIELD_GOAL, MOVES, POINTS, STATE_NAMES
 
 FIGURE_SIZE = (10.0, 4.1)
 _SPOTS = np.array([(0, 0), (1, 0), (2, 0), (3, 0), (4, 0), (4, 1.12), (5, 0)], float)
@@ -26,12 +27,12 @@ def football_field(env: Any, values: Any, *, ax: Axes | None = None, ball: int |
     :param values: Q, a planner's result, or an agent that learns Q
     :param ball: the state to mark
     """
-    if not isinstance(base_of(env), FootballEnv):
-        raise ValueError(f"{type(base_of(env)).__name__} is not RLCourse/Football-v0: use state_graph.")
-    exam = Exam(env)
-    estimate = estimate_of(exam, values)
+    observed = ObservedMDP(env)
+    if not is_football(observed.mdp):
+        raise ValueError(f"This {type(base_of(env)).__name__} is not RLCourse/Football-v0: use state_graph.")
+    estimate = estimate_of(observed, values)
     Q, best = estimate.action_values(), estimate.best()
-    ball = None if ball is None else exam.mdp.state_index(ball)
+    ball = None if ball is None else observed.mdp.state_index(ball)
     ax = axes(ax, FIGURE_SIZE)
     _draw_field(ax)
     for s, spot in enumerate(_SPOTS):
@@ -49,6 +50,13 @@ def football_field(env: Any, values: Any, *, ax: Axes | None = None, ball: int |
         if best[s, a]:
             label.set(color=_BEST, weight="bold")
     return ax
+
+
+def is_football(mdp: MDP) -> bool:
+    return (tuple(mdp.state_names or ()), tuple(mdp.action_names or ())) == (
+        tuple(STATE_NAMES),
+        tuple(ACTION_NAMES),
+    )
 
 
 def _play(s: int, action: str, target: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from matplotlib.patches import Circle
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.arrows import add_arrow, arc, loop
 from rl_agents.plots.estimates import estimate_of, name_of
 from rl_agents.plots.graph_layout import freest_direction, node_positions, place_labels
@@ -41,10 +41,10 @@ def state_graph(
     :param policy: actions, probabilities or an agent; by default, the policy that `values` holds
     :param positions: each state's (x, y); by default, linked states lie close together
     """
-    exam = Exam(env)
-    mdp = exam.mdp
+    observed = ObservedMDP(env)
+    mdp = observed.mdp
     edges = _edges(mdp)
-    estimate = estimate_of(exam, values, policy)
+    estimate = estimate_of(observed, values, policy)
     # Walls are terminal states that nothing enters.
     states = sorted({*np.ravel(list(edges)).tolist(), *mdp.start_states.tolist()})
     nodes = _positions(mdp, states, edges, positions)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.board import MAX_LABELLED_CELLS, Board
 from rl_agents.plots.estimates import estimate_of
 from rl_agents.plots.labels import add_labels
@@ -34,7 +34,7 @@ def value_map(
     :param limits: the values at the two ends of the colour scale
     """
     board = Board.of(env)
-    V, _, choice = estimate_of(Exam(env), values, policy)
+    V, _, choice = estimate_of(ObservedMDP(env), values, policy)
     valued = np.flatnonzero(board.is_open & ~np.isnan(V).all())
     scale = colour_scale(V[valued], limits)
     fills = COLOUR_MAP(scale(V))
@@ -82,7 +82,7 @@ def q_triangles(
         raise ValueError(
             f"Triangles cannot be seen on over {100 * MAX_LABELLED_CELLS:,} cells: use value_map."
         )
-    estimate, states = estimate_of(Exam(env), values), np.flatnonzero(board.is_open)
+    estimate, states = estimate_of(ObservedMDP(env), values), np.flatnonzero(board.is_open)
     Q = estimate.action_values()[states].ravel()
     scale = colour_scale(Q, limits)
     fills = COLOUR_MAP(scale(Q))

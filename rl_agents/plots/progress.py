@@ -6,30 +6,25 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.planning import Evaluation
 from rl_agents.plots import football
 from rl_agents.plots.animation import Animation, check_frame_count
-from rl_agents.plots.board import Board, base_of, is_grid
+from rl_agents.plots.board import Board, is_grid
 from rl_agents.plots.estimates import Estimate, estimate_of
 from rl_agents.plots.grids import value_map
 from rl_agents.plots.states import state_values
 from rl_agents.plots.style import Limits, axes, span
-from rl_envs.problems.football import FootballEnv
 
 Draw = Callable[..., object]
 
 
 def picture(env: Any, values: Any, *, ax: Axes | None = None, limits: Limits | None = None) -> Axes:
     """`value_map` for a grid, `football_field` for Football's Q, and `state_values` for all else."""
-    estimate = estimate_of(Exam(env), values)
-    if _is_field(env, estimate):
+    estimate = estimate_of(observed := ObservedMDP(env), values)
+    if football.is_football(observed.mdp) and estimate.Q is not None:
         return football.football_field(env, estimate, ax=ax)
     return (value_map if is_grid(env) else state_values)(env, estimate, ax=ax, limits=limits)
-
-
-def _is_field(env: Any, estimate: Estimate) -> bool:
-    return isinstance(base_of(env), FootballEnv) and estimate.Q is not None
 
 
 def animate_sweeps(
@@ -44,8 +39,8 @@ def animate_sweeps(
     if not history:
         raise ValueError("This result has no history: pass history=True to the planner.")
     check_frame_count(frames)
-    exam = Exam(env)
-    estimates = {k: estimate_of(exam, history[k]) for k in spread(len(history) - 1, frames)}
+    observed = ObservedMDP(env)
+    estimates = {k: estimate_of(observed, history[k]) for k in spread(len(history) - 1, frames)}
     return _animate(env, estimates, "iteration {:,}", ax, draw)
 
 
@@ -67,7 +62,7 @@ def animate_learning(
     check_frame_count(frames)
     if (env := agent.get_env()) is None:
         raise ValueError("The agent has no environment to learn on: call set_env first.")
-    snapshots = Snapshots(Exam(env), spread(-(-int(total_timesteps) // agent.n_envs), frames))
+    snapshots = Snapshots(ObservedMDP(env), spread(-(-int(total_timesteps) // agent.n_envs), frames))
     others = learn_options.pop("callback", None) or []
     agent.learn(
         total_timesteps, [snapshots, *(others if isinstance(others, list) else [others])], **learn_options
@@ -88,7 +83,7 @@ def spread(last: int, count: int) -> list[int]:
 def _animate(
     env: Any, estimates: dict[int, Estimate], label: str, ax: Axes | None, draw: Draw | None
 ) -> Animation:
-    shown = Board.of(env).is_open if is_grid(env) else ~Exam(env).mdp.terminal
+    shown = Board.of(env).is_open if is_grid(env) else ~ObservedMDP(env).mdp.terminal
     limits = span(np.array([estimate.V[shown] for estimate in estimates.values()]))
     width, height = Board.of(env).figure_size(1.1) if is_grid(env) else football.FIGURE_SIZE
     ax = axes(ax, (width, height + 0.35))

@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.estimates import Estimate, estimate_of
 from rl_agents.stepping.world import NEVER
 
@@ -12,9 +12,9 @@ from rl_agents.stepping.world import NEVER
 class Snapshots(BaseCallback):
     """`estimates[num_timesteps]` after each of the rising numbers of vector steps in `due`, and at the end."""
 
-    def __init__(self, exam: Exam, due: list[int]) -> None:
+    def __init__(self, observed: ObservedMDP, due: list[int]) -> None:
         super().__init__()
-        self._exam, self._due = exam, due[:-1]
+        self._observed, self._due = observed, due[:-1]
         self.estimates: dict[int, Estimate] = {}
 
     def steps_until_due(self) -> int:
@@ -30,4 +30,4 @@ class Snapshots(BaseCallback):
         return True
 
     def _on_training_end(self) -> None:
-        self.estimates[self.model.num_timesteps] = estimate_of(self._exam, self.model)
+        self.estimates[self.model.num_timesteps] = estimate_of(self._observed, self.model)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from rl_agents.grading.exam import Exam
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.estimates import estimate_of, values_by_row
 from rl_agents.plots.line import add_line
 from rl_agents.plots.style import (
@@ -40,15 +40,15 @@ def state_values(
     :param exact: the same, to be marked for comparison
     :param limits: the range of the value axis
     """
-    exam = Exam(env)
-    states = np.flatnonzero(~exam.mdp.terminal)
-    V = estimate_of(exam, values).V[states]
-    truth = None if exact is None else estimate_of(exam, exact).V[states]
+    observed = ObservedMDP(env)
+    states = np.flatnonzero(~observed.mdp.terminal)
+    V = estimate_of(observed, values).V[states]
+    truth = None if exact is None else estimate_of(observed, exact).V[states]
     ax, few = axes(ax), len(states) <= MAX_BARS
     x, finite = np.arange(len(states)) if few else states, np.where(np.isfinite(V), V, np.nan)
     if few:
         drawn: list[Any] = [ax.bar(x, finite, color=COLOURS[0], label="estimate")]
-        _name_states(ax, exam.mdp, states)
+        _name_states(ax, observed.mdp, states)
     else:
         drawn = add_line(ax, x, finite, color=COLOURS[0], label="estimate")
     if truth is not None:
@@ -72,15 +72,15 @@ def value_propagation(
     ylabel: str = "episodes",
 ) -> Axes:
     """A heat map whose row `k` is `history[k]`, the values after `k` episodes or sweeps."""
-    exam = Exam(env)
-    states = np.flatnonzero(~exam.mdp.terminal)
-    rows = values_by_row(exam, history)[:, states]
+    observed = ObservedMDP(env)
+    states = np.flatnonzero(~observed.mdp.terminal)
+    rows = values_by_row(observed, history)[:, states]
     if not rows.size:
         raise ValueError("The history is empty.")
     ax, scale = axes(ax), colour_scale(rows, limits)
     ax.imshow(rows, COLOUR_MAP, scale, aspect="auto", interpolation="nearest", interpolation_stage="data")
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    _name_states(ax, exam.mdp, states)
+    _name_states(ax, observed.mdp, states)
     ax.set(xlabel="state", ylabel=ylabel)
     if colour_bar:
         add_colour_bar(ax, scale, "value", rows)

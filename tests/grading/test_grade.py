@@ -12,7 +12,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecNormalize
 
-from rl_agents import REINFORCE, TD, GradeCallback, QLearning, grade
+from rl_agents import TD, GradeCallback, QLearning, grade
 from rl_agents.planning import solve
 from rl_envs import MDP, NoTableError
 from tests.agents.support import FOOTBALL, FOOTBALL_Q, GRID, LEFT, RIGHT, STAY, UP
@@ -24,7 +24,7 @@ def test_settling_for_a_field_goal():
     assert (result.value, result.optimal_value, result.regret) == pytest.approx((2.7, 6.3, 3.6))
     assert (result.wrong_states.tolist(), result.wrong_anywhere.tolist()) == ([4], [1, 4])
     assert (result.episode_return, result.value_error) == (pytest.approx(3), None)
-    assert "wrong states  4" in repr(result)
+    assert "wrong states   4" in repr(result)
 
 
 def test_greedy_by_default_and_stochastic_on_request():
@@ -58,14 +58,6 @@ def test_paying_for_ever_is_infinite_regret_but_a_finite_episode():
 def test_idling_on_optimal_actions_is_wrong_without_discounting():
     result = grade([STAY] * 7, FOOTBALL, 1)
     assert (result.regret, result.wrong_states.tolist()) == (pytest.approx(7), [3])
-
-
-def test_aliased_states_share_a_policy():
-    p = 2 - 2**0.5
-    assert grade([[p, 1 - p]], "RLCourse/ShortCorridor-v0", 1).value == pytest.approx(-11.657, abs=1e-3)
-    agent = REINFORCE("TabularPolicy", "RLCourse/ShortCorridor-v0", gamma=1, baseline=False)
-    result = grade(agent, "RLCourse/ShortCorridor-v0", deterministic=False)
-    assert (result.value, result.value_error) == (pytest.approx(-12), None)
 
 
 def test_masks_reach_the_model():

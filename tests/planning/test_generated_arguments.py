@@ -38,7 +38,7 @@ NONSENSE = [
     np.array([2**63, 0, 0], np.uint64),
 ]
 POLICIES = [
-    *([0, 1, 0], (1.0, 1.0, 0.0), ["go", "wait", "go"], [True, False, True], np.ones(6, np.uint8)[::2]),
+    *([0, 1, 0], (1, 1, 0), ["go", "wait", "go"], [True, False, True], np.ones(6, np.uint8)[::2]),
     *(np.full((3, 2), 0.5, np.float16), np.eye(2, dtype=int)[[0, 1, 1]], np.asfortranarray([[0.3, 0.7]] * 3)),
 ]
 COUNTS = [None, 1, 3, 7.0, np.int8(100), np.array(2)]
@@ -124,7 +124,9 @@ def test_sensible_arguments_get_the_right_answer(call, data):
 def test_nonsense_is_named_unless_it_has_an_answer(call, name):
     kinds = kinds_of(call)
     usual = {each: SENSIBLE[kind][0] for each, kind in kinds.items()}
-    cause = {"policy": "policy|action", "model": "(?i)environment|MDP"}.get(kinds[name], name)
+    cause = {"policy": "policy|action", "model": r"(?i)environment|MDP|\bP\b|n_actions"}.get(
+        kinds[name], name
+    )
     for value in NONSENSE:
         try:
             CALLS[call][0](usual | {name: value})

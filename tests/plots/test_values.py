@@ -232,3 +232,17 @@ def test_mistakes_are_named_and_leave_no_figure(call, message):
 def test_pictures_load_neither_torch_nor_pyplot():
     code = "import sys, rl_agents.plots; assert not {'torch', 'matplotlib.pyplot'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_pictures_take_an_id_a_table_or_an_mdp():
+    lake, football = gym.make("FrozenLake-v1"), "RLCourse/Football-v0"
+    best = solve(lake, 0.9)
+    for draw in plots.value_map, plots.q_triangles, plots.picture:
+        assert strings(draw("FrozenLake-v1", best).figure) == strings(draw(lake, best).figure)
+    for table in lake.unwrapped.P, best.mdp:
+        heights = [bar.get_height() for bar in plots.picture(table, best).patches]
+        assert heights == best.V[~best.mdp.terminal].tolist()
+        with pytest.raises(ValueError, match="layout"):
+            plots.value_map(table, best)
+    best = solve(football, 0.9)
+    assert "right 6.3" in strings(plots.football_field(best.mdp, best).figure)

@@ -1,7 +1,8 @@
 """The MDP behind an environment, and what a model would observe in each of its states."""
 
 import copy
-from collections.abc import Iterator
+import pickle
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from rl_agents.stepping.spaces import stack
-from rl_envs import MDP, NoTableError
+from rl_envs import MDP, NoTableError, as_mdp
 from rl_envs.inspection import TableView, inspect_env, model_of, wrappers_time_limit
 
 # By name, so that grading a policy array loads no torch.
@@ -21,17 +22,18 @@ _PROBED_STATES = 8
 discrete = lru_cache(maxsize=64)(gym.spaces.Discrete)
 
 
-class Exam:
+class ObservedMDP:
     def __init__(self, env: Any) -> None:
         self.normalizer: Any = None
         self.time_limit: int | None = None
         self._wrappers: list[Any] = []
         self._view: TableView | None = None
-        if isinstance(env, MDP):
-            self.mdp = env
-            self.observation_space: gym.Space = discrete(env.n_observations)
+        self._source = env = gym.make(env) if isinstance(env, str) else env
+        if isinstance(env, MDP | Mapping | Sequence):
+            self.mdp = as_mdp(env)
+            self.observation_space: gym.Space = discrete(self.mdp.n_observations)
             return
-        env = self._single(gym.make(env) if isinstance(env, str) else env)
+        self._env = env = self._single(env)
         self.observation_space = env.observation_space
         layer = env
         while isinstance(layer, gym.Wrapper):
@@ -46,6 +48,22 @@ class Exam:
             # Other people's tables are accepted after a trial; for anything else this says why not.
             self.mdp, self.time_limit = model_of(env, allowed), wrappers_time_limit(env, allowed)
         self._check_observations_follow_states()
+
+    def is_current(self) -> bool:
+        """Whether reading the environment again is known to give the same."""
+        if self._view is None or self._wrappers:
+            return self._source is self.mdp
+        return self._single(self._source) is self._env and self._view.is_current()
+
+    def looks(self) -> np.ndarray | None:
+        """A number for each state, shared by those that give the same observation. None if no two do."""
+        looks: np.ndarray = self.mdp.observation
+        if self._wrappers:
+            states = range(self.mdp.n_states)
+            looks = np.array([hash(pickle.dumps(observation)) for observation in self._each_wrapped(states)])
+        elif (looks[1:] > looks[:-1]).all():
+            return None
+        return looks if np.unique(looks).size < looks.size else None
 
     def _single(self, env: Any) -> gym.Env:
         while hasattr(env, "venv"):
@@ -69,18 +87,18 @@ class Exam:
         return batch if self.normalizer is None else self.normalizer.normalize_obs(batch)
 
     def _wrapped(self, states: np.ndarray) -> Any:
-        observations = []
-        for state in self._visit(states.tolist()):
+        # A wrapper may reuse its array.
+        copies = [copy.deepcopy(observation) for observation in self._each_wrapped(states.tolist())]
+        return stack(self.observation_space, copies)
+
+    def _each_wrapped(self, states: Sequence[int]) -> Iterator[Any]:
+        for state in self._visit(states):
             observation = int(self.mdp.observation[state])
             for wrapper in self._wrappers:
                 observation = wrapper.observation(observation)
-            # A wrapper may reuse its array.
-            observations.append(
-                observation.copy() if type(observation) is np.ndarray else copy.deepcopy(observation)
-            )
-        return stack(self.observation_space, observations)
+            yield observation
 
-    def _visit(self, states: list[int]) -> Iterator[int]:
+    def _visit(self, states: Sequence[int]) -> Iterator[int]:
         """Put the environment in each state in turn, since a wrapper may look at it, and then back."""
         if (view := self._view) is None:
             yield from states
