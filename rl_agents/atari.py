@@ -30,17 +30,35 @@ def rom_of(game: str) -> str:
     return roms[name]
 
 
+def _sticky_actions(game: str) -> dict[str, float]:
+    """The option that an id such as "ALE/Pong-v5" stands for. A bare name has no sticky actions."""
+    if game.startswith("ALE/") or "-v" in game:
+        try:
+            options = gym.spec(game if "-v" in game else f"{game}-v5").kwargs
+        except gym.error.Error as error:
+            raise ValueError(f"{game!r} is not an Atari id: {error}") from error
+        if not isinstance(options["frameskip"], int):
+            raise ValueError(
+                f"{game} skips a random number of frames, and here four are skipped: drop its version"
+            )
+        return {"repeat_action_probability": options["repeat_action_probability"]}
+    return {}
+
+
 def wrapped_atari(game: str, n_envs: int = 1, seed: int | None = None, **wrapper_kwargs: Any) -> VecEnv:
-    """SB3's `make_atari_env` on the game's `NoFrameskip-v4` id, with stacks of four frames."""
+    """SB3's `make_atari_env` on the game without ALE's own frame skip, with stacks of four frames."""
     env_id = f"{rom_of(game).title().replace('_', '')}NoFrameskip-v4"
-    return VecFrameStack(make_atari_env(env_id, n_envs, seed, wrapper_kwargs=wrapper_kwargs), 4)
+    games = make_atari_env(
+        env_id, n_envs, seed, wrapper_kwargs=wrapper_kwargs, env_kwargs=_sticky_actions(game)
+    )
+    return VecFrameStack(games, 4)
 
 
 class NativeAtari(VecEnv):
     """ALE's vector environment, which skips, shrinks and stacks frames in C++, as an SB3 `VecEnv`.
 
     As under SB3's wrappers, rewards are clipped to their sign, a lost life ends the episode and clears the
-    stack while the game goes on, and `info["episode"]` holds a whole game's true score.
+    stack while the game goes on, and `info["episode"]` holds a whole game's true score and its length in frames.
     `options` go to `ale_py.vector_env.AtariVectorEnv`.
     """
 
@@ -62,7 +80,11 @@ class NativeAtari(VecEnv):
         if fixed := sorted(ours.keys() & options.keys()):
             raise TypeError(f"NativeAtari sets {', '.join(fixed)} itself")
         self._new_games = partial(
-            AtariVectorEnv, rom_of(game), whole_number("n_envs", n_envs), **ours, **options
+            AtariVectorEnv,
+            rom_of(game),
+            whole_number("n_envs", n_envs),
+            **ours,
+            **_sticky_actions(game) | options,
         )
         self.games: Any = self._new_games()
         self._is_stepping = False
@@ -70,7 +92,7 @@ class NativeAtari(VecEnv):
         self.render_mode = None
         super().__init__(n_envs, self.games.single_observation_space, self.games.single_action_space)
         self.n_stack = options.get("stack_num", 4)
-        self._score, self._length = np.zeros(n_envs), np.zeros(n_envs, int)
+        self._score, self._first_frame = np.zeros(n_envs), np.zeros(n_envs, int)
         self._lives, self._frames_of_this_life = np.zeros((2, n_envs), int)
         self._started = time.time()
         if seed is not None:
@@ -82,7 +104,8 @@ class NativeAtari(VecEnv):
         seeds = np.array([-1 if seed is None else seed % 2**31 for seed in self._seeds])
         observations, info = self.games.reset(seed=seeds)
         self._reset_seeds()
-        self._score[:], self._length[:], self._frames_of_this_life[:], self._lives = 0, 0, 1, info["lives"]
+        self._score[:], self._frames_of_this_life[:], self._lives = 0, 1, info["lives"]
+        self._first_frame = info["frame_number"] - info["episode_frame_number"]
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -97,11 +120,15 @@ class NativeAtari(VecEnv):
         self._is_stepping = False
         game_over, lives = terminated | truncated, info["lives"]
         lost_life = ~game_over & (lives < self._lives) & (lives > 0) & self.terminal_on_life_loss
-        self._lives = lives
+        # Once a game is over, ALE's info is about the next one.
+        lives_left = np.where(terminated, 0, np.where(truncated, self._lives, lives))
+        first_frame = info["frame_number"] - info["episode_frame_number"]
+        lengths, self._first_frame, self._lives = first_frame - self._first_frame, first_frame, lives
         self._score += rewards
-        self._length += 1
         self._frames_of_this_life += 1
-        infos: list[dict[str, Any]] = [{"lives": int(count), "TimeLimit.truncated": False} for count in lives]
+        infos: list[dict[str, Any]] = [
+            {"lives": int(count), "TimeLimit.truncated": False} for count in lives_left
+        ]
         for env in np.flatnonzero(game_over | lost_life):
             final = (info["final_obs"] if game_over[env] else observations)[env].copy()
             final[: -self._frames_of_this_life[env]] = 0
@@ -111,10 +138,10 @@ class NativeAtari(VecEnv):
                 seconds = round(time.time() - self._started, 6)
                 infos[env]["episode"] = {
                     "r": self._score.item(env),
-                    "l": self._length.item(env),
+                    "l": lengths.item(env),
                     "t": seconds,
                 }
-                self._score[env], self._length[env] = 0, 0
+                self._score[env] = 0
         for env in np.flatnonzero(self._frames_of_this_life < self.n_stack):
             observations[env, : -self._frames_of_this_life[env]] = 0
         rewards = np.sign(rewards) if self.clip_reward else rewards

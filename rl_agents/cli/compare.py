@@ -72,7 +72,7 @@ def compare(
             vary={name: given for name, given in values.items() if len(given) != 1},
             shipped=not no_shipped,
             curve="regret" if regret else "return",
-            deterministic=not stochastic,
+            deterministic=False if stochastic else None,
             eval_episodes=eval_episodes,
             n_jobs=jobs,
             cluster=cluster,
@@ -89,6 +89,8 @@ def compare(
         print_table(results.table())
         print()
     _report_failures(results.failures)
+    if noted := [run for run in results.runs if run["note"]]:
+        note(f"{len(noted):,} of the runs have no exact regret. {noted[0]['label']}: {noted[0]['note']}")
     reused = f" It already held {results.reused:,} of the runs." if results.reused else ""
     note(f"The tables and the plot are in {out}.{reused}")
     raise typer.Exit(1 if results.failures else 0)

@@ -1,6 +1,7 @@
 """Users' mistakes end in a message, not a traceback."""
 
 import io
+import signal
 import sys
 from typing import Any
 
@@ -18,6 +19,8 @@ class ForgivingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has arrows
+        # A batch system ends a job with SIGTERM, which should save as much as Ctrl-C does.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt as interrupt:
@@ -31,4 +34,12 @@ class ForgivingGroup(TyperGroup):
             if not isinstance(error, (*_MISTAKES, gym.error.Error)):
                 message = f"{type(error).__name__}: {error}\n`rlcourse --debug` shows where it came from."
             print("Error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
-            raise typer.Exit(2) from None
+            raise typer.Exit(1 if _is_a_failed_file(error) else 2) from None
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+
+def _is_a_failed_file(error: Exception) -> bool:
+    """Rather than a mistake in the command, such as a wrong name."""
+    is_the_systems = isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError)
+    return bool(is_the_systems) or type(error).__name__ == "ModelFileError"  # importing it would load torch

@@ -43,24 +43,24 @@ def evaluate(
     """
     with importing():
         from rl_agents.experiments import evaluation
-        from rl_agents.experiments.writing import refuse_to_replace
+        from rl_agents.experiments.writing import claimed
 
-    refuse_to_replace(csv, overwrite)
-    marks = evaluation.evaluate(
-        models,
-        env,
-        gamma=gamma,
-        episodes=episodes,
-        deterministic=not stochastic,
-        seed=seed,
-        env_options=read_env_options(env_option),
-    )
-    if csv:
-        marks.to_csv(csv)
+    with claimed(csv, overwrite):
+        marks = evaluation.evaluate(
+            models,
+            env,
+            gamma=gamma,
+            episodes=episodes,
+            deterministic=False if stochastic else None,
+            seed=seed,
+            env_options=read_env_options(env_option),
+        )
+        if csv:
+            marks.to_csv(csv)
     if as_json:
         print_json(dataclasses.asdict(marks))
     else:
-        _show(marks, episodes, "stochastic" if stochastic else "greedy")
+        _show(marks, episodes)
     if csv:
         note(f"Wrote {csv}")
     raise typer.Exit(1 if marks.failures else 0)
@@ -73,18 +73,24 @@ def score_cells(score: dict[str, Any]) -> dict[str, Any]:
     return cells | {name.replace("_", " "): score[name] for name in names}
 
 
-def _show(marks: Any, episodes: int, policy: str) -> None:
+def _show(marks: Any, episodes: int) -> None:
     if scored := [row for row in marks.rows if not row["error"]]:
-        how = f"over {episodes:,} episodes, with 95% intervals"
-        if scored[0]["exact"]:
-            how = f"exactly at gamma {marks.gamma:g}, where the optimal value is {scored[0]['optimal_value']:.5g}"
-        say(f"{marks.env}: the {policy} policy, scored {how}")
+        how = (
+            f"over {episodes:,} episodes, with 95% intervals"
+            if marks.gamma is None
+            else f"at gamma {marks.gamma:g}"
+        )
+        if exact := [row for row in scored if row["exact"]]:
+            but = "" if exact == scored else " unless noted"
+            how = f"exactly{but} {how}, where the optimal value is {exact[0]['optimal_value']:.5g}"
+        say(f"{marks.env}: scored {how}")
         print()
         print_table([_cells(row, marks.gamma) for row in marks.rows])
-    if marks.failures or marks.skipped:
+    remarks = [(row["file"], remark) for row in marks.rows if (remark := row["error"] or row["note"])]
+    if remarks or marks.skipped:
         print(end="\n" * bool(scored))
-    for row in marks.failures:
-        say(row["error"] if row["file"] in row["error"] else f"{row['file']}: {row['error']}")
+    for file, remark in remarks:
+        say(remark if file in remark else f"{file}: {remark}")
     if skipped := marks.skipped:
         names = [*skipped[:_SHOWN_FILES], *["..."] * (len(skipped) > _SHOWN_FILES)]
         say(f"Not read, since they do not end in .zip ({len(skipped):,}): {', '.join(names)}")
@@ -92,5 +98,6 @@ def _show(marks: Any, episodes: int, policy: str) -> None:
 
 def _cells(row: dict[str, Any], gamma: float | None) -> dict[str, Any]:
     own_gamma = None if gamma in (None, row["own_gamma"]) else row["own_gamma"]
+    status = "failed" if row["error"] else "see below" if row["note"] else None
     cells = {name: row[name] for name in ("file", "agent", "steps")} | {"own gamma": own_gamma}
-    return cells | score_cells(row) | {"optimal value": None, "": "failed" if row["error"] else None}
+    return cells | score_cells(row) | {"optimal value": None, "": status}

@@ -28,22 +28,21 @@ def solve(
     with importing():
         from rl_agents import make_env, planning
         from rl_agents.experiments.solutions import write_solution
-        from rl_agents.experiments.writing import refuse_to_replace, save_figure
+        from rl_agents.experiments.writing import claimed, save_figure
 
-    for path in csv, plot:
-        refuse_to_replace(path, overwrite)
-    problem = make_env(env, **read_env_options(env_option))
     gamma = (1.0 if horizon else 0.99) if gamma is None else gamma
-    solution = planning.solve(problem, gamma, tol=tol, horizon=horizon)
-    if plot:
-        import matplotlib
+    with claimed(csv, overwrite), claimed(plot, overwrite):
+        problem = make_env(env, **read_env_options(env_option))
+        solution = planning.solve(problem, gamma, tol=tol, horizon=horizon)
+        if plot:
+            import matplotlib
 
-        from rl_agents.plots import picture
+            from rl_agents.plots import picture
 
-        matplotlib.use("agg")
-        save_figure(picture(problem, solution).figure, plot)
-    if csv:
-        write_solution(csv, solution)
+            matplotlib.use("agg")
+            save_figure(picture(problem, solution).figure, plot)
+        if csv:
+            write_solution(csv, solution)
     name = problem.spec.id if problem.spec else env
     if as_json:
         fields = "gamma horizon start_value error_bound iterations V Q policy optimal_actions".split()  # noqa: SIM905

@@ -71,7 +71,7 @@ def train(
             **settings,
         )
     seconds = time.perf_counter() - started
-    score = dataclasses.asdict(Examiner(maker, eval_episodes, deterministic=True).score_as_best(model))
+    score = dataclasses.asdict(Examiner(maker, eval_episodes).score(model))
     counts = {"steps": model.num_timesteps, "episodes": episodes_of(model)}
     used = {"gamma": str(model.gamma)} | model.origin["settings"] | {"seed": str(model.seed)}
     if as_json:
@@ -82,4 +82,6 @@ def train(
     print()
     print_table([counts | score_cells(score)])
     print()
+    if score["note"]:
+        say(score["note"])
     say(f"Saved {file} after {seconds:.1f} s.")

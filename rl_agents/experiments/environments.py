@@ -13,7 +13,8 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rl_agents.experiments.names import UnknownNameError, find_name
-from rl_envs import MDP, GridWorldEnv, MDPEnv
+from rl_envs import MDP, GridWorldEnv, MDPEnv, NoTableError
+from rl_envs.inspection import inspect_env
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _MAP_SUFFIXES = (".txt", ".map", ".grid")
@@ -78,7 +79,9 @@ class EnvMaker:
             return vector.observation_space
 
     def identity(self) -> list[Any]:
-        """What decides how the environment behaves, whatever it is called and wherever it stands."""
+        """What tells it from other environments, whatever it is called and wherever it stands."""
+        from rl_agents.experiments.comparison.fingerprint import fields_of
+
         if self._original is None:
             assert self.spec is not None
             return [self.spec.entry_point, self.spec.kwargs, self.spec.max_episode_steps, self.options]
@@ -88,8 +91,20 @@ class EnvMaker:
         settings = [(type(layer), getattr(layer, "_saved_kwargs", None)) for layer in layers]
         base = layers[-1]
         if isinstance(base, MDPEnv):
-            return [settings, base.time_limit, base.mdp.__getstate__()]
+            return [settings, base.time_limit, fields_of(base.mdp)]
         return [settings, base.spec.kwargs if base.spec else base]
+
+    def definition(self) -> list[Any]:
+        """That, with its code and with whatever was changed after it was made."""
+        if self._original is None:
+            assert self.spec is not None
+            makers = [self.spec, *self.spec.additional_wrappers]
+            return [self.identity(), makers, [_creator(maker) for maker in makers]]
+        try:
+            view = inspect_env(self._original)
+        except NoTableError:
+            return [self._original]
+        return [self.identity(), view.mdp, view.time_limit]  # where it stands does not matter
 
     def make(self, **extra: Any) -> gym.Env:
         if self._original is None:
@@ -174,14 +189,15 @@ def _make_registered(spec: EnvSpec, options: dict[str, Any]) -> gym.Env:
         raise ValueError(f"{spec.id} cannot be made with {given}: {reason}") from error
 
 
+def _creator(spec: Any) -> Any:
+    return load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+
+
 def options_of(spec: EnvSpec) -> dict[str, Any]:
     """The environment's own keywords and their defaults."""
-    creator: Any = (
-        load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    )
     return {
         name: spec.kwargs.get(name, parameter.default)
-        for name, parameter in inspect.signature(creator).parameters.items()
+        for name, parameter in inspect.signature(_creator(spec)).parameters.items()
         if parameter.kind is not parameter.VAR_KEYWORD and name not in _OPTIONS_OF_MAKE
     }
 
@@ -198,8 +214,9 @@ def find_spec(name: str, any_atari_id: bool = False) -> EnvSpec:
         spec = _look_up(name)
     if not _is_atari(spec) or (any_atari_id and name == spec.id):
         return spec
-    # SB3's Atari wrappers skip frames themselves, so they need the id that does not.
-    return gym.spec(f"{spec.name.removesuffix('NoFrameskip')}NoFrameskip-v4")
+    # SB3's Atari wrappers skip frames themselves, so they need the id that does not. Its v0 has sticky actions.
+    version = 0 if spec.kwargs["repeat_action_probability"] else 4
+    return gym.spec(f"{spec.name.removesuffix('NoFrameskip')}NoFrameskip-v{version}")
 
 
 def _look_up(name: str) -> EnvSpec:

@@ -53,7 +53,7 @@ def evaluate(
     *,
     gamma: float | None = None,
     episodes: int = 20,
-    deterministic: bool = True,
+    deterministic: bool | None = None,
     seed: int = 0,
     env_options: dict[str, Any] | None = None,
     progress: bool = True,
@@ -62,6 +62,7 @@ def evaluate(
 
     :param env: may be left out for a single file that `train` wrote
     :param gamma: the one γ at which all are graded; by default, the one that most of the files use
+    :param deterministic: whether the greedy policy is scored, or the stochastic one; by default, as `grade` chooses
     """
     paths = [Path(path) for path in ([models] if isinstance(models, str | os.PathLike) else models)]
     files, skipped = _find_files(paths)

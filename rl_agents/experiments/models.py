@@ -3,11 +3,16 @@
 import os
 from typing import Any
 
+import gymnasium as gym
+
 import rl_agents
+from rl_agents.experiments import sb3_models
 from rl_agents.experiments.agents import OUR_AGENTS
+from rl_agents.experiments.comparison.fingerprint import fingerprint
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.saving import MissingCodeError, ModelFileError
 from rl_agents.saving.archive import read_data
+from rl_envs import MDP, NoTableError
 
 ModelPath = str | os.PathLike[str]
 
@@ -16,24 +21,26 @@ ORIGIN = "origin"
 
 
 def load_model(path: ModelPath, env: Any = None, **options: Any) -> Any:
-    """The model in a file that any of our agents, or SB3's DQN, wrote. `options` go to that agent's `load`.
+    """The model in a file that any of our agents, or SB3's DQN, PPO or A2C, wrote. `options` go to that agent's `load`.
 
-    A model of a user's own class acts as its nearest ancestor among ours would, and cannot learn. One of ours
-    that was trained under `VecNormalize` takes raw observations, unless `env` has that wrapper.
+    A model of a user's own class acts as its nearest ancestor among ours would. Neither it nor SB3's PPO or A2C
+    can learn. One of ours that was trained under `VecNormalize` takes raw observations, unless `env` has that wrapper.
     """
-    model = _load(path, env, **options)
+    data = read_data(path)
+    if "format_version" not in data and (algorithm := sb3_models.algorithm_of(data)):
+        return sb3_models.load_policy(_unable_to_learn(algorithm.__name__, algorithm), path, env, **options)
+    model = _class_of(path, data).load(path, env, **options)
     model.take_raw_observations()
     return model
 
 
-def _load(path: ModelPath, env: Any, **options: Any) -> Any:
-    data = read_data(path)
+def _class_of(path: ModelPath, data: dict[str, Any]) -> Any:
     if "format_version" not in data:
         if "exploration_fraction" not in data:
             raise ModelFileError(
-                f"{path} was written by SB3 or another library, and only unpickling could open it"
+                f"{path} is not a file of our agents or of SB3's DQN, PPO or A2C, and only unpickling could open it"
             )
-        return rl_agents.DQN.load(path, env, **options)
+        return rl_agents.DQN
     lineage = data.get("algorithm")
     if not isinstance(lineage, list) or not all(isinstance(name, str) for name in lineage):
         raise ModelFileError(f"{path} is damaged: it does not name its algorithm")
@@ -41,16 +48,29 @@ def _load(path: ModelPath, env: Any, **options: Any) -> Any:
     if known is None:
         raise ModelFileError(f"{path} holds an agent that this release does not know: {lineage[:1]}")
     if known == lineage[0]:
-        return getattr(rl_agents, known).load(path, env, **options)
+        return getattr(rl_agents, known)
     # How an online agent acts does not depend on its target.
-    ancestor = getattr(rl_agents, "QLearning" if known == "OnlineAgent" else known)
-    stand_in: Any = type(lineage[0], (ancestor,), {"learn": _refuse_to_learn, "update": _refuse_to_learn})
-    return stand_in.load(path, env, **options)
+    return _unable_to_learn(lineage[0], getattr(rl_agents, "QLearning" if known == "OnlineAgent" else known))
+
+
+def _unable_to_learn(name: str, ancestor: type) -> type:
+    return type(name, (ancestor,), {"learn": _refuse_to_learn, "update": _refuse_to_learn})
 
 
 def _refuse_to_learn(model: Any, *args: Any, **kwargs: Any) -> None:
     name = type(model).__name__
     raise MissingCodeError(f"Model files hold no code, so to go on learning, open this one with {name}.load")
+
+
+def table_digest(env: gym.Env) -> str | None:
+    """A name does not pin a table down: its file may be edited, and an instance may have any options."""
+    try:
+        mdp = MDP.from_env(env.unwrapped)
+    except NoTableError:
+        return None
+    return fingerprint(
+        [mdp.offsets, mdp.probability, mdp.next_state, mdp.reward, mdp.terminated, mdp.initial]
+    )
 
 
 def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None) -> EnvMaker:
@@ -63,7 +83,12 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
         # "module:Name-v0" would import a module of the file's choice.
         case {"env": str(name), "env_options": dict(noted)} if ":" not in name:
             try:
-                return EnvMaker(name, noted | (options or {}))
+                maker = EnvMaker(name, noted | (options or {}))
             except (ValueError, OSError) as error:
                 raise ValueError(f"{path} was trained on {name}. {error} Name the environment.") from error
+            if not options and origin.get("table") not in (None, table_digest(maker.make())):
+                raise ValueError(
+                    f"{path} was trained on another table than {name} has now: name the environment"
+                )
+            return maker
     raise ValueError(f"{path} does not say where it was trained: name the environment")

@@ -130,6 +130,7 @@ class _Worker:
 
 def _serve(pipe: Any, parent: int, work: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     end_with(parent)
     try:
         work = cloudpickle.loads(work) if isinstance(work, bytes) else work

@@ -1,10 +1,13 @@
 """An agent with all its settings: what is asked for, laid over what we ship."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import numpy as np
-from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from rl_agents.checks import whole_number
@@ -92,11 +95,12 @@ class Recipe:
     def n_envs(self) -> int:
         return whole_number("n_envs", self.settings.get("n_envs", 1), high=MAX_ENVS)
 
-    def build(self, env: EnvMaker, seed: int | None) -> Any:
+    def build(self, env: EnvMaker, seed: int) -> Any:
+        set_random_seed(whole_number("seed", seed, 0, 2**32 - 1))  # an environment's constructor may draw
         return self.build_on(env.make_vector(self.n_envs), seed)
 
     def build_on(self, vector: VecEnv, seed: int | None) -> Any:
-        keywords = {name: value for name, value in self.settings.items() if name not in _EXTRAS}
+        keywords = {name: _own_copy(value) for name, value in self.settings.items() if name not in _EXTRAS}
         if not self.is_ours:
             keywords = {name: _for_sb3(value) for name, value in keywords.items()}
         try:
@@ -113,7 +117,16 @@ def _for_sb3(value: Any) -> Any:
         raise ValueError(
             f"Of our schedules, SB3's agents take only Linear by a fraction of the run, not {value}"
         )
-    return dict(value) if isinstance(value, dict) else value  # they write into their `policy_kwargs`
+    return value
+
+
+def _own_copy(value: Any) -> Any:
+    """A schedule may keep state, in an object or in a closure. None may pass from one run to the next."""
+    if isinstance(value, BaseAlgorithm):  # a policy to follow is only asked
+        return value
+    if getattr(value, "__closure__", None):
+        return cloudpickle.loads(cloudpickle.dumps(value))
+    return copy.deepcopy(value)
 
 
 def _check_names(agent: type, asked: dict[str, Any]) -> None:

@@ -4,7 +4,6 @@ import glob
 import os
 import secrets
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +27,10 @@ class RunFiles:
         self._leftovers: set[Path] = set()
 
     def claim(self, overwrite: bool) -> None:
-        """Make sure that a new run can write here. An older run's files stay until it does."""
+        """Make sure that a new run may write here. An older run's files stay until it does."""
         self._leftovers = {self.buffer, *self.checkpoints.glob("step-*.zip")}
         for path in self.model, *self._leftovers:
             refuse_to_replace(path, overwrite, ", resume the run")
-        self.model.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            tempfile.TemporaryFile(dir=self.model.parent).close()
-        except OSError as error:
-            raise OSError(f"The folder {self.model.parent} cannot be written to") from error
 
     def save(self, model: Any) -> None:
         if hasattr(model, "save_replay_buffer"):

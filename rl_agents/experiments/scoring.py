@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,8 @@ from rl_agents import intervals
 from rl_agents.checks import whole_number
 from rl_agents.experiments.environments import EnvMaker, time_limit_of
 from rl_agents.grading import Grade, Grader
-from rl_agents.planning import UnboundedValueError
-from rl_envs import MDP, NoTableError
+from rl_agents.planning import ConvergenceError, UnboundedValueError
+from rl_envs import NoTableError
 
 # So that playing ends where the environment has no time limit.
 LONGEST_EPISODE = 10_000
@@ -25,7 +26,10 @@ _MOST_STATE_STEPS = 2 * 10**9
 
 @dataclass(frozen=True)
 class Score:
-    """`episode_return` is undiscounted. It has a 95% `margin` unless it is `exact`; the rest needs a table."""
+    """`exact` figures are proven from the table. If there is one and they are not, `note` says why.
+
+    `episode_return` is undiscounted, and has a 95% `margin` if it is the mean of some episodes.
+    """
 
     exact: bool
     episode_return: float | None
@@ -35,6 +39,7 @@ class Score:
     regret: float | None = None
     value_error: float | None = None
     wrong_states: int | None = None
+    note: str | None = None
 
 
 def mean_and_margin(samples: Any) -> tuple[float | None, float | None]:
@@ -44,10 +49,10 @@ def mean_and_margin(samples: Any) -> tuple[float | None, float | None]:
 
 
 class Examiner:
-    """Scores many models on one environment, which it solves once for each γ."""
+    """Scores many models on one environment, which it solves once for each γ. `deterministic` is as for `grade`."""
 
     def __init__(
-        self, env: EnvMaker, episodes: int, deterministic: bool, seed: int = EVALUATION_SEED
+        self, env: EnvMaker, episodes: int, deterministic: bool | None = None, seed: int = EVALUATION_SEED
     ) -> None:
         self.env, self.deterministic, self.seed = env, deterministic, seed
         self.episodes = whole_number("The number of episodes", episodes)
@@ -57,7 +62,7 @@ class Examiner:
         with contextlib.closing(env.make()) as single:
             self.time_limit = time_limit_of(single)
             try:
-                MDP.from_env(single)
+                Grader(single, gamma=0)
             except NoTableError as reason:
                 self.why_sampled = str(reason)
 
@@ -72,16 +77,27 @@ class Examiner:
             grader = self.grader(gamma)
         else:  # a new copy may be another problem, such as another random map
             grader = self._grader_on(trained_on.unwrapped.envs[0], gamma)
-        return grader.grade(model, deterministic=self.deterministic)
+        return grader.grade(model, deterministic=self.deterministic is not False)
+
+    def regret(self, model: Any) -> float:
+        """NaN unless it is proven."""
+        with contextlib.suppress(ConvergenceError):
+            return self.grade(model).regret
+        return math.nan
 
     def score(self, model: Any, gamma: float | None = None) -> Score:
+        """At `gamma` or the model's own. What the table cannot prove is estimated."""
         if self.why_sampled:
             return self.sample(model)
-        grade = self.grade(model, gamma)
-        is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
+        try:
+            grade = self.grade(model, gamma)
+            is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
+            episode_return = grade.episode_return if is_affordable else None
+        except (ConvergenceError, UnboundedValueError) as reason:
+            return self.sample(model, f"There is no exact grade. {reason}")
         return Score(
             exact=True,
-            episode_return=grade.episode_return if is_affordable else None,
+            episode_return=episode_return,
             value=grade.value,
             optimal_value=grade.optimal_value,
             regret=grade.regret,
@@ -89,17 +105,10 @@ class Examiner:
             wrong_states=len(grade.wrong_states),
         )
 
-    def score_as_best(self, model: Any) -> Score:
-        """The score at the model's own γ, or an estimate if at that γ the environment has no solution."""
-        try:
-            return self.score(model)
-        except UnboundedValueError:
-            return self.sample(model)
-
-    def sample(self, model: Any) -> Score:
+    def sample(self, model: Any, note: str | None = None) -> Score:
         with contextlib.closing(self.env.make_vector(time_limit=LONGEST_EPISODE)) as env:
             env.seed(self.seed)
             returns, _ = evaluate_policy(
-                model, env, self.episodes, self.deterministic, return_episode_rewards=True
+                model, env, self.episodes, self.deterministic is not False, return_episode_rewards=True
             )
-        return Score(False, *mean_and_margin(returns))
+        return Score(False, *mean_and_margin(returns), note=note)

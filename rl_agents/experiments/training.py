@@ -3,18 +3,21 @@
 import contextlib
 import os
 import time
+from types import FunctionType
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 from tqdm.auto import tqdm
 
 from rl_agents.checks import whole_number
-from rl_agents.experiments.comparison.fingerprint import fingerprint
+from rl_agents.experiments.comparison.dependencies import Dependencies
+from rl_agents.experiments.comparison.fingerprint import is_users
 from rl_agents.experiments.environments import EnvLike, EnvMaker
-from rl_agents.experiments.models import ORIGIN
+from rl_agents.experiments.models import ORIGIN, table_digest
 from rl_agents.experiments.notation import read_value, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
 from rl_agents.experiments.run_files import RunFiles
+from rl_agents.experiments.writing import locked
 from rl_agents.stepping.world import NEVER
 
 SECONDS_BETWEEN_SAVES = 60.0
@@ -61,23 +64,48 @@ def train(
     period = NEVER if checkpoint_every is None else whole_number("checkpoint_every", checkpoint_every)
     files = None if out is None else RunFiles(out)
 
-    if files and resume and files.model.exists():
-        model = _reopen(files, recipe, maker, settings, seed)
-        done = model.num_timesteps
-        if done >= period and done % period < model.n_envs and not files.checkpoint(done).exists():
-            files.keep_checkpoint(done)  # the run was killed between the two files
-        if steps is None and episodes is None:
-            steps, episodes = (getattr(model, ORIGIN)[count] for count in ("steps", "episodes"))
-    else:
-        if files:
-            files.claim(overwrite)
-        model = recipe.build(maker, seed or 0)
-        written = {name: write_value(value) for name, value in recipe.settings.items()}
-        where = {"env": maker.name, "env_options": maker.options, "table": _table_digest(maker)}
-        setattr(model, ORIGIN, where | {"settings": written})
-    budget = Budget.of(steps, episodes, recipe.usual_steps)
-    getattr(model, ORIGIN).update(steps=budget.steps, episodes=budget.episodes)
+    with locked(files.model) if files else contextlib.nullcontext():
+        if files and resume and files.model.exists():
+            model = _reopen(files, recipe, maker, settings, seed)
+            done = model.num_timesteps
+            if done >= period and done % period < model.n_envs and not files.checkpoint(done).exists():
+                files.keep_checkpoint(done)  # the run was killed between the two files
+            if steps is None and episodes is None:
+                steps, episodes = (getattr(model, ORIGIN)[count] for count in ("steps", "episodes"))
+        else:
+            if files:
+                files.claim(overwrite)
+            model = recipe.build(maker, seed or 0)
+            setattr(model, ORIGIN, _origin(recipe, maker, model.env))
+        _learn(model, Budget.of(steps, episodes, recipe.usual_steps), files, period, progress)
+    return model
 
+
+def _origin(recipe: Recipe, env: EnvMaker, vector: Any) -> dict[str, Any]:
+    return {
+        "env": env.name,
+        "env_options": env.options,
+        "table": table_digest(vector.unwrapped.envs[0]),
+        "code": _code_digests(recipe, vector),
+        "settings": {name: write_value(value) for name, value in recipe.settings.items()},
+    }
+
+
+def _code_digests(recipe: Recipe, vector: Any) -> dict[str, str]:
+    """Of the user's own classes and functions, which the file knows only by name."""
+    parts = recipe.settings | {
+        "the agent": recipe.agent,
+        "the environment": type(vector.unwrapped.envs[0].unwrapped),
+    }
+    return {
+        name: Dependencies(part).digest
+        for name, part in parts.items()
+        if isinstance(part, type | FunctionType) and is_users(part)
+    }
+
+
+def _learn(model: Any, budget: Budget, files: RunFiles | None, period: int, progress: bool) -> None:
+    getattr(model, ORIGIN).update(steps=budget.steps, episodes=budget.episodes)
     total, unit = (budget.episodes, " episodes") if budget.episodes else (budget.steps, " steps")
     with tqdm(
         total=total, unit=unit, unit_scale=True, leave=False, disable=None if progress else True
@@ -91,7 +119,6 @@ def train(
             raise
     if files:
         files.save(model)
-    return model
 
 
 def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any], seed: int | None) -> Any:
@@ -112,26 +139,22 @@ def _reopen(files: RunFiles, recipe: Recipe, env: EnvMaker, asked: dict[str, Any
     for name, (then, now) in pairs.items():
         if then != write_value(now) and not (isinstance(now, int | float) and read_value(then) == now):
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
-    if origin["table"] != _table_digest(env):
-        raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
-
     vector = env.make_vector(saved.n_envs)
+    today = _origin(recipe, env, vector)
+    if origin["table"] not in (None, today["table"]):
+        raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
+    for name, digest in origin.get("code", {}).items():
+        if today["code"].get(name, digest) != digest:
+            raise ValueError(
+                f"The code of {name} has been edited since {files.model} was trained with it. "
+                "To go on all the same, load the model in Python and call `learn`."
+            )
+
     model = recipe.agent.load(files.model, vector, custom_objects=code, force_reset=False)
     if hasattr(model, "load_replay_buffer"):
         files.settle_buffer(model)
         model.load_replay_buffer(files.buffer)
     return model
-
-
-def _table_digest(env: EnvMaker) -> str | None:
-    """For a map, a CSV table or an MDP: a digest of its outcomes, which its name does not pin down."""
-    if env.spec is not None:
-        return None
-    with contextlib.closing(env.make()) as single:
-        mdp = getattr(single.unwrapped, "mdp", None)
-        return mdp and fingerprint(
-            [mdp.offsets, mdp.probability, mdp.next_state, mdp.reward, mdp.terminated, mdp.initial]
-        )
 
 
 def _in_force(model: Any, name: str) -> str:

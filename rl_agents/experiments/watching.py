@@ -13,7 +13,7 @@ from PIL import Image
 from rl_agents.checks import number, whole_number
 from rl_agents.experiments.environments import EnvLike
 from rl_agents.experiments.models import env_for, load_model
-from rl_agents.experiments.writing import refuse_to_replace
+from rl_agents.experiments.writing import claimed
 from rl_agents.files import replacing
 from rl_agents.planning import solve
 from rl_envs.inspection import inspect_env
@@ -48,12 +48,11 @@ def watch(
     episodes, max_steps = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
     if gif and Path(gif).suffix.lower() != ".gif":
         raise ValueError(f"The name of a GIF ends in .gif, and {gif} does not")
-    refuse_to_replace(gif, overwrite)
     is_file = isinstance(model, str | os.PathLike)
     if env is None and not is_file:
         raise ValueError("Name an environment, or a model's file")
     maker = env_for(model, env, env_options)
-    with contextlib.ExitStack() as stack:
+    with claimed(gif, overwrite), contextlib.ExitStack() as stack:
         vector = stack.enter_context(contextlib.closing(maker.make_vector(render_mode="rgb_array")))
         games = vector.unwrapped.envs
         if "rgb_array" not in games[0].metadata.get("render_modes", ()):

@@ -1,14 +1,17 @@
-"""Writing results: CSV files that a spreadsheet can open safely, and figures."""
+"""Writing results: one command at a time, CSV files that a spreadsheet can open safely, and figures."""
 
 import codecs
 import contextlib
 import csv
+import errno
 import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
+
+import filelock
 
 from rl_agents.files import replacing
 
@@ -54,10 +57,55 @@ def save_figure(figure: Any, path: Path) -> None:
         figure.savefig(file, format=path.suffix[1:].lower() or "png", dpi=150)
 
 
-def refuse_to_replace(path: str | os.PathLike[str] | None, overwrite: bool, advice: str = "") -> None:
-    if path is not None and os.path.isdir(path):
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """The system's error for a full disk does not say which file met it."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or os.fspath(path)
+        raise
+
+
+@contextlib.contextmanager
+def locked(output: Path, is_folder: bool = False) -> Iterator[None]:
+    """Keep other commands from `output`. The system drops the lock when its process ends, however that ends."""
+    target = output.resolve()
+    if is_folder and target.exists() and not target.is_dir():
+        raise NotADirectoryError(f"{output} is a file, and the results need a folder")
+    path = target / ".lock" if is_folder else target.with_name(f".{target.name}.lock")
+    try:
+        lock = filelock.FileLock(path).acquire(blocking=False)
+    except filelock.Timeout:
+        raise FileExistsError(
+            f"Another command is writing {output}. Wait until it ends, or choose another name."
+        ) from None
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(output)) from error
+    with lock:
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):  # Windows removes no open file
+                path.unlink()
+
+
+@contextlib.contextmanager
+def claimed(path: str | os.PathLike[str] | None, overwrite: bool) -> Iterator[None]:
+    """Refuse now, and not after the work, a file that must not be written. None needs no claim."""
+    is_device = path is not None and os.path.exists(path) and not os.path.isfile(path)
+    with contextlib.nullcontext() if path is None or is_device else locked(Path(path)):
+        if path is not None:
+            refuse_to_replace(path, overwrite)
+        yield
+
+
+def refuse_to_replace(path: str | os.PathLike[str], overwrite: bool, advice: str = "") -> None:
+    if os.path.isdir(path):
         raise IsADirectoryError(f"{os.fspath(path)} is a folder: give the name of a file")
-    if path is not None and os.path.exists(path) and not overwrite:
+    if os.path.exists(path) and not overwrite:
         raise FileExistsError(
             f"{os.fspath(path)} exists. Choose another name{advice}, or ask to overwrite it."
         )
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))

@@ -56,6 +56,32 @@ def test_a_seed_gives_the_same_games_on_any_threads_and_after_an_unfinished_step
     assert np.array_equal(screens(interrupted), screens(NativeAtari("Breakout", 3, num_threads=1)))
 
 
+@pytest.mark.parametrize("make", [NativeAtari, wrapped_atari])
+def test_a_game_ends_without_lives_and_its_length_is_in_frames(make):
+    env, frames = make("Breakout", seed=0), []
+    for steps, (*_, info) in enumerate(play(env, 3000), start=1):
+        if "episode" in info:
+            assert info["lives"] == 0
+            frames.append(info["episode"]["l"])
+            # Four frames a step, and some more at each start.
+            assert 4 * steps - 3 * len(frames) <= sum(frames) <= 4 * steps + 200 * len(frames)
+            if len(frames) == 2:
+                return
+    pytest.fail("No two games ended")
+
+
+@pytest.mark.parametrize("make", [NativeAtari, wrapped_atari])
+def test_an_id_keeps_its_sticky_actions(make):
+    def screens(game):
+        return np.array([after for _, after, *_ in play(make(game, seed=0), 60)])
+
+    assert np.array_equal(screens("Pong"), screens("PongNoFrameskip-v4"))
+    assert np.array_equal(screens("ALE/Pong-v5"), screens("PongNoFrameskip-v0"))
+    assert not np.array_equal(screens("Pong"), screens("ALE/Pong-v5"))
+    with pytest.raises(ValueError, match="random number of frames"):
+        make("Pong-v4")
+
+
 def test_games_are_found_by_any_name():
     assert {*map(rom_of, ["MsPacman", "ms_pacman", "ALE/MsPacman-v5", "MsPacmanNoFrameskip-v4"])} == {
         "ms_pacman"

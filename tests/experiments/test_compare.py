@@ -16,7 +16,6 @@ from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, co
 from rl_agents.experiments.agents import OUR_AGENTS
 from rl_agents.experiments.comparison import FailedRunsWarning
 from rl_agents.experiments.comparison.fingerprint import fingerprint
-from rl_agents.experiments.recipe import Recipe
 from tests.experiments.support import Crashing, Fussy, read_csv
 
 TEXTBOOK = {"episodes": 500, "epsilon": 0.1, "learning_rate": 0.5, "gamma": 1.0}
@@ -60,9 +59,8 @@ def test_a_run_is_what_the_agent_does_by_itself():
         ("A2C", "FrozenLake", {"steps": 50}),
     ],
 )
-def test_a_run_does_not_depend_on_the_runs_before_it(agent, env, settings, monkeypatch):
+def test_a_run_does_not_depend_on_the_runs_before_it(agent, env, settings):
     last = compare(agent, env, seeds=3, n_jobs=1, **settings)
-    monkeypatch.setattr(Recipe, "is_stock", False)  # so that nothing is kept
     new = compare(agent, env, seeds=[2], n_jobs=1, **settings)
     assert new.runs[0] == last.runs[2]
     assert np.array_equal(new.curves[agent][0], last.curves[agent][2], equal_nan=True)

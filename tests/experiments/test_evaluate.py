@@ -50,21 +50,21 @@ def test_a_class_is_graded_at_one_gamma_and_bad_files_stop_nothing(tmp_path):
     (folder / "notes.txt").touch()
     (folder / "._s10.zip").touch()
     QLearning("TabularPolicy", "RLCourse/Chain-v0").save(folder / "chain.zip")
-    stable_baselines3.A2C("MlpPolicy", "RLCourse/Football-v0").save(folder / "a2c.zip")
+    stable_baselines3.SAC("MlpPolicy", "Pendulum-v1", buffer_size=8).save(folder / "sac.zip")
     rewritten(
         folder / "s10.zip", folder / "trap.zip", "policy.pth", lambda _: pickle.dumps(Trap(tmp_path / "ran"))
     )
 
     marks = evaluate(folder, "Football")
     rows = {row["file"].removeprefix(f"{folder}/"): row for row in marks.rows}
-    assert list(rows)[-3:] == ["s2.ZIP", "s10.zip", "trap.zip"]
+    assert list(rows)[-4:] == ["s2.ZIP", "s10.zip", "sac.zip", "trap.zip"]
     # A touchdown is worth 0.9 * 7 from the start, and a field goal 0.9 * 3.
     assert {name: row["regret"] for name, row in rows.items() if not row["error"]} == pytest.approx(
         {"s10.zip": 0, "s2.ZIP": 3.6, "late/ada.zip": 3.6, "own rule.zip": 0}
     )
     assert (marks.gamma, rows["late/ada.zip"]["own_gamma"], rows["s2.ZIP"]["episode_return"]) == (0.9, 0.5, 3)
     assert (rows["own rule.zip"]["agent"], rows["late/ada.zip"]["value_error"]) == ("Homework", None)
-    for name, cause in ("empty", "damaged"), ("trap", "damaged"), ("a2c", "unpickling"), ("chain", "spaces"):
+    for name, cause in ("empty", "damaged"), ("trap", "damaged"), ("sac", "unpickling"), ("chain", "spaces"):
         assert cause in rows[f"{name}.zip"]["error"]
     assert marks.skipped == [str(folder / "notes.txt")]
     assert not (tmp_path / "ran").exists()

@@ -116,6 +116,7 @@ def test_what_is_asked_for_is_laid_over_what_is_shipped():
         ("CartPole", "CartPole-v1"),
         ("frozen-lake", "FrozenLake-v1"),
         ("pong", "PongNoFrameskip-v4"),
+        ("ALE/Pong-v5", "PongNoFrameskip-v0"),  # which has the same sticky actions
     ],
 )
 def test_environments_answer_to_short_names(name, env_id):

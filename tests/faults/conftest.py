@@ -4,7 +4,8 @@ import pytest
 
 if sys.platform != "linux":  # these tests lean on its signals and resource limits
     collect_ignore = [
-        f"test_{name}.py" for name in ("bad_files", "compile_cache", "ctrl_c", "lost_writes", "stopped_work")
+        f"test_{name}.py"
+        for name in ("bad_files", "compile_cache", "ctrl_c", "lost_writes", "shared_outputs", "stopped_work")
     ]
 
 

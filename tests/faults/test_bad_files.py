@@ -367,7 +367,8 @@ def test_a_pickle_in_a_folder_of_runs_is_never_run(monkeypatch):
 
     with (stored("compare") / "journal.jsonl").open("ab") as journal:
         journal.write(b"\n" + PICKLE)
-    assert compare(seeds=2, n_jobs=1, out="compare", **write.COMPARE["compare"]).reused == 4
+    with pytest.warns(UserWarning, match="other versions"):
+        assert compare(seeds=2, n_jobs=1, out="compare", **write.COMPARE["compare"]).reused == 4
 
     monkeypatch.setattr(comparison, "_in_new_process", lambda function, *arguments: function(*arguments))
     checkpoint = stored("crosscheck") / "SB3-1/checkpoint-50"

@@ -129,11 +129,27 @@ def test_a_run_of_train_is_resumed(out, run):
 
 @pytest.mark.usefixtures("in_a_copy")
 @pytest.mark.parametrize("name", write.COMPARE)
-def test_an_experiment_keeps_its_runs_and_takes_more(name):
-    old_rows = set(Path(name, "curves.csv").read_text("utf-8-sig").splitlines())
-    results = compare(seeds=3, n_jobs=1, out=name, **write.COMPARE[name])
-    assert (results.reused, len(results.runs), results.failures) == (4, 6, [])
-    assert old_rows < set(Path(name, "curves.csv").read_text("utf-8-sig").splitlines())
+def test_an_experiment_opens_whole_and_its_runs_are_never_mixed_with_todays(name):
+    def curves(folder):
+        return set(Path(folder, "curves.csv").read_text("utf-8-sig").splitlines())
+
+    stored, experiment = curves(name), {"n_jobs": 1, "out": name} | write.COMPARE[name]
+    with pytest.warns(UserWarning, match="results that other versions stored"):
+        assert compare(seeds=2, **experiment).reused == 4
+    assert curves(name) == stored
+    with pytest.warns(UserWarning, match="done again"):
+        more = compare(seeds=3, **experiment)
+    assert more.runs == compare(seeds=3, **experiment | {"out": None}).runs
+    assert stored < curves(f"{name}/earlier")
+    assert compare(seeds=3, **experiment).reused == 6
+
+
+@pytest.mark.parametrize("name", write.JOURNALS)
+def test_a_journal_is_recognized(name, tmp_path):
+    shutil.copy(STORED / f"journals-0.2.0/{name}.jsonl", tmp_path / "journal.jsonl")
+    with pytest.warns(UserWarning, match="results that other versions stored"):
+        results = compare(steps=2, seeds=1, n_jobs=1, out=tmp_path, **write.JOURNALS[name])
+    assert results.reused == len(results.runs)
 
 
 @pytest.mark.usefixtures("in_a_copy")

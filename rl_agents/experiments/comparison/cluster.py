@@ -7,6 +7,7 @@ from typing import Any
 
 import cloudpickle
 
+from rl_agents.experiments.comparison.dependencies import source_digest
 from rl_agents.experiments.comparison.run import versions
 from rl_agents.experiments.processes import LOST
 
@@ -24,9 +25,11 @@ def on_cluster(work: Callable[[Any], Any], next_job: Callable[[], Any], cluster:
         if not isinstance(cluster, Client):
             client = stack.enter_context(Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
         try:
-            client.run(versions)
+            releases = client.run(_release)
         except Exception as error:
             raise ImportError(f"The cluster's workers need rlcourse installed: {error}") from error
+        if any(release != _release() for release in releases.values()):
+            raise ImportError(f"The cluster's workers need this machine's code of rlcourse, and {versions()}")
         pickled_work = client.submit(bytes, cloudpickle.dumps(work), pure=False)  # it travels once
         jobs: dict[Any, Any] = {}
         arrivals, suspects = as_completed(loop=client.loop), list[Any]()
@@ -55,6 +58,10 @@ def on_cluster(work: Callable[[Any], Any], next_job: Callable[[], Any], cluster:
                         yield job, LOST
                     else:
                         suspects.append(job)
+
+
+def _release() -> tuple[dict[str, str], str]:
+    return versions(), source_digest()
 
 
 def _do(pickled_work: bytes, job: Any) -> Any:

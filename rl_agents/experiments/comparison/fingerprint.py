@@ -1,9 +1,13 @@
-"""A digest that is the same in every process, and changes when a setting, a table or the user's code does."""
+"""A digest of settings, tables and users' code that is the same in every process.
+
+Stored experiments and runs hold such digests, so what goes into one is a file format.
+"""
 
 import hashlib
+import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -12,37 +16,49 @@ from typing import Any
 import numpy as np
 import torch
 
-_LIBRARIES = ("rl_agents.", "rl_envs.")
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+from rl_envs import MDP
+
+OUR_PACKAGES = ("rl_agents", "rl_envs")
+
+_INSTALLED = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+_NOT_STATE = {"_cached_spec", "_np_random", "_np_random_seed", "_views", "_window"}
+_OF_AN_MDP = """n_states n_actions n_observations state_names action_names offsets probability next_state reward
+    terminated terminal legal has_illegal_actions initial observation"""
+# The word that stands beside each of our classes. These only look like modules: the classes are free to move.
+_TAGS = {
+    name: tag
+    for tag, names in {
+        "rl_agents.algorithms.actor_critic": "ActorCritic",
+        "rl_agents.algorithms.double_q_learning": "DoubleQLearning",
+        "rl_agents.algorithms.dqn": "DQN",
+        "rl_agents.algorithms.dyna_q": "DynaQ",
+        "rl_agents.algorithms.expected_sarsa": "ExpectedSARSA",
+        "rl_agents.algorithms.monte_carlo": "MonteCarlo",
+        "rl_agents.algorithms.q_learning": "QLearning",
+        "rl_agents.algorithms.reinforce": "REINFORCE",
+        "rl_agents.algorithms.sarsa": "SARSA",
+        "rl_agents.algorithms.td": "TD",
+        "rl_agents.approximators.features": "Fourier OneHot RadialBasis StateAggregation TileCoding",
+        "rl_agents.experiments.recipe": "Budget",
+        "rl_agents.online.agent": "OnlineAgent",
+        "rl_agents.training.schedules": "Exponential Linear PerVisit",
+        "rl_envs.env": "MDPEnv",
+        "rl_envs.grid.env": "GridWorldEnv",
+        "rl_envs.grid.model": "CellNames",
+        "rl_envs.problems.chain": "ChainEnv",
+        "rl_envs.problems.football": "FootballEnv",
+        "rl_envs.problems.gambler": "GamblerEnv",
+        "rl_envs.problems.grids": "CliffEnv CornerGridEnv JumpGridEnv WindyGridEnv",
+        "rl_envs.problems.maximization_bias": "MaximizationBiasEnv",
+        "rl_envs.problems.random_walk": "RandomWalkEnv",
+        "rl_envs.problems.short_corridor": "ShortCorridorEnv",
+    }.items()
+    for name in names.split()
+}
 
 
-def fingerprint(value: Any) -> str:
-    digest = hashlib.sha256()
-    for part in _parts(value, ()):
-        digest.update(part if isinstance(part, bytes) else f"{part}\0".encode(errors="backslashreplace"))
-    return digest.hexdigest()[:16]
-
-
-def _parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        yield from (f"{value.dtype} {value.shape}", value.tobytes())
-    elif isinstance(value, np.generic):
-        yield repr(value.item())
-    elif value is None or isinstance(value, int | float | complex | str | bytes | Path | range):
-        yield repr(value)
-    elif id(value) not in ancestors:
-        yield f"{_name_of(value)}("
-        for child in _children(value):
-            yield from _parts(child, (*ancestors, id(value)))
-        yield ")"
-
-
-def _name_of(value: Any) -> str:
-    named = isinstance(value, ModuleType) or hasattr(value, "__qualname__")
-    return str(getattr(value if named else type(value), "__name__", ""))
-
-
-def _children(value: Any) -> list[Any]:
+def contents_of(value: Any) -> list[Any]:
+    """What a value is made of. This stops at modules, and at classes and functions that are not the user's."""
     match value:
         case list() | tuple() | np.ndarray():
             return list(value)
@@ -62,51 +78,91 @@ def _children(value: Any) -> list[Any]:
             return [value.fget]
         case partial():
             return [value.func, value.args, value.keywords]
-        case FunctionType() if _is_users(value):
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, *_outside_values(value)]
-        case type() if _is_users(value):
-            members = {
-                name: member for name, member in vars(value).items() if not _is_bookkeeping(name, member)
-            }
-            return [value.__bases__, members]
+        case FunctionType() if is_users(value):
+            read = [
+                value.__globals__[name] for name in _names_in(value.__code__) if name in value.__globals__
+            ]
+            return [value.__code__, value.__defaults__, value.__kwdefaults__, *closure_of(value), *read]
+        case type() if is_users(value):
+            return [value.__bases__, members_of(value)]
         case type() | FunctionType():
-            return [value.__module__]
+            return [_TAGS.get(value.__name__) if package_of(value) in OUR_PACKAGES else value.__module__]
         case ModuleType():
             return []
     if hasattr(value, "get_parameters"):  # a model, such as a `target_policy`
         return [value.get_parameters()]
-    return [
-        type(value),
-        {name: item for name, item in getattr(value, "__dict__", {}).items() if _is_state(name)},
-    ]
+    return [type(value), without_caches(getattr(value, "__dict__", {}))]
 
 
-def _is_users(code: Any) -> bool:
-    file = getattr(sys.modules.get(code.__module__), "__file__", None) or ""
-    is_library = code.__module__ in sys.builtin_module_names or str(code.__module__).startswith(_LIBRARIES)
-    return not is_library and not file.startswith(_INSTALLED)
+def fingerprint(value: Any, contents_of: Callable[[Any], list[Any]] = contents_of) -> str:
+    def parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            yield from (f"{value.dtype} {value.shape}", value.tobytes())
+        elif isinstance(value, np.generic):
+            yield repr(value.item())
+        elif value is None or isinstance(value, int | float | complex | str | bytes | Path | range):
+            yield repr(value)
+        elif id(value) not in ancestors:
+            yield f"{_name_of(value)}("
+            for child in contents_of(value):
+                yield from parts(child, (*ancestors, id(value)))
+            yield ")"
+
+    digest = hashlib.sha256()
+    for part in parts(value, ()):
+        digest.update(part if isinstance(part, bytes) else f"{part}\0".encode(errors="backslashreplace"))
+    return digest.hexdigest()[:16]
 
 
-def _is_bookkeeping(name: str, member: Any) -> bool:
-    """What Python itself puts in a class, as opposed to methods and constants."""
-    return name.startswith(("__", "_abc")) and not isinstance(member, FunctionType)
+def fields_of(mdp: MDP) -> dict[str, Any]:
+    return {name: getattr(mdp, name) for name in _OF_AN_MDP.split()} | {"_frozen": True}
 
 
-def _is_state(name: str) -> bool:
-    return name not in ("_cached_spec", "_np_random", "_np_random_seed", "_views", "_window")
+def _name_of(value: Any) -> str:
+    named = isinstance(value, ModuleType) or hasattr(value, "__qualname__")
+    return str(getattr(value if named else type(value), "__name__", ""))
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _module_of(code: Any) -> str:
+    return str(code.__name__ if isinstance(code, ModuleType) else code.__module__)
+
+
+def package_of(code: Any) -> str:
+    return _module_of(code).partition(".")[0]
+
+
+def is_users(code: Any) -> bool:
+    """Whether a function, class or module is neither ours nor installed."""
+    file = getattr(sys.modules.get(_module_of(code)), "__file__", None) or ""
+    return package_of(code) not in (*OUR_PACKAGES, *sys.builtin_module_names) and not file.startswith(
+        _INSTALLED
+    )
+
+
+def members_of(owner: type | ModuleType) -> dict[str, Any]:
+    """Without what Python itself puts there."""
+    return {
+        name: member
+        for name, member in vars(owner).items()
+        if isinstance(member, FunctionType) or not name.startswith(("__", "_abc"))
+    }
+
+
+def without_caches(attributes: dict[Any, Any]) -> dict[Any, Any]:
+    return {name: value for name, value in attributes.items() if name not in _NOT_STATE}
+
+
+def closure_of(function: FunctionType) -> list[Any]:
+    return [cell.cell_contents for cell in function.__closure__ or ()]
+
+
+def code_in(code: CodeType) -> Iterator[CodeType]:
+    """It, and the functions and comprehensions within it."""
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from code_in(constant)
 
 
-def _outside_values(function: FunctionType) -> list[Any]:
-    """What the function reads from its closure and its module."""
-    names = [name for name in _names_in(function.__code__) if name in function.__globals__]
-    return [
-        *(cell.cell_contents for cell in function.__closure__ or ()),
-        *map(function.__globals__.get, names),
-    ]
+def _names_in(code: CodeType) -> list[str]:
+    return [name for part in code_in(code) for name in part.co_names]

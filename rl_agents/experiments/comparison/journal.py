@@ -1,62 +1,116 @@
 """The finished runs of an experiment, one line of JSON each, added as they come."""
 
 import contextlib
+import functools
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
 
+from rl_agents.experiments.comparison.dependencies import (
+    KNOWN_BY_VERSION,
+    Dependencies,
+    file_digest,
+    loaded_source_digest,
+)
+from rl_agents.experiments.comparison.plan import Plan
 from rl_agents.experiments.comparison.results import FILES
-from rl_agents.experiments.comparison.run import Outcome
+from rl_agents.experiments.comparison.run import Outcome, Task, versions
+from rl_agents.experiments.writing import naming
 
 _NAME = "journal.jsonl"
 
 
-class Journal:
-    """`keys` tell the variants apart. More seeds and more variants may join those that are in the folder."""
+class _Line(NamedTuple):
+    key: str
+    seed: int
+    figures: dict[str, Any]
+    curve: list[float]
+    versions: dict[str, str]
+    # Digests of the user's code, of installed code and of each data file. Release 0.2.0 noted none.
+    own_code: str | None = None
+    installed_code: str | None = None
+    files: dict[str, str] | None = None
 
-    def __init__(self, folder: Path, keys: list[str], seeds: Iterable[int], overwrite: bool) -> None:
-        self._keys, path = keys, folder / _NAME
-        self._finished: dict[tuple[str, int], dict] = {}
-        if folder.exists() and not folder.is_dir():
-            raise NotADirectoryError(f"{folder} is a file, and the results need a folder")
+
+class Journal:
+    """More seeds and more variants may join those that are in the folder, which the caller has locked.
+
+    `finished` are the runs that would come out the same today, and `earlier` those of other packages' versions.
+    """
+
+    def __init__(self, folder: Path, plan: Plan, seeds: list[int], overwrite: bool) -> None:
+        self._folder, self._path, self._keys = folder, folder / _NAME, plan.keys()
+        shared = Dependencies([plan.env.definition(), plan.deterministic])
+        recipes = [
+            Dependencies([shared.digest, variant.recipe.agent, variant.recipe.settings])
+            for variant in plan.variants
+        ]
+        self._own_code = [recipe.digest for recipe in recipes]
+        packages = [(shared.packages | recipe.packages) - KNOWN_BY_VERSION for recipe in recipes]
+        self._installed_code = list(map(functools.cache(loaded_source_digest), packages))
+        named = shared.files.union(*(recipe.files for recipe in recipes))
+        inputs = [name for name in named if folder.resolve() not in Path(name).resolve().parents]
+        self._files = {name: (_last_change(name), file_digest(name)) for name in inputs}
+
+        self.finished: dict[Task, Outcome] = {}
+        self.earlier: dict[Task, Outcome] = {}
         if overwrite:
             for name in *FILES, _NAME:
                 (folder / name).unlink(missing_ok=True)
-        elif path.exists():
-            self._read(path)
-        is_foreign = not path.exists() and any((folder / name).exists() for name in FILES)
-        if is_foreign or {key for key, _ in self._finished} - set(keys):
-            raise FileExistsError(
-                f"{folder} holds results for other agents, settings, code or lengths. "
-                "Choose another folder, or ask to overwrite them."
-            )
-        if {seed for _, seed in self._finished} - set(seeds):
-            raise FileExistsError(
-                f"{folder} holds results for more seeds, which its tables would lose. "
-                "Include them, choose another folder, or ask to overwrite them."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        self._file = path.open("a", encoding="ascii")
+        elif self._path.exists():
+            self._take_in(list(self._lines()), set(seeds))
+        elif any((folder / name).exists() for name in FILES):
+            self._refuse("results without their journal")
+        self._path.touch()
 
-    def _read(self, path: Path) -> None:
-        with path.open("rb") as lines:
-            for line in lines:
-                with contextlib.suppress(ValueError, TypeError):  # a line cut short: that run is done again
-                    key, seed, figures, curve, versions = json.loads(line)
-                    self._finished[key, seed] = {"figures": figures, "curve": curve, "versions": versions}
+    def _lines(self) -> Iterator[_Line]:
+        for text in self._path.read_bytes().splitlines():
+            with contextlib.suppress(ValueError, TypeError):  # a line cut short: that run is done again
+                yield _Line(*json.loads(text))
 
-    def find(self, variant: int, seed: int) -> Outcome | None:
-        fields = self._finished.get((self._keys[variant], seed))
-        return None if fields is None else Outcome(variant, seed, **fields)
+    def _take_in(self, lines: list[_Line], seeds: set[int]) -> None:
+        variants: dict[str, list[int]] = {}
+        for variant, key in enumerate(self._keys):
+            variants.setdefault(key, []).append(variant)
+        for line in lines:
+            if line.key not in variants:
+                self._refuse("results for other agents, settings, code or lengths")
+            if line.seed not in seeds:
+                self._refuse("results for more seeds, which its tables would lose")
+            alike = [each for each in variants[line.key] if line.own_code in (None, self._own_code[each])]
+            if not alike:
+                self._refuse("results from before a change to your code or to the environment")
+            for name, digest in (line.files or {}).items():
+                if digest != self._files.get(name, (None, None))[1]:
+                    self._refuse(f"results from before a change to {name}")
+            is_earlier = line.installed_code is None or line.versions != versions()
+            if not is_earlier and line.installed_code != self._installed_code[alike[0]]:
+                self._refuse("results from before a change to the code of rlcourse or of another package")
+            for variant in alike:
+                outcome = Outcome(variant, line.seed, line.figures, line.curve, line.versions)
+                (self.earlier if is_earlier else self.finished)[variant, line.seed] = outcome
+
+    def _refuse(self, what: str) -> NoReturn:
+        raise FileExistsError(
+            f"{self._folder} holds {what}. Choose another folder, or ask to overwrite them."
+        )
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         """Failed runs are left out, to be tried again."""
-        for run in outcomes:
-            if not run.error:
-                fields = self._keys[run.variant], run.seed, run.figures, run.curve, run.versions
-                # The break comes first, so that a line cut short cannot spoil the next.
-                self._file.write(f"\n{json.dumps(fields, separators=(',', ':'))}")
-        self._file.flush()
+        # A file that changes while the runs go on is their output, such as a log.
+        files = {name: digest for name, (time, digest) in self._files.items() if time == _last_change(name)}
+        with naming(self._path), self._path.open("a", encoding="ascii") as journal:
+            for run in outcomes:
+                if not run.error:
+                    result = self._keys[run.variant], run.seed, run.figures, run.curve, run.versions
+                    line = _Line(
+                        *result, self._own_code[run.variant], self._installed_code[run.variant], files
+                    )
+                    # The break comes first, so that a line cut short cannot spoil the next.
+                    journal.write(f"\n{json.dumps(line, separators=(',', ':'))}")
 
-    def close(self) -> None:
-        self._file.close()
+
+def _last_change(name: str) -> int | None:
+    return os.stat(name).st_mtime_ns if os.path.exists(name) else None

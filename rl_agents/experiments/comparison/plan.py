@@ -37,7 +37,7 @@ class Plan:
     budget: Budget
     curve: str
     eval_episodes: int
-    deterministic: bool
+    deterministic: bool | None
 
     @property
     def x(self) -> np.ndarray:
@@ -47,9 +47,15 @@ class Plan:
         return np.array([total * point // n_points for point in range(1, n_points + 1)])
 
     def keys(self) -> list[str]:
-        """For each variant, a digest of all that decides its results, the seed apart."""
+        """For each variant, a digest of what was asked for, the seed apart."""
         shared = fingerprint(
-            [self.env.identity(), self.budget, self.curve, self.eval_episodes, self.deterministic]
+            [
+                self.env.identity(),
+                self.budget,
+                self.curve,
+                self.eval_episodes,
+                self.deterministic is not False,
+            ]
         )
         return [
             fingerprint([shared, variant.recipe.agent, variant.recipe.settings]) for variant in self.variants

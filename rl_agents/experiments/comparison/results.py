@@ -18,7 +18,7 @@ from rl_agents.experiments.writing import csv_line, new_csv, save_figure, write_
 
 FILES = RUNS, SUMMARY, CURVES, PLOT = "runs.csv", "summary.csv", "curves.csv", "curves.png"
 
-_FIGURES = "steps", "episodes", "training_return", "final_return", "exact", "value", "regret"
+_FIGURES = "steps", "episodes", "training_return", "final_return", "exact", "value", "regret", "note"
 _SUMMARIZED = "training_return", "final_return", "regret"
 _MOST_CURVES = 28  # there are no more styles of line
 
@@ -43,7 +43,7 @@ class Results:
         for index, variant in enumerate(plan.variants):
             in_force = settings_of(variant.recipe.agent) | variant.recipe.settings
             settings = {name: _cell(in_force.get(name)) for name in names}
-            runs = [outcomes[index, seed] for seed in seeds]
+            runs = [outcomes.get((index, seed)) or Outcome(index, seed, error="Not run") for seed in seeds]
             self.curves[variant.label] = np.array([run.curve or [np.nan] * len(self.x) for run in runs])
             self.runs += [
                 {"label": variant.label, "agent": variant.recipe.name, "seed": run.seed, **where, **settings}
@@ -68,7 +68,9 @@ class Results:
             runs = finished[label]
             row = {"label": label, "runs": len(runs), "failed": len(self.seeds) - len(runs)}
             for name in _SUMMARIZED:
-                row[name], row[f"{name}_margin"] = mean_and_margin([run[name] for run in runs])
+                # The runs that lack a figure may well be the worst.
+                figures = [] if any(run[name] is None for run in runs) else [run[name] for run in runs]
+                row[name], row[f"{name}_margin"] = mean_and_margin(figures)
             rows.append(row)
         return rows
 
@@ -86,10 +88,20 @@ class Results:
         from rl_agents.plots.style import literal
 
         shown = self._best_curves()
+        if self.y_name == "regret":
+            shown = {label: self._proven_points(label) for label in shown}
         ax = learning_curves(shown, self.x, ax=ax, xlabel=self.x_name, ylabel=self.y_name)
         part = f": the best {len(shown)} of {len(self.curves):,}" * (len(shown) < len(self.curves))
         ax.set_title(literal(self.env) + part)
         return ax
+
+    def _proven_points(self, label: str) -> np.ndarray:
+        """Where one finished run's regret is not proven, neither is the mean."""
+        curves, finished = (
+            self.curves[label],
+            [not run["error"] for run in self.runs if run["label"] == label],
+        )
+        return np.where(np.isnan(curves[finished]).any(axis=0), np.nan, curves)
 
     def _best_curves(self) -> dict[str, np.ndarray]:
         """By the mean of all their points."""

@@ -15,10 +15,11 @@ import numpy as np
 import torch
 
 from rl_agents.experiments.comparison.plan import Plan
-from rl_agents.experiments.comparison.supply import Supply
 from rl_agents.experiments.scoring import Examiner
 from rl_agents.stepping.world import NEVER, Episodes
 from rl_agents.training.episode_recorder import EpisodeRecorder
+from rl_envs import NoTableError
+from rl_envs.inspection import inspect_env
 
 Task = tuple[int, int]  # a variant and a seed
 
@@ -54,7 +55,10 @@ class Bench:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.x = plan, plan.x
         self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
-        self.supply = Supply(plan)
+        # A seeded reset makes an environment as new if it is known to be nothing but its table.
+        self._is_table, self._shared_envs = False, functools.cache(plan.env.make_vector)
+        with contextlib.suppress(NoTableError), contextlib.closing(plan.env.make()) as env:
+            self._is_table = bool(inspect_env(env))
         self._next_collection = time.monotonic() + _SECONDS_TO_FIRST_COLLECTION
 
     def __reduce__(self) -> Any:
@@ -65,10 +69,20 @@ class Bench:
         """Whether each run is over in a moment and cannot crash, and so needs no process of its own."""
         budget, time_limit = self.plan.budget, self.examiner.time_limit
         return (
-            not self.examiner.why_sampled
+            self._is_table
             and (budget.steps or (budget.episodes or 0) * (time_limit or np.inf)) <= _MOST_LIGHT_STEPS
             and all(variant.recipe.is_stock and variant.recipe.is_tabular for variant in self.plan.variants)
         )
+
+    @contextlib.contextmanager
+    def new_model(self, variant: int, seed: int) -> Iterator[Any]:
+        recipe = self.plan.variants[variant].recipe
+        if self._is_table and self.plan.env.makes_equal_copies and recipe.is_stock:
+            yield recipe.build_on(self._shared_envs(recipe.n_envs), seed)
+        else:
+            model = recipe.build(self.plan.env, seed)
+            with contextlib.closing(model.env):
+                yield model
 
     def run_batch(self, tasks: list[Task]) -> list[Outcome]:
         """As many of `tasks` as fit a moment, and at least one: finished runs should reach the journal soon."""
@@ -95,11 +109,11 @@ class Bench:
 
     def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
         plan = self.plan
-        with self.supply.model(variant, seed) as model:
-            regret_of = (lambda: self.examiner.grade(model).regret) if plan.curve == "regret" else None
+        with self.new_model(variant, seed) as model:
+            regret_of = (lambda: self.examiner.regret(model)) if plan.curve == "regret" else None
             recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
             plan.budget.spend(model, recorder)
-        score, episodes = self.examiner.score_as_best(model), int(recorder.counts.sum())
+        score, episodes = self.examiner.score(model), int(recorder.counts.sum())
         figures = {
             "steps": model.num_timesteps,
             "episodes": episodes,
@@ -108,6 +122,7 @@ class Bench:
             "exact": score.exact,
             "value": score.value,
             "regret": score.regret,
+            "note": score.note,
         }
         return figures, recorder.regrets if regret_of else recorder.means().tolist()
 

@@ -1,12 +1,10 @@
 """`compare`."""
 
 import contextlib
-import importlib
 import os
 import random
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +16,11 @@ from rl_agents.checks import number, one_of
 from rl_agents.experiments.comparison.journal import Journal
 from rl_agents.experiments.comparison.plan import Plan, make_variants, read_seeds
 from rl_agents.experiments.comparison.results import Results
-from rl_agents.experiments.comparison.run import Bench
+from rl_agents.experiments.comparison.run import Bench, Outcome, Task
 from rl_agents.experiments.comparison.workers import carry_out
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.recipe import Budget
+from rl_agents.experiments.writing import locked
 
 
 class FailedRunsWarning(UserWarning):
@@ -39,7 +38,7 @@ def compare(
     env_options: dict[str, Any] | None = None,
     shipped: bool = True,
     curve: str = "return",
-    deterministic: bool = True,
+    deterministic: bool | None = None,
     eval_episodes: int = 10,
     n_jobs: int = -1,
     cluster: Any = None,
@@ -56,7 +55,7 @@ def compare(
     :param seeds: how many, counting from 0, or which
     :param vary: for each of some settings, the values to try
     :param curve: "return" for the training episodes' returns, or "regret" for the exact regret as learning goes
-    :param deterministic: whether the greedy policy is scored, or the stochastic one
+    :param deterministic: whether the greedy policy is scored, or the stochastic one; by default, as `grade` chooses
     :param eval_episodes: the episodes behind a final return, where the environment has no table
     :param n_jobs: the number of processes; -1 means one for each core
     :param cluster: a Dask scheduler's address, or a client
@@ -79,25 +78,21 @@ def compare(
     plan = Plan(
         maker, variants, budget, one_of("curve", curve, ("return", "regret")), eval_episodes, deterministic
     )
-    bench = Bench(plan)
-    with _keeping_random_states():
-        _check(bench)
-
     # Seed by seed, so that quick and slow runs are spread evenly and a stopped experiment has some of each.
     tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
     with contextlib.ExitStack() as stack:
         stack.enter_context(_keeping_random_states())
-        journal = None if out is None else Journal(Path(out), plan.keys(), chosen, overwrite)
-        outcomes = {}
-        if journal:
-            stack.callback(journal.close)
-            outcomes = {task: outcome for task in tasks if (outcome := journal.find(*task))}
+        bench = Bench(plan)
+        _check(bench)
+        journal, outcomes = None, {}
+        if out is not None:
+            stack.enter_context(locked(Path(out), is_folder=True))
+            journal = Journal(Path(out), plan, chosen, overwrite)
+            outcomes = journal.finished or _earlier_runs(journal.earlier, plan, chosen, Path(out))
         reused, hidden = len(outcomes), None if progress else True
         bar = stack.enter_context(
             tqdm(total=len(tasks), initial=reused, unit=" runs", leave=False, disable=hidden)
         )
-        importer = stack.enter_context(ThreadPoolExecutor(1))
-        needed_later = [] if out is None else ["matplotlib.figure", "scipy.special"]
         arrivals = carry_out(bench, [task for task in tasks if task not in outcomes], n_jobs, cluster)
         try:
             for batch in stack.enter_context(contextlib.closing(arrivals)):
@@ -105,23 +100,39 @@ def compare(
                 if journal:
                     journal.add(batch)
                 bar.update(len(batch))
-                # Only workers send several runs at once. They have all been forked, so a thread is safe now.
-                while len(batch) > 1 and needed_later:
-                    importer.submit(importlib.import_module, needed_later.pop())
         except KeyboardInterrupt as interrupt:
             if journal:
                 interrupt.add_note(f"The finished runs are kept in {out}: ask for the same again to go on.")
             raise
-
-    results = Results(plan, chosen, outcomes, reused)
-    if out is not None:
-        results.save(out, ymin)
+        results = Results(plan, chosen, outcomes, reused)
+        if out is not None:
+            results.save(out, ymin)
     if failures := results.failures:
         first = f"{failures[0]['label']}, seed {failures[0]['seed']}: {failures[0]['error']}"
         warnings.warn(
             f"{len(failures)} of {len(tasks)} runs failed, first {first}", FailedRunsWarning, stacklevel=2
         )
     return results
+
+
+def _earlier_runs(
+    earlier: dict[Task, Outcome], plan: Plan, seeds: list[int], out: Path
+) -> dict[Task, Outcome]:
+    """Runs that other versions made, if they are the whole experiment. They never share a mean with today's."""
+    if len(earlier) == len(plan.variants) * len(seeds):
+        warnings.warn(
+            f"These are the results that other versions stored in {out}, as runs.csv shows. "
+            "For today's, choose another folder.",
+            stacklevel=3,
+        )
+        return earlier
+    if earlier:
+        Results(plan, seeds, earlier, len(earlier)).save(out / "earlier")
+        warnings.warn(
+            f"Other versions made the runs in {out}, so they are done again. Their tables are in {out / 'earlier'}.",
+            stacklevel=3,
+        )
+    return {}
 
 
 @contextlib.contextmanager
@@ -146,7 +157,7 @@ def _check(bench: Bench) -> None:
             name = variant.recipe.name
             raise ValueError(f"{name}'s schedules go by steps, so give the length of a run in steps")
         try:
-            with bench.supply.model(index, 0):
+            with bench.new_model(index, 0):
                 pass
         except ValueError as error:
             raise ValueError(f"{variant.label}: {error}") from error

@@ -16,6 +16,7 @@ from rl_agents.checks import number, whole_number
 from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
 from rl_agents.experiments.processes import end_with
+from rl_agents.experiments.writing import locked
 from rl_agents.files import replacing
 from rl_agents.intervals import mean_and_margin
 from rl_agents.plots import learning_curves
@@ -88,17 +89,18 @@ def head_to_head(
     seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     plan = {"steps": steps, "episodes": episodes, "native": problem.native}
     plan["environment"] = joblib.hash(problem.maker.identity())
-    _claim(folder, as_json(plan | problem.settings(steps)))
     runs = []
-    for seed in range(seeds):
-        for side in SIDES:
-            own_folder = folder / f"{side}-{seed}"
-            run = Run.read(own_folder, side, seed)
-            if run.final_score is None:
-                run = _in_new_process(finish_run, run, own_folder, problem, steps, episodes, seconds)
-            remove_checkpoints(own_folder)
-            runs.append(run)
-            on_run(run)
+    with locked(folder, is_folder=True):
+        _claim(folder, as_json(plan | problem.settings(steps)))
+        for seed in range(seeds):
+            for side in SIDES:
+                own_folder = folder / f"{side}-{seed}"
+                run = Run.read(own_folder, side, seed)
+                if run.final_score is None:
+                    run = _in_new_process(finish_run, run, own_folder, problem, steps, episodes, seconds)
+                remove_checkpoints(own_folder)
+                runs.append(run)
+                on_run(run)
     return Comparison(problem.name, runs)
 
 

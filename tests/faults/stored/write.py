@@ -116,6 +116,18 @@ COMPARE = {
         "vary": {"gamma": [0.5, 0.9]},
     },
 }
+# Experiments of two steps and one seed, of which only the journal is kept.
+JOURNALS = {
+    "cliff": {
+        "agents": ["TD", "MonteCarlo", "ExpectedSARSA", "DoubleQLearning", "DynaQ", "A2C"],
+        "env": "Cliff",
+        "shipped": False,
+        "vary": {"gamma": [0.5]},
+    },
+    "lake": {"agents": "SARSA", "env": "FrozenLake", "learning_rate": PerVisit(0.7), "deterministic": False},
+    "car": {"agents": ["SARSA", "DQN"], "env": "MountainCar", "eval_episodes": 1},
+    "corridor": {"agents": "REINFORCE", "env": "ShortCorridor", "shipped": False},
+}
 CROSSCHECK_STEPS = 100
 
 

@@ -1,0 +1,125 @@
+"""All that a result depends on besides its settings: the user's code, installed code, and data files."""
+
+import contextlib
+import dis
+import hashlib
+import importlib.util
+import os
+import random
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+import torch
+
+from rl_agents.experiments.comparison.fingerprint import (
+    OUR_PACKAGES,
+    closure_of,
+    code_in,
+    contents_of,
+    fingerprint,
+    is_users,
+    members_of,
+    package_of,
+    without_caches,
+)
+
+# Too large to read. Their versions stand for them.
+KNOWN_BY_VERSION = {"numba", "numpy", "torch", *sys.stdlib_module_names}
+# Each run seeds these.
+_GLOBAL_GENERATORS = random.random.__self__, np.random.rand.__self__  # type: ignore[attr-defined]
+
+
+class Dependencies:
+    """Follows a value as it is in memory, through helper modules too, and notes the packages and files met."""
+
+    def __init__(self, value: Any) -> None:
+        self.packages, self.files = frozenset(OUR_PACKAGES), set[str]()
+        self._seen: dict[int, tuple[int, Any]] = {}
+        self.digest = fingerprint([value], self._contents_of)
+
+    def _contents_of(self, value: Any) -> list[Any]:
+        if type(value) in (list, tuple, dict):
+            contents = contents_of(value)
+        elif id(value) in self._seen:
+            contents = [self._seen[id(value)][0]]
+        else:
+            self._seen[id(value)] = len(self._seen), value
+            is_code = isinstance(value, FunctionType | type | ModuleType)
+            contents = self._of_code(value) if is_code else _of_object(value)
+        self.files |= {
+            str(part) for part in contents if isinstance(part, str | Path) and os.path.isfile(part)
+        }
+        return contents
+
+    def _of_code(self, code: Any) -> list[Any]:
+        if is_users(code):
+            if isinstance(code, FunctionType):
+                return [*contents_of(code), vars(code), *_imported_by(code)]
+            return [getattr(code, "__bases__", ()), members_of(code)]
+        self.packages |= {package_of(code)}
+        if isinstance(code, FunctionType):
+            return closure_of(code)
+        # A user may have replaced a library's method.
+        members = [member for cls in getattr(code, "__mro__", ()) for member in vars(cls).values()]
+        functions = [getattr(member, "__func__", member) for member in members]
+        return [
+            function for function in functions if isinstance(function, FunctionType) and is_users(function)
+        ]
+
+
+def _of_object(value: Any) -> list[Any]:
+    if any(value is generator for generator in _GLOBAL_GENERATORS):
+        return []
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=fingerprint)
+    if isinstance(value, torch.Tensor | MethodType) or hasattr(value, "get_parameters"):
+        return [type(value), *contents_of(value)]
+    if hasattr(value, "__wrapped__"):  # by a cache, or by Numba
+        return [value.__wrapped__]
+    with contextlib.suppress(Exception):  # each class has its own way to refuse pickling
+        # Unlike `vars`, this holds slots and the state of classes written in C.
+        reduced = value.__reduce_ex__(4)
+        parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+        return [without_caches(part) if isinstance(part, dict) else part for part in parts]
+    return contents_of(value)
+
+
+def _imported_by(function: FunctionType) -> Iterator[ModuleType]:
+    """The modules of the `import` statements within it."""
+    for code in code_in(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                with contextlib.suppress(ImportError):
+                    yield __import__(step.argval, function.__globals__, None, names.argval, level.argval)
+
+
+def _sources(packages: Iterable[str]) -> Iterator[Path]:
+    for package in sorted(packages):
+        if spec := importlib.util.find_spec(package):
+            for folder in spec.submodule_search_locations or ():
+                yield from sorted(Path(folder).rglob("*.py"))
+            if spec.submodule_search_locations is None:
+                yield Path(str(spec.origin))
+
+
+def source_digest(packages: Iterable[str] = OUR_PACKAGES) -> str:
+    return fingerprint([file_digest(path) for path in _sources(packages)])
+
+
+def loaded_source_digest(packages: Iterable[str]) -> str:
+    """After an edit, this process may hold the old code or the new. No other process then has its digest."""
+    started = psutil.Process().create_time() + 1  # the system rounds it down
+    is_edited = any(path.stat().st_mtime > started for path in _sources(packages))
+    return fingerprint([source_digest(packages), is_edited and (os.getpid(), started)])
+
+
+def file_digest(path: str | Path) -> str | None:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return None

@@ -1,0 +1,99 @@
+"""Opening a file of SB3's PPO or A2C without unpickling, well enough to act.
+
+SB3 pickles what is not JSON, but writes the object's own fields beside the pickle, as JSON or as text.
+"""
+
+import json
+import re
+from typing import Any
+
+import stable_baselines3
+from gymnasium import spaces
+from stable_baselines3.common.save_util import data_to_json
+
+from rl_agents.checks import number, whole_number
+from rl_agents.saving import ModelFileError
+from rl_agents.saving.archive import read_archive
+from rl_agents.saving.budget import no_larger_than
+from rl_agents.saving.settings import stock_class
+from rl_agents.saving.zipped import blaming
+
+_POLICIES = {
+    "ActorCriticPolicy": "MlpPolicy",
+    "ActorCriticCnnPolicy": "CnnPolicy",
+    "MultiInputActorCriticPolicy": "MultiInputPolicy",
+}
+_NOT_FOR_ACTING = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs"}
+_OF_A_SPACE = ":type:", "n", "nvec", "start", "_shape", "low", "high", "spaces"
+
+
+def algorithm_of(data: dict[str, Any]) -> Any:
+    """SB3's PPO or A2C, if one of them wrote `data`."""
+    if "gae_lambda" not in data or "cg_max_steps" in data:  # the second is TRPO's
+        return None
+    return stable_baselines3.PPO if "clip_range" in data else stable_baselines3.A2C
+
+
+def load_policy(cls: Any, path: Any, env: Any, **options: Any) -> Any:
+    """A `cls` with the file's policy, γ and count of steps. Its other settings are not the file's."""
+    if env is None:
+        raise ModelFileError(f"SB3 wrote {path} and pickled its spaces: pass `env=` to supply them")
+    archive = read_archive(path)
+    with blaming(f"{path}, which SB3 wrote, cannot be loaded"):
+        data = archive.data
+        settings = {
+            "gamma": number("gamma", data["gamma"], 0, 1),
+            "use_sde": data["use_sde"],
+            "policy_kwargs": {
+                name: _policy_setting(name, value)
+                for name, value in data["policy_kwargs"].items()
+                if name not in _NOT_FOR_ACTING
+            },
+        }
+        with no_larger_than(archive.parameters):
+            model = cls(_policy(data["policy_class"]), env, **settings | options)
+        for kind in "observation", "action":
+            _check_space(kind, data[f"{kind}_space"], getattr(model, f"{kind}_space"))
+        # SB3 keeps this only under VecNormalize, which leaves finite observations alone.
+        if data["_last_original_obs"] is not None and model.get_vec_normalize_env() is None:
+            if isinstance(model.observation_space, spaces.Box | spaces.Dict):
+                raise ValueError(
+                    "it learned under VecNormalize, whose statistics are in a pickle of their own"
+                )
+            model.has_values = False
+        model.policy.load_state_dict(archive.parameters["policy"])
+        model.num_timesteps = whole_number("num_timesteps", data["num_timesteps"], low=0)
+    return model
+
+
+def _policy(fields: dict[str, Any]) -> str:
+    name = str(fields.get("__init__")).removeprefix("<function ").partition(".")[0]
+    if fields.get("__module__") != "stable_baselines3.common.policies" or name not in _POLICIES:
+        raise ValueError(
+            f"its policy is a class from {fields.get('__module__')}, and model files hold no code"
+        )
+    return _POLICIES[name]
+
+
+def _policy_setting(name: str, value: Any) -> Any:
+    """Text is what SB3 printed of something that is not JSON."""
+    if not isinstance(value, str):
+        return value
+    if cls := stock_class(value.removeprefix("<class '").removesuffix("'>")):
+        return cls
+    raise ValueError(f"its {name} is {value}, which only unpickling could rebuild")
+
+
+def _check_space(kind: str, stored: dict[str, Any], space: spaces.Space) -> None:
+    """Weights of the right shape prove little: `MultiDiscrete([2, 3])` and `Discrete(5)` have the same."""
+    given = json.loads(data_to_json({"space": space}))["space"]
+    for field in _OF_A_SPACE:
+        if field in stored and _words(stored[field]) != _words(given.get(field)):
+            raise ValueError(
+                f"its {kind} space is not this environment's {space}: its {field.strip(':_')} is {stored[field]}"
+            )
+
+
+def _words(value: Any) -> list[str]:
+    """Without what differs between versions of Gymnasium."""
+    return re.findall(r"[-\w.]+", str(value).removeprefix("OrderedDict"))

@@ -1,0 +1,263 @@
+"""Nothing finished is used again unless all that it depends on is the same, and a run depends on its seed alone."""
+
+import collections
+import importlib
+import itertools
+import json
+import sys
+import textwrap
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from stable_baselines3.common.utils import get_linear_fn
+
+from rl_agents import QLearning, compare, evaluate, train
+from rl_agents.experiments.comparison import dependencies, journal
+
+
+@pytest.fixture
+def module(tmp_path, monkeypatch):
+    """Writes a module of the user's, and imports it as a new process would."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(gym.envs.registration, "registry", registry := dict(gym.registry))
+    monkeypatch.setattr(gym, "registry", registry)
+    names = set()
+
+    def forget():
+        for name in names:
+            sys.modules.pop(name, None)
+        importlib.invalidate_caches()
+
+    def write(name, source):
+        Path(f"{name}.py").write_text(textwrap.dedent(source))
+        names.add(name)
+        forget()
+        return importlib.import_module(name)
+
+    yield write
+    forget()
+
+
+def run(agent="QLearning", env="Football", **options):
+    return compare(agent, env, 20, **{"seeds": 1, "n_jobs": 1, "out": "out"} | options)
+
+
+def assert_an_edit_is_noticed(experiment, before=0.1, after=0.2):
+    assert not experiment(before).failures
+    assert experiment(before).reused == 1
+    stored = Path("out/journal.jsonl").read_bytes()
+    with pytest.raises(FileExistsError, match="holds results"):
+        experiment(after)
+    assert Path("out/journal.jsonl").read_bytes() == stored
+
+
+HELPERS = {
+    "a function": "def rate(): return {}",
+    "a constant": "RATE = {}\ndef rate(): return RATE",
+    "slots": "class Box:\n __slots__ = ('x',)\nbox = Box(); box.x = {}\ndef rate(): return box.x",
+    "a class written in C": "import collections\nrates = collections.deque([{}])\ndef rate(): return rates[0]",
+    "a function's attribute": "def rate(): return rate.value\nrate.value = {}",
+    "a cached function": "import functools\n@functools.cache\ndef rate(): return {}",
+    "a compiled function": "import numba\n@numba.njit\ndef rate(): return {}",
+    "beside a lock and a logger": "import logging, threading\nfrom random import choice\n"
+    "log, lock = logging.getLogger('mine'), threading.Lock()\ndef rate(): return {}",
+}
+
+
+@pytest.mark.parametrize("helper", HELPERS)
+def test_an_edit_to_a_helper_module(helper, module):
+    def experiment(rate):
+        module("helper", HELPERS[helper].format(rate))
+        return run(
+            learning_rate=module("mine", "import helper\ndef schedule(_): return helper.rate()").schedule
+        )
+
+    assert_an_edit_is_noticed(experiment)
+
+
+def test_an_edit_to_a_module_that_is_imported_late(module):
+    def experiment(rate):
+        module("helper", f"RATE = {rate}")
+        return run(learning_rate=module("mine", "def f(_):\n from helper import RATE\n return RATE").f)
+
+    assert_an_edit_is_noticed(experiment)
+
+
+def test_an_edit_to_a_file_that_the_code_reads_but_not_to_its_log(module):
+    source = """
+        from pathlib import Path
+        def schedule(_):
+            with open("log.txt", "a") as log:
+                log.write("asked")
+            return float(Path("rate.txt").read_text())
+    """
+
+    def experiment(rate):
+        Path("rate.txt").write_text(str(rate))
+        return run(learning_rate=module("mine", source).schedule)
+
+    Path("log.txt").touch()
+    assert_an_edit_is_noticed(experiment)
+
+
+COIN = """
+    import gymnasium as gym
+    class Coin(gym.Env):
+        observation_space = action_space = gym.spaces.Discrete(2)
+        def reset(self, *, seed=None, options=None): return 0, {}
+        def step(self, action): return 1, %s, True, False, {}
+"""
+
+
+@pytest.mark.parametrize("form", ["by name", "by class", "an instance"])
+def test_an_edit_to_an_environment(form, module):
+    def experiment(reward):
+        coin = module("coin", COIN % reward).Coin
+        gym.registry["Coin-v0"] = gym.envs.registration.EnvSpec(
+            "Coin-v0", "coin:Coin" if form == "by name" else coin
+        )
+        return run(env=gym.make("Coin-v0") if form == "an instance" else "Coin-v0")
+
+    assert_an_edit_is_noticed(experiment)
+
+
+@pytest.mark.usefixtures("module")
+def test_an_attribute_that_is_set_after_making():
+    def experiment(force):
+        env = gym.make("MountainCar-v0")
+        env.unwrapped.force = force
+        return run(env=env, eval_episodes=1)
+
+    assert_an_edit_is_noticed(experiment)
+
+
+@pytest.mark.usefixtures("module")
+def test_a_table_that_is_changed_after_making_but_not_where_the_player_stands():
+    moves = itertools.count()
+
+    def experiment(reward):
+        env = gym.make("FrozenLake-v1")
+        env.unwrapped.P[14][2] = [(1.0, 15, reward, True)]
+        env.reset(seed=next(moves)), env.step(1)
+        return run(env=env)
+
+    assert_an_edit_is_noticed(experiment)
+
+
+@pytest.mark.usefixtures("module")
+@pytest.mark.filterwarnings("ignore:get_linear_fn")
+def test_a_closure_that_a_library_made():
+    assert_an_edit_is_noticed(lambda end: run(epsilon=get_linear_fn(1, end, 0.5)))
+
+
+@pytest.mark.usefixtures("module")
+def test_a_rule_that_is_replaced_in_memory(monkeypatch):
+    run()
+    monkeypatch.setattr(QLearning, "target", staticmethod(lambda r: r))
+    with pytest.raises(FileExistsError, match="a change to your code"):
+        run()
+
+
+def test_an_edit_to_a_library(module, monkeypatch):
+    """The files stand in for rlcourse's own, which a test must not touch."""
+    assert any(path.name == "q_learning.py" for path in dependencies._sources(dependencies.OUR_PACKAGES))
+    monkeypatch.setattr(dependencies, "_sources", lambda _: [Path("rule.py")])
+
+    def experiment(rate):
+        module("rule", f"RATE = {rate}")
+        return run()
+
+    assert_an_edit_is_noticed(experiment)
+    module("rule", "RATE = 0.1")
+    monkeypatch.setattr(dependencies.os, "getpid", lambda: 1)
+    with pytest.raises(FileExistsError, match="code of rlcourse"):
+        run()  # the first process began before the file's last edit, and may have run what it said before
+
+
+@pytest.mark.usefixtures("module")
+def test_after_an_upgrade_the_stored_results_open_as_such(monkeypatch):
+    stored = run().runs
+    monkeypatch.setattr(journal, "versions", lambda: {"rlcourse": "the next"})
+    with pytest.warns(UserWarning, match="other versions"):
+        assert run().runs == stored
+
+
+@pytest.mark.usefixtures("module")
+def test_another_package_s_agent_may_join():
+    run()
+    assert run(["QLearning", "sb3_contrib:QRDQN(buffer_size=8)"]).reused == 1
+
+
+def test_a_run_is_not_resumed_with_edited_code(module):
+    def resume(rate, steps):
+        module("helper", f"RATE = {rate}")
+        schedule = module("mine", "import helper\ndef f(_): return helper.RATE").f
+        return train("QLearning", "Football", steps, learning_rate=schedule, out="run", resume=True)
+
+    resume(0.1, 10)
+    assert resume(0.1, 20).num_timesteps == 20
+    with pytest.raises(ValueError, match="learning_rate has been edited"):
+        resume(0.2, 30)
+
+
+@pytest.mark.usefixtures("module")
+def test_a_file_is_neither_resumed_nor_graded_on_another_table_than_its_own():
+    Path("maze.txt").write_text("- S +")
+    on_the_map = {"env_options": {"layout": "maze.txt"}, "out": "map", "resume": True}
+    train("QLearning", "GridWorld", 10, **on_the_map)
+    Path("maze.txt").write_text("+ S -")
+    with pytest.raises(ValueError, match="has been edited"):
+        train("QLearning", "GridWorld", 20, **on_the_map)
+    train("QLearning", gym.make("FrozenLake-v1", is_slippery=False), 10, out="lake")
+    for file in "map.zip", "lake.zip":
+        with pytest.raises(ValueError, match="another table"):
+            evaluate(file)
+
+
+def assert_a_run_depends_on_its_seed_alone(agent="QLearning", env="GridWorld", settings=dict):
+    last, alone = (compare(agent, env, 300, seeds=seeds, n_jobs=1, **settings()) for seeds in (3, [2]))
+    assert not last.failures
+    assert json.dumps(last.runs[2]) == json.dumps(alone.runs[0])
+
+
+def test_an_agent_of_ours_that_keeps_state():
+    class Bored(QLearning):
+        __module__, lessons = QLearning.__module__, 0
+
+        def learn(self, steps, *args, **kwargs):
+            self.lessons += 1
+            return super().learn(steps // self.lessons, *args, **kwargs)
+
+    assert_a_run_depends_on_its_seed_alone(Bored)
+
+
+class Cooling:
+    def __init__(self):
+        self.calls = collections.Counter()
+
+    def __call__(self, _):
+        self.calls["all"] += 1
+        return 0.99 ** self.calls["all"]
+
+
+def cooling_closure():
+    cooling = Cooling()
+    return lambda left: cooling(left)
+
+
+@pytest.mark.parametrize("schedule", [Cooling, cooling_closure])
+def test_a_schedule_that_keeps_state(schedule):
+    assert_a_run_depends_on_its_seed_alone(settings=lambda: {"epsilon": schedule()})
+
+
+def test_an_environment_that_draws_as_it_is_made(monkeypatch):
+    def lake():
+        return FrozenLakeEnv(desc=["SG"], reward_schedule=(np.random.rand(), 0, 0))  # noqa: NPY002
+
+    monkeypatch.setitem(gym.registry, "Drawn-v0", gym.envs.registration.EnvSpec("Drawn-v0", lake))
+    assert_a_run_depends_on_its_seed_alone(env="Drawn-v0")
