@@ -30,7 +30,7 @@ def rom_of(game: str) -> str:
     return roms[name]
 
 
-def _sticky_actions(game: str) -> dict[str, float]:
+def _sticky_actions(game: str) -> dict[str, Any]:
     """The option that an id such as "ALE/Pong-v5" stands for. A bare name has no sticky actions."""
     if game.startswith("ALE/") or "-v" in game:
         try:

@@ -33,7 +33,8 @@ class ForgivingGroup(TyperGroup):
             message = str(error) or type(error).__name__
             if not isinstance(error, (*_MISTAKES, gym.error.Error)):
                 message = f"{type(error).__name__}: {error}\n`rlcourse --debug` shows where it came from."
-            print("Error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+            lines = [*message.splitlines(), *getattr(error, "__notes__", ())]
+            print("Error:", "\n".join(map(printable, lines)), file=sys.stderr)
             raise typer.Exit(1 if _is_a_failed_file(error) else 2) from None
         finally:
             signal.signal(signal.SIGTERM, before)

@@ -158,7 +158,14 @@ def _read(path: Path, options: dict[str, Any]) -> gym.Env:
         raise ValueError(f"{path} is not text: an environment's file is a grid map, or a table saved as CSV")
     if path.suffix.lower() not in _TABLE_SUFFIXES:
         _check_options("a map", options, {"slip", "step_reward"})
-        return GridWorldEnv(path, **options)
+        try:
+            return GridWorldEnv(path, **options)
+        except ValueError as error:
+            error.add_note(
+                f"{path} was read as a grid map. The only other format is a table in a .csv file, "
+                "with the columns state, action, next_state, probability and reward."
+            )
+            raise
     _check_options("a table", options, {"initial", "terminal", "encoding"})
     reading = {name: value for name, value in options.items() if name not in _OPTIONS_OF_MAKE}
     return MDPEnv(MDP.from_csv(path, **reading), **{name: options[name] for name in options.keys() - reading})

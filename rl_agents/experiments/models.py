@@ -78,7 +78,7 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
     if env is not None:
         return EnvMaker.of(env, options)
     is_ours = "format_version" in read_data(path)
-    origin = getattr(load_model(path, verbose=0), ORIGIN, None) if is_ours else None
+    origin: Any = getattr(load_model(path, verbose=0), ORIGIN, None) if is_ours else None
     match origin:
         # "module:Name-v0" would import a module of the file's choice.
         case {"env": str(name), "env_options": dict(noted)} if ":" not in name:

@@ -69,6 +69,12 @@ def test_solve_a_table_whose_names_stay_text(rlcourse):
     assert len(read_csv("out.csv")) == 7
 
 
+@pytest.mark.parametrize("name", ["table.txt", "problem.mdp"])
+def test_a_table_in_another_format_is_sent_to_csv(name, rlcourse):
+    Path(name).write_text("states: 2\nactions: 1\nT: 0 : 0 : 1 1.0\n")
+    assert "a table in a .csv file" in rlcourse(f"solve {name}", status=2)
+
+
 def test_train_evaluate_and_watch(rlcourse):
     line = "train --gamma 0.9 qlearning football --epsilon 'Linear(1, 0.2)' --initial_value -1 --steps=50k"
     trained = rlcourse(f"{line} --verbose 1 --checkpoint_every 2e4 --json")

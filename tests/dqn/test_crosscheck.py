@@ -99,6 +99,9 @@ def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_p
     assert report["mismatches"] == []
     with pytest.raises(ValueError, match=r"other .*steps"):
         head_to_head("RLCourse/Football-v0", 300, tmp_path)
+    monkeypatch.setattr(DQN, "learn", lambda *_: None)
+    with pytest.raises(ValueError, match="other code"):
+        head_to_head("RLCourse/Football-v0", 200, tmp_path)
 
 
 def test_the_command_fails_on_a_mismatch(monkeypatch):

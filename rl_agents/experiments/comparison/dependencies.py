@@ -29,7 +29,7 @@ from rl_agents.experiments.comparison.fingerprint import (
 )
 
 # Too large to read. Their versions stand for them.
-KNOWN_BY_VERSION = {"numba", "numpy", "torch", *sys.stdlib_module_names}
+_KNOWN_BY_VERSION = {"numba", "numpy", "torch", *sys.stdlib_module_names}
 # Each run seeds these.
 _GLOBAL_GENERATORS = random.random.__self__, np.random.rand.__self__  # type: ignore[attr-defined]
 
@@ -61,7 +61,7 @@ class Dependencies:
             if isinstance(code, FunctionType):
                 return [*contents_of(code), vars(code), *_imported_by(code)]
             return [getattr(code, "__bases__", ()), members_of(code)]
-        self.packages |= {package_of(code)}
+        self.packages |= {package_of(code)} - _KNOWN_BY_VERSION
         if isinstance(code, FunctionType):
             return closure_of(code)
         # A user may have replaced a library's method.

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from rl_agents.experiments.comparison.dependencies import (
-    KNOWN_BY_VERSION,
     Dependencies,
     file_digest,
     loaded_source_digest,
@@ -31,7 +30,7 @@ class _Line(NamedTuple):
     # Digests of the user's code, of installed code and of each data file. Release 0.2.0 noted none.
     own_code: str | None = None
     installed_code: str | None = None
-    files: dict[str, str] | None = None
+    files: dict[str, str | None] | None = None
 
 
 class Journal:
@@ -48,7 +47,7 @@ class Journal:
             for variant in plan.variants
         ]
         self._own_code = [recipe.digest for recipe in recipes]
-        packages = [(shared.packages | recipe.packages) - KNOWN_BY_VERSION for recipe in recipes]
+        packages = [shared.packages | recipe.packages for recipe in recipes]
         self._installed_code = list(map(functools.cache(loaded_source_digest), packages))
         named = shared.files.union(*(recipe.files for recipe in recipes))
         inputs = [name for name in named if folder.resolve() not in Path(name).resolve().parents]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
 
 from rl_agents.checks import number, whole_number
+from rl_agents.experiments.comparison.dependencies import Dependencies, file_digest, loaded_source_digest
+from rl_agents.experiments.comparison.run import versions
 from rl_agents.experiments.crosscheck.problem import Problem
 from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
 from rl_agents.experiments.processes import end_with
@@ -91,7 +94,7 @@ def head_to_head(
     plan["environment"] = joblib.hash(problem.maker.identity())
     runs = []
     with locked(folder, is_folder=True):
-        _claim(folder, as_json(plan | problem.settings(steps)))
+        _claim(folder, as_json(plan | problem.settings(steps)), _code_of(problem))
         for seed in range(seeds):
             for side in SIDES:
                 own_folder = folder / f"{side}-{seed}"
@@ -104,10 +107,22 @@ def head_to_head(
     return Comparison(problem.name, runs)
 
 
-def _claim(folder: Path, plan: dict[str, Any]) -> None:
-    path = folder / "plan.json"
+def _code_of(problem: Problem) -> dict[str, Any]:
+    reached = Dependencies([problem.maker.definition(), problem.changes, SIDES])
+    files = {name: file_digest(name) for name in reached.files}
+    return {"versions": versions(), "code": [reached.digest, loaded_source_digest(reached.packages), files]}
+
+
+def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any]) -> None:
+    path, plan = folder / "plan.json", plan | code
     if path.exists():
         earlier = json.loads(path.read_text())
+        if earlier.get("versions") != code["versions"]:
+            warnings.warn(
+                f"Other versions began the runs in {folder}. To check today's, choose another folder.",
+                stacklevel=3,
+            )
+            earlier |= code
         if changed := sorted(key for key in {*plan, *earlier} if plan.get(key) != earlier.get(key)):
             raise ValueError(f"{folder} holds runs with other {', '.join(changed)}: choose another folder")
     elif any(folder.glob("[!.]*")):  # a hidden file may be a plan that was never finished
