@@ -48,9 +48,6 @@ class DynaQ(QLearning):
         whole_number("planning_steps", self.planning_steps, 0, MAX_PLANNING_STEPS)
         self._refuse("it plans with one-step updates; see QLearning", n_steps=1, lam=0)
 
-    def _live_setting_names(self) -> list[str]:
-        return [*super()._live_setting_names(), "planning_steps"]
-
     def _new_memory(self) -> LearnedModel:
         return LearnedModel.new(self.n_envs, *self.policy.weights.shape)
 

@@ -13,13 +13,11 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 import rl_envs.sampling
+from rl_agents import sources
 from rl_agents.compiling.cache import cached_njit
 
 # Types that stand for a user's code carry this mark. We cannot see all that such code depends on.
 USER_CODE = "user code"
-
-_PACKAGE = Path(__file__).parents[1]
-_NEVER_IN_A_LOOP = {"cli", "experiments", "grading", "planning", "plots"}
 
 _entry_points: dict[Any, Callable[..., Any]] = {}
 
@@ -86,13 +84,11 @@ def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: byt
 def _describe(numba_type: Any) -> str:
     if isinstance(numba_type, tuple | numba.types.BaseTuple):
         cls = getattr(numba_type, "instance_class", tuple)
-        mark = "" if cls is tuple or cls.__module__.startswith("rl_agents.") else USER_CODE
+        mark = "" if cls is tuple or sources.is_ours(cls) else USER_CODE
         return f"{mark}{cls.__module__}.{cls.__name__}({', '.join(map(_describe, numba_type))})"
     return str(numba_type)
 
 
 @functools.cache
 def _source_digest() -> bytes:
-    paths = [path for path in _PACKAGE.glob("*/*.py") if path.parent.name not in _NEVER_IN_A_LOOP]
-    sources = (path.read_bytes() for path in [*sorted(paths), Path(rl_envs.sampling.__file__)])
-    return hashlib.sha256(b"".join(sources)).digest()
+    return sources.digest_of_folders(Path(rl_envs.sampling.__file__).parent, mentioning=b"jitable")

@@ -1,6 +1,5 @@
 """Heavy functions that are compiled once, however many loops call them."""
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
+from rl_agents import sources
 from rl_agents.compiling.binding import compile_cached
 
 
@@ -34,12 +34,11 @@ class Kernel:
         """Compile for the types of these arguments, or load that from disk."""
         if self._signature is not None or numba.config.DISABLE_JIT:
             return
-        folders = Path(inspect.getfile(self._function)).parent, Path(__file__).parent
-        sources = b"".join(path.read_bytes() for folder in folders for path in sorted(folder.glob("*.py")))
-        argument_types = tuple(map(numba.typeof, example_arguments))
-        self._result = result = compile_cached(
-            self._function, argument_types, hashlib.sha256(sources).digest(), nogil=True
+        digest = sources.digest_of_folders(
+            Path(inspect.getfile(self._function)).parent, Path(__file__).parent
         )
+        argument_types = tuple(map(numba.typeof, example_arguments))
+        self._result = result = compile_cached(self._function, argument_types, digest, nogil=True)
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(self._symbol, address)
         self._entry_point, self._signature = result.entry_point, result.signature

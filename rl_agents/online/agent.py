@@ -61,6 +61,7 @@ class OnlineAgent(Agent):
     # Whether the target is the greedy policy's. n-step returns and traces then end where the agent explores.
     learns_greedy_policy: ClassVar[bool] = False
     _memory_outlives_episodes: ClassVar[bool] = False
+    _learns_before_callbacks = True
 
     def __init__(
         self,
@@ -153,8 +154,8 @@ class OnlineAgent(Agent):
     def _rule_setting_names(self) -> list[str]:
         return [] if isinstance(self.target, MissingCode) else rule_of(self.target).setting_names
 
-    def _live_setting_names(self) -> list[str]:
-        return [*self._rule_setting_names(), "learning_rate", "gamma", "epsilon", "beta", "lam", "n_steps"]
+    def _loop_attributes(self) -> list[str]:
+        return [*super()._loop_attributes(), *self._rule_setting_names()]
 
     # The parts of the learner
 
@@ -272,7 +273,7 @@ class OnlineAgent(Agent):
             self._last_obs is not None or self._bookmark.from_file
         ):  # `learn` stopped in the middle of an episode
             self._abandon_episodes()
-        learner, done, a_next = self._learner(self._clock()), bool(terminated or truncated), UNDECIDED
+        learner, done, a_next = self._learner(self._clock), bool(terminated or truncated), UNDECIDED
         if learner.rule.needs_action:
             if next_action is None and not done:
                 raise ValueError(f"{type(self).__name__} needs next_action, unless the episode ends")
@@ -288,7 +289,7 @@ class OnlineAgent(Agent):
     def _record_training(self) -> None:
         learning_rate, omega = self._step_size()
         if not omega:
-            self.logger.record("train/learning_rate", learning_rate.at(self._clock()))
+            self.logger.record("train/learning_rate", learning_rate.at(self._clock))
         if self.exploration_rate is not None:
             self.logger.record(
                 "rollout/exploration_rate" if self.beta is None else "rollout/beta", self.exploration_rate
@@ -299,7 +300,7 @@ class OnlineAgent(Agent):
     @property
     def exploration_rate(self) -> float | None:
         """ε, or β, at this point of its schedule."""
-        return float(self._behaviour(training=False).level.at(self._clock()))
+        return float(self._behaviour(training=False).level.at(self._clock))
 
     @property
     def q_table(self) -> np.ndarray:
@@ -327,14 +328,14 @@ class OnlineAgent(Agent):
 
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
         behaviour = self._behaviour(training=False)
-        return predicting.action_probabilities(behaviour, self.policy.values(view.x), view, self._clock())
+        return predicting.action_probabilities(behaviour, self.policy.values(view.x), view, self._clock)
 
     def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
         values = self.policy.values(view.x)
         if deterministic:
             return predicting.masked(values, view.legal).argmax(axis=1)
         u = self._predict_generator.random(len(values))
-        return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock(), u)
+        return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock, u)
 
     # Saving
 

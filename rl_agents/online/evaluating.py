@@ -66,7 +66,7 @@ class EvaluatingAgent(OnlineAgent):
     def _behaviour(self, training: bool) -> Any:
         if not self.evaluates_policy:
             return super()._behaviour(training)
-        table, runner = self._policy_table(), self._runner
+        table, runner = self._policy_table(), self._environments
         if len(table) and self._legal.table is not None and training:
             self._check_legal(table, self._legal.table)
         asked = np.zeros(self.n_envs if training and self._is_asking() else 0, np.int64)
@@ -128,4 +128,4 @@ class EvaluatingAgent(OnlineAgent):
         if deterministic:
             return self._action_probabilities(view, observation).argmax(axis=1)
         u = self._predict_generator.random(len(view.x))
-        return predicting.draw_actions(self._behaviour(training=False), u[:, None], view, self._clock(), u)
+        return predicting.draw_actions(self._behaviour(training=False), u[:, None], view, self._clock, u)

@@ -43,12 +43,6 @@ class QAgent(Agent):
     def q_net_target(self) -> Any:
         return self.policy.q_net_target
 
-    def lr_schedule(self, progress_remaining: float) -> float:
-        """For code that trains with torch. Our own schedules go by the steps taken."""
-        if callable(self.learning_rate):
-            return float(self.learning_rate(progress_remaining))
-        return float(self._curve("learning_rate", self.learning_rate).at(self._clock()))
-
     def _epsilon(self) -> Schedule:
         if self.exploration_schedule is not None:
             return self.exploration_schedule

@@ -15,23 +15,16 @@ from rl_agents.replay.acting import QAgent
 from rl_agents.replay.bridge import Bridge, step_of
 from rl_agents.replay.buffer import ReplayBuffer, new_batch
 from rl_agents.replay.learner import LOSS, N_UPDATES, Learner, hooked
-from rl_agents.replay.loop import HELD, ROLLOUT_STEPS, STORED_STEPS, UNSTORED, Explorer, Rhythm, run_replay
+from rl_agents.replay.loop import ROLLOUT_STEPS, Explorer, Rhythm, run_replay
 from rl_agents.replay.memory import Batch, Reading
-from rl_agents.replay.q_networks import QNetworks
 from rl_agents.replay.storing import StoringAgent
 from rl_agents.schedules import Schedule, check_schedule
-from rl_agents.stepping.world import NEVER, World
-from rl_agents.training.callbacks import Callbacks
-from rl_agents.training.pacing import LogInterval
+from rl_agents.stepping.world import NEVER, TRAIN, World
+from rl_agents.training.logs import LogInterval
 
 MAX_BATCH_SIZE = 2**16
 
-_INNER_METHODS = ("collect_rollouts", "_on_step", "_sample_action", "_store_transition")
 _FLAGS = "double_q dueling prioritized_replay replay target_network optimize_memory_usage"
-_LIVE_SETTINGS = (
-    "tau max_grad_norm exploration_schedule prioritized_replay_beta batch_size train_freq gradient_steps "
-    "learning_starts target_update_interval replay_buffer double_q lr_schedule _live_networks"
-)
 
 
 class ReplayAgent(StoringAgent, QAgent):
@@ -48,8 +41,7 @@ class ReplayAgent(StoringAgent, QAgent):
 
     # What the loop last learned from.
     last_batch: Batch | None = None
-    _running: tuple[Callable[[], Any], Rhythm] | None = None
-    _stopping = False
+    _honoured_methods = (*QAgent._honoured_methods, "train")
 
     @abstractmethod
     def _rule(self, batch: Batch) -> Any:
@@ -58,12 +50,7 @@ class ReplayAgent(StoringAgent, QAgent):
     # Setting up
 
     def _setup_model(self) -> None:
-        if overridden := [name for name in _INNER_METHODS if hasattr(self, name)]:
-            raise TypeError(
-                f"{type(self).__name__} defines {overridden[0]}, which the compiled loop would never call: "
-                "override `train`, or use a callback"
-            )
-        self._counts, self._report = np.zeros(HELD + 1, np.int64), np.array([0.0, math.nan])
+        self._counts, self._report = np.zeros(3, np.int64), np.array([0.0, math.nan])
         self._check_settings()
         self._make_rhythm()
         super()._setup_model()
@@ -117,12 +104,11 @@ class ReplayAgent(StoringAgent, QAgent):
         if ours and self._vec_normalize_env is None:
             memory = buffer.memory
         else:
-            bridge = Bridge(buffer, self._rows, self._vec_normalize_env, self._runner)
+            bridge = Bridge(buffer, self._rows, self._vec_normalize_env, self._environments)
             memory = bridge.memory(batch, errors, self.gamma)
-        if self._running is None:
+        if self._loop is None:
             self._networks = None  # the user may have changed the modules or the optimizer's settings
         networks = self._current_networks(n_rows)
-        rate = vars(self).get("lr_schedule", self.learning_rate)  # SB3's programs assign either
         self._epsilon_curve = self._curve("exploration_schedule", self._epsilon(), 1)
         return Learner(
             rule=self._rule(batch),
@@ -137,7 +123,7 @@ class ReplayAgent(StoringAgent, QAgent):
             reading=Reading(float(getattr(buffer, "gamma", self.gamma)), getattr(buffer, "n_steps", 1)),
             tau=float(self.tau),
             max_grad_norm=float(self.max_grad_norm),
-            learning_rate=self._curve("learning_rate", rate),
+            learning_rate=self._rate_curve(),
             beta=self._curve("prioritized_replay_beta", self.prioritized_replay_beta, 1),
             report=self._report,
             clock=clock,
@@ -145,32 +131,25 @@ class ReplayAgent(StoringAgent, QAgent):
         )
 
     def _make_loop(self, world: World) -> Callable[[], Any]:
-        rhythm = self._make_rhythm()
+        self._rhythm = rhythm = self._make_rhythm()
         learner: Any = self._make_learner(self.batch_size, world.clock)
         if learner.batch.legal_after.shape[1] not in (0, world.after.legal.shape[1]):
             raise ValueError("The replay buffer was made for an environment with action masks")
         if not (learner.online.network.compiled and learner.target.network.compiled):
             learner = hooked(learner, world.now.x, self._current_networks().sync_statistics)
-        if rhythm.rollout_is_over() and not self.replay_buffer.size():
+        if self._bookmark.parts_left == TRAIN and not self.replay_buffer.size():
             rhythm.end_rollout(0, 0)  # a checkpoint owes updates, but came without its buffer
         scratch = np.zeros((2, self.action_space.n), np.float32)
         explorer = Explorer(self._epsilon_curve, np.zeros(self.n_envs), scratch, stream_of(self._generator))
-        loop = bind(run_replay, learner, explorer, rhythm, step_of(world), world)
-        self._counts[HELD] = self._overrides_train()
-        self._running = loop, rhythm
-        return loop
+        return bind(run_replay, learner, explorer, rhythm, step_of(world), world)
 
     def _report_path(self, *arguments: Any) -> None:
         if self.verbose and (reason := self._current_networks().why_torch()):
             print(f"Python calls the network, since {reason}.")
         super()._report_path(*arguments)
 
-    def _live_setting_names(self) -> list[str]:
-        return super()._live_setting_names() + _LIVE_SETTINGS.split()
-
-    @property
-    def _live_networks(self) -> QNetworks:
-        return self._current_networks()
+    def _loop_attributes(self) -> list[str]:
+        return [*super()._loop_attributes(), "replay_buffer"]
 
     # Learning
 
@@ -190,66 +169,37 @@ class ReplayAgent(StoringAgent, QAgent):
         options = log_interval, tb_log_name, reset_num_timesteps, progress_bar, max_episodes
         return super().learn(total_timesteps, callback, *options)
 
-    def _run(self, *args: Any) -> None:
-        self._stopping = False
-        try:
-            super()._run(*args)
-        finally:
-            if self._running:  # also after Ctrl-C or an error
-                self._read_learner(record=True)
-            self._running = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_running": None}
-
     def _forget_episodes(self) -> None:
-        self._counts[ROLLOUT_STEPS:HELD] = 0
+        self._counts[ROLLOUT_STEPS:] = 0
 
     def _steps_left(self) -> int:
         """As in SB3, a rollout that has begun is finished."""
-        assert self._running is not None
-        left, rhythm, taken = super()._steps_left(), self._running[1], self._counts.item(ROLLOUT_STEPS)
+        left, rhythm, taken = super()._steps_left(), self._rhythm, self._counts.item(ROLLOUT_STEPS)
         rest_of_rollout = 1 if rhythm.rollout_steps == NEVER else max(1, rhythm.rollout_steps - taken)
         if left <= 0:
             return rest_of_rollout if taken and self.num_timesteps > self._num_timesteps_at_start else 0
-        return min(left, rest_of_rollout) if self._counts[HELD] else left
+        return left
 
-    def _note_stop(self) -> None:
-        self._stopping = True
+    def _rollout_is_over(self) -> bool:
+        return self._rhythm.rollout_is_over()
 
-    def _finish_step(self, listener: Callbacks | None) -> None:
-        assert self._running is not None
-        (loop, rhythm), counts = self._running, self._counts
-        overridden = self._overrides_train()
-        counts[HELD] = listener is not None or overridden or self._stopping
-        loop()
-        counts[HELD] = overridden
-        rollout_ends = rhythm.rollout_is_over() and not self._stopping
-        if rollout_ends and listener is not None:
-            listener.end_rollout()
-        if rollout_ends and not overridden:
-            loop()
-        elif rollout_ends or self._stopping:
-            n_updates = rhythm.end_rollout(self.num_timesteps, self.n_envs)
-            if n_updates and rollout_ends:
-                self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
-        self._read_learner(record=listener is not None)
+    def _train_on_rollout(self, stopping: bool) -> None:
+        if not (stopping or self._overrides("train")):
+            self._go_on_with_step(TRAIN)
+        elif (n_updates := self._rhythm.end_rollout(self.num_timesteps, self.n_envs)) and not stopping:
+            self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """Learn from `gradient_steps` batches. A subclass may replace this, as in SB3."""
-        learner = self._make_learner(batch_size, self._clock())
+        learner = self._make_learner(batch_size, self._clock)
         learner.train(whole_number("gradient_steps", gradient_steps))
-        self._read_learner(record=hasattr(self, "_logger"))
+        self._read_loop(plain=hasattr(self, "_logger"))
 
-    def _overrides_train(self) -> bool:
-        return getattr(self.train, "__func__", None) is not ReplayAgent.train
-
-    def _read_learner(self, record: bool) -> None:
-        """Bring attributes up to date after the learner has worked."""
+    def _read_loop(self, plain: bool) -> None:
         self._n_updates += int(self._report[N_UPDATES])
         self._report[N_UPDATES] = 0
-        self.exploration_rate = float(self._epsilon_curve.at(self._clock()))
-        if record:
+        self.exploration_rate = float(self._epsilon_curve.at(self._clock))
+        if plain:
             self._record_training()
 
     def _record_training(self) -> None:
@@ -262,15 +212,12 @@ class ReplayAgent(StoringAgent, QAgent):
     # Saving
 
     def _get_progress(self) -> dict[str, Any]:
-        counts = self._counts[STORED_STEPS:UNSTORED].tolist()
-        # A callback saves before the last step is stored. That step is lost, but counts towards its rollout.
-        counts[ROLLOUT_STEPS] += self._counts.item(UNSTORED)
-        return super()._get_progress() | {"replay": counts}
+        return super()._get_progress() | {"replay": self._counts.tolist()}
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
         counts = [whole_number("A count of steps", count, low=0) for count in progress["replay"]]
-        self._counts[STORED_STEPS:UNSTORED] = counts
+        self._counts[:] = counts
 
     @classmethod
     def _load_foreign(cls, *arguments: Any) -> Self:

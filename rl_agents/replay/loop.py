@@ -9,10 +9,10 @@ from rl_agents.acting.legal import action_at, legal_values
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.replay.memory import Step
 from rl_agents.schedules import Curve
-from rl_agents.stepping.world import STEPS, World
+from rl_agents.stepping.world import ACT, STEPS, STORE, TRAIN, World
 
-# The entries of `Rhythm.counts`. While `HELD`, the loop leaves a finished rollout's updates for later.
-STORED_STEPS, ROLLOUT_STEPS, ROLLOUT_EPISODES, UNSTORED, HELD = range(5)
+# The entries of `Rhythm.counts`.
+STORED_STEPS, ROLLOUT_STEPS, ROLLOUT_EPISODES = range(3)
 
 
 @jitable_methods
@@ -61,11 +61,12 @@ class Explorer(NamedTuple):
 
 
 def run_replay(learner: Any, explorer: Explorer, rhythm: Rhythm, step: Step, world: World) -> None:
-    """The last step is left unstored, since SB3's callbacks see it first. The next call takes it up."""
     counts, n_envs = rhythm.counts, len(world.reward)
-    while True:
-        if counts[UNSTORED]:
-            counts[UNSTORED] = 0
+    while world.running():
+        if world.includes(ACT):
+            explorer.act(learner, world, world.clock[STEPS] < rhythm.learning_starts)
+            world.step()
+        if world.includes(STORE):
             learner.memory.add(step)
             counts[STORED_STEPS] += 1
             counts[ROLLOUT_STEPS] += 1
@@ -73,14 +74,7 @@ def run_replay(learner: Any, explorer: Explorer, rhythm: Rhythm, step: Step, wor
                 counts[ROLLOUT_EPISODES] += world.done[env]
             if counts[STORED_STEPS] % rhythm.steps_between_syncs == 0:
                 learner.sync_target()
-        if rhythm.rollout_is_over() and not counts[HELD]:
+        if world.includes(TRAIN) and rhythm.rollout_is_over():
             n_updates = rhythm.end_rollout(world.clock[STEPS], n_envs)
             if n_updates:
                 learner.train(n_updates)
-        if not world.running():
-            return
-        explorer.act(learner, world, world.clock[STEPS] < rhythm.learning_starts)
-        world.step()
-        counts[UNSTORED] = 1
-        if not world.running():
-            return

@@ -114,7 +114,7 @@ class StoringAgent(Agent):
 
         `truncate_last_traj` has no effect: returns never run on past a gap between transitions.
         """
-        if self._runner:
+        if self._environments:
             raise ValueError("The replay buffer cannot be replaced during `learn`")
         if self.replay_buffer is None:
             self.replay_buffer = self._make_buffer()

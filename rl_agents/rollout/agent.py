@@ -22,9 +22,8 @@ from rl_agents.rollout.steps import Rollout
 from rl_agents.schedules import Curve, check_schedule, constant
 from rl_agents.stepping.encoding import Encoder, action_coder
 from rl_agents.stepping.spaces import Numbering
-from rl_agents.stepping.world import View, World
+from rl_agents.stepping.world import NEVER, View, World
 from rl_agents.training.agent import Agent
-from rl_agents.training.callbacks import Callbacks
 
 
 class RolloutAgent(Agent):
@@ -77,9 +76,6 @@ class RolloutAgent(Agent):
         elif self.max_grad_norm not in (None, np.inf):
             number("max_grad_norm", self.max_grad_norm, 0)
 
-    def _live_setting_names(self) -> list[str]:
-        return [*super()._live_setting_names(), "ent_coef", "vf_coef", "max_grad_norm"]
-
     def _build_policy(self) -> Encoder:
         self._check_settings()
         coder = action_coder(self.action_space)
@@ -99,8 +95,8 @@ class RolloutAgent(Agent):
         super()._setup_model()
         self._rollout = Rollout.new(self.n_envs, self._interface, self._rollout_length())
 
-    def _learning_rate(self) -> Curve:
-        rate = self.learning_rate
+    def _rate_curve(self) -> Curve:
+        rate = self._rate_setting()
         if rate is None and isinstance(self.policy, policies.LinearGradientPolicy):
             rate = self.default_table_rate / self.policy.linear.squared_norm
         return self._curve("learning_rate", self.default_network_rate if rate is None else rate)
@@ -132,7 +128,7 @@ class RolloutAgent(Agent):
             normalizes=bool(self.normalize_advantage),
             ent_coef=float(self.ent_coef),
             vf_coef=float(self.vf_coef),
-            learning_rate=self._learning_rate(),
+            learning_rate=self._rate_curve(),
             report=self._report,
             clock=world.clock,
             stream=stream_of(self._generator),
@@ -146,11 +142,16 @@ class RolloutAgent(Agent):
     def _forget_episodes(self) -> None:
         self._rollout.length[:], self._is_decided[:] = 0, False
 
-    def _finish_step(self, listener: Callbacks | None) -> None:
-        if listener is not None and 0 in self._rollout.length.tolist():
-            if listener.every_step:  # such callbacks may read the logger, as they can under A2C
-                self._record_training()
-            listener.end_rollout()
+    def _forget_choices(self) -> None:
+        self._is_decided[:] = False
+
+    def _rollout_is_over(self) -> bool:
+        n_steps = self._rollout.n_steps
+        return self._open().world.done.any() if n_steps == NEVER else self._rollout.length[0] == n_steps
+
+    def _train_on_rollout(self, stopping: bool) -> None:
+        super()._train_on_rollout(stopping)
+        self._record_training()  # callbacks may read the logger, as they can under A2C
 
     @property
     def _n_updates(self) -> int:
@@ -161,7 +162,7 @@ class RolloutAgent(Agent):
         self._report = np.array([count, 0.0, 0.0])
 
     def _record_training(self) -> None:
-        self.logger.record("train/learning_rate", self._learning_rate().at(self._clock()))
+        self.logger.record("train/learning_rate", self._rate_curve().at(self._clock))
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         if self._n_updates:
             self.logger.record("train/entropy_loss", -self._report[ENTROPY])
@@ -202,12 +203,12 @@ class RolloutAgent(Agent):
         if deterministic:
             return predicting.masked(outputs, view.legal).argmax(axis=1)
         u = self._predict_generator.random(len(outputs))
-        return predicting.draw_actions(self._softmax(), outputs, view, self._clock(), u)
+        return predicting.draw_actions(self._softmax(), outputs, view, self._clock, u)
 
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
         if not self._interface.n_actions:
             raise ValueError("Continuous actions have a density, not probabilities")
-        return predicting.action_probabilities(self._softmax(), self._preferences(view), view, self._clock())
+        return predicting.action_probabilities(self._softmax(), self._preferences(view), view, self._clock)
 
     def _state_values(self, view: View) -> np.ndarray:
         values = self.policy.values(view.x)[:, self._n_actor_outputs :]

@@ -9,7 +9,7 @@ from rl_agents.approximators.error import td_error
 from rl_agents.compiling import copy_into, jitable, jitable_methods
 from rl_agents.rollout.steps import Rollout
 from rl_agents.schedules import Curve
-from rl_agents.stepping.world import NEVER, World
+from rl_agents.stepping.world import ACT, NEVER, STORE, TRAIN, World
 
 # The entries of `RolloutLearner.report`.
 N_UPDATES, ENTROPY, VALUE_LOSS = range(3)
@@ -49,15 +49,12 @@ class RolloutLearner(NamedTuple):
     stream: tuple[int, int]
 
     def act(self, world: World) -> None:
-        rollout = self.rollout
         self.function.actor_outputs(world.now.x, self.outputs)
         for env in range(len(self.outputs)):
             if not self.is_decided[env]:
                 self.draw(env, world.now.legal[env])
             self.is_decided[env] = False
             copy_into(world.action, env, self.next_action[env])
-            discount = self.gamma ** float(world.episode_length[env]) if self.discounts_gradient else 1.0
-            rollout.discount[env, rollout.length[env]] = discount
 
     def draw(self, env: int, legal: np.ndarray) -> None:
         td_error(0.0, self.outputs[env, 0])  # an actor that overflowed must not act
@@ -80,6 +77,7 @@ class RolloutLearner(NamedTuple):
             for a in range(rollout.legal.shape[2]):
                 rollout.legal[env, t, a] = len(legal) == 0 or legal[a]
             rollout.reward[env, t] = world.reward[env]
+            rollout.discount[env, t] = self.gamma ** float(world.t[env]) if self.discounts_gradient else 1.0
             # Termination ends the return. A time limit only ends the episode, so the return still bootstraps.
             rollout.gamma[env, t] = 0.0 if world.terminated[env] else self.gamma
             rollout.is_last[env, t] = world.done[env] or t + 1 == rollout.n_steps
@@ -157,9 +155,11 @@ def run_rollouts(learner: RolloutLearner, world: World) -> None:
     rollout, n_envs = learner.rollout, len(world.reward)
     by_episode = rollout.n_steps == NEVER
     while world.running():
-        learner.act(world)
-        world.step()
-        learner.record(world)
-        for env in range(n_envs if by_episode else 1):
+        if world.includes(ACT):
+            learner.act(world)
+            world.step()
+        if world.includes(STORE):
+            learner.record(world)
+        for env in range((n_envs if by_episode else 1) * world.includes(TRAIN)):
             if world.done[env] if by_episode else rollout.length[0] == rollout.n_steps:
                 learner.update(env, env + 1 if by_episode else n_envs)

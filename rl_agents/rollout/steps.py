@@ -81,7 +81,7 @@ class Rollout(NamedTuple):
         return buffers.snapshot(self, self.length.max())
 
     def restored(self, saved: dict[str, np.ndarray]) -> Self:
-        buffers.require_below(np.array(saved["x"].shape[1]), self.n_steps)
+        buffers.require_below(np.array(saved["x"].shape[1]), self.n_steps + 1)
         rollout = buffers.restored(self, saved)
         if self.n_steps != NEVER:
             buffers.require_below(rollout.length - rollout.length[0], 1)

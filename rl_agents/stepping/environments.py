@@ -1,4 +1,4 @@
-"""One `learn` call's world: it lets a loop run for a stretch, on the tables or on the real environments."""
+"""The environments during one call of `learn`: a loop runs on them for a stretch, simulated or for real."""
 
 import time
 from collections.abc import Callable
@@ -6,23 +6,26 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor, is_vecenv_wrapped
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor, is_vecenv_wrapped
 
 from rl_agents.compiling import Hook
 from rl_agents.stepping.encoding import Interface
 from rl_agents.stepping.masks import LegalActions, has_masks
-from rl_agents.stepping.monitor import monitors_of
+from rl_agents.stepping.positions import Positions, members_of
 from rl_agents.stepping.simulation import KnownTables, Simulation
-from rl_agents.stepping.steppers import DirectStepper, VecStepper
+from rl_agents.stepping.steppers import DirectStepper, VecStepper, is_bare
 from rl_agents.stepping.world import (
+    ACT,
     EPISODE_LIMIT,
     EPISODES,
     FIRST_LOGGED_EPISODE,
     NO_EPISODES,
+    ONE_PASS,
+    PARTS,
     SIMULATING,
     STEP_LIMIT,
     STEPS,
-    WATCHED,
+    WHOLE_STEP,
     Episodes,
     NoSimulator,
     World,
@@ -34,12 +37,13 @@ _EPISODES_PER_STRETCH = 2**16
 
 class Environments:
     def __init__(self, env: VecEnv, interface: Interface, legal: LegalActions, clock: np.ndarray) -> None:
-        self.env = env
+        self.env, self.positions = env, Positions(env)
         self.tables: KnownTables | None = None
         self.simulation: Simulation | None = None
         self.why_real: str | None = None
         self.loop_seconds = 0.0
-        self.clock: Any = clock.data  # quicker than the array, one number at a time
+        self._clock: Any = clock.data  # quicker than the array, one number at a time
+        self._members, self._is_bare = [*members_of(env)], is_bare(env)
         try:
             self.tables = KnownTables(env)
             legal.read_mdp(self.tables.mdp)
@@ -52,7 +56,6 @@ class Environments:
             legal.table = None
         self._most_episodes = max(_EPISODES_PER_STRETCH, 64 * n_envs)
         logged = self._most_episodes + n_envs
-        real_step = Hook(lambda: None)
         self.world = World(
             before=interface.new_view(n_envs, masked),
             action=np.zeros((n_envs, *interface.actions.shape), interface.actions.dtype),
@@ -60,6 +63,7 @@ class Environments:
             after=interface.new_view(n_envs, masked),
             terminated=np.zeros(n_envs, bool),
             done=np.zeros(n_envs, bool),
+            t=np.zeros(n_envs, np.int64),
             now=interface.new_view(n_envs, masked),
             clock=clock,
             episode_return=np.zeros(n_envs),
@@ -71,75 +75,82 @@ class Environments:
                 envs=np.empty(logged, np.min_scalar_type(max(n_envs, 2**16) - 1)),
             ),
             simulator=self.simulation.simulator if self.simulation else NoSimulator(),
-            real_step=real_step,
-            watcher=Hook(lambda: None),
+            real_step=Hook(lambda: None),
         )
-        stepper: Any = DirectStepper if type(env) is DummyVecEnv else VecStepper
+        stepper: Any = DirectStepper if self._is_bare else VecStepper
         self.stepper: VecStepper = stepper(env, self.world, interface, legal)
-        real_step.call = self.stepper.steps().__next__
-        self._monitored = is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
-        members = env.unwrapped.envs if isinstance(env.unwrapped, DummyVecEnv) else []
-        self._monitors = [monitor for member in members for monitor in monitors_of(member)]
-        # Gives something that changes whenever the environments are stepped, as far as we can see.
-        self.whereabouts: Callable[[], Any] = (
-            self.tables.whereabouts if self.tables else self._steps_monitored
-        )
+        self.world.real_step.call = self.stepper.steps().__next__
+        self._is_monitored = _is_monitored(env)
+
+    def serve(self, env: VecEnv | None, will_simulate: bool) -> bool:
+        """Whether `env` is still what this was made for."""
+        if env is not self.env or members_of(env) != self._members or is_bare(env) != self._is_bare:
+            return False
+        return not (will_simulate and self.tables and self.tables.have_changed())
 
     def close(self) -> None:
-        """Break the cycles of references, so that the arrays go without waiting for the collector."""
-        self.world.real_step.call = self.world.watcher.call = self.whereabouts = lambda: None
+        """Break the cycle of references, so that the arrays go without waiting for the collector."""
+        self.world.real_step.call = lambda: None
 
-    def run(self, loop: Callable[[], Any], vector_steps: int, episodes: int, real: bool) -> Episodes:
-        """Let `loop` run until either count is reached. The result is valid until it runs again."""
-        clock, simulation = self.clock, None if real else self.simulation
-        first_step = clock[STEPS]
-        self._set_limits(vector_steps, episodes, simulating=simulation is not None)
+    def run(self, loop: Callable[[], Any], vector_steps: int, episodes: int) -> Episodes:
+        """Let `loop` take whole steps until either count is reached. The result is valid until the next step."""
+        clock, simulation, first_step = self._clock, self.simulation, self._clock[STEPS]
+        self._set_limits(vector_steps, episodes, WHOLE_STEP, simulation is not None)
         if simulation:
             simulation.take_over()
-        self._time(loop)
-        finished = self.newly_finished()
+        started = time.perf_counter()
+        loop()
+        self.loop_seconds = time.perf_counter() - started
+        finished = self._finished()
         if simulation:
             simulation.hand_back(self.world, finished, first_step, clock[STEPS])
         return finished
 
-    def run_watched(self, loop: Callable[[], Any], episodes: int, watcher: Callable[[], None]) -> None:
-        """Let `loop` take one real step, and as many more as `watcher` allows."""
-        self._set_limits(1, episodes, simulating=False)
-        self.world.watcher.call, self.clock[WATCHED] = watcher, True
-        self._time(loop)
-
-    def _time(self, loop: Callable[[], Any]) -> None:
-        started = time.perf_counter()
+    def step(self, loop: Callable[[], Any], parts: int) -> Episodes:
+        """Let `loop` begin one real step, and do these parts of it."""
+        self._set_limits(1, 1, parts, simulating=False)
         loop()
-        self.loop_seconds = time.perf_counter() - started
+        return self._finished()
 
-    def _set_limits(self, vector_steps: int, episodes: int, simulating: bool) -> None:
-        clock = self.clock
+    def go_on_with_step(self, loop: Callable[[], Any], parts: int) -> None:
+        clock = self._clock
+        clock[STEP_LIMIT], clock[PARTS], clock[ONE_PASS] = 0, parts, True
+        loop()
+
+    def interrupt(self) -> None:
+        """Called from inside a real step, this has the loop return before it learns from that step."""
+        self._clock[STEP_LIMIT], self._clock[PARTS] = 0, ACT
+
+    def was_interrupted(self) -> bool:
+        return self._clock[PARTS] == ACT
+
+    def _set_limits(self, vector_steps: int, episodes: int, parts: int, simulating: bool) -> None:
+        clock = self._clock
         clock[STEP_LIMIT] = clock[STEPS] + vector_steps * self.env.num_envs
         clock[EPISODE_LIMIT] = clock[EPISODES] + min(episodes, self._most_episodes)
         clock[FIRST_LOGGED_EPISODE] = clock[EPISODES]
-        clock[SIMULATING] = simulating
+        clock[PARTS], clock[SIMULATING], clock[ONE_PASS] = parts, simulating, False
 
-    def newly_finished(self) -> Episodes:
-        """The episodes that have ended since the last call. The loop then writes over them."""
-        clock = self.clock
-        if not (count := clock[EPISODES] - clock[FIRST_LOGGED_EPISODE]):
-            return NO_EPISODES
-        clock[FIRST_LOGGED_EPISODE] = clock[EPISODES]
-        return Episodes(*[column[:count] for column in self.world.log])
+    def _finished(self) -> Episodes:
+        count = self._clock[EPISODES] - self._clock[FIRST_LOGGED_EPISODE]
+        return Episodes(*[column[:count] for column in self.world.log]) if count else NO_EPISODES
 
     def observations(self) -> Any:
         """Where the environments stand, as the VecEnv would say it."""
-        return self.world.now.number.copy() if self.clock[SIMULATING] else self.stepper.observations()
-
-    def _steps_monitored(self) -> list[int]:
-        return [monitor.total_steps for monitor in self._monitors]
+        return self.world.now.number.copy() if self._clock[SIMULATING] else self.stepper.observations()
 
     def final_infos(self, episodes: Episodes, most: int) -> list[dict[str, Any]]:
         """The last `info` of the latest episodes. A Monitor knows the score behind any reward wrapper."""
         real = list(self.stepper.final_infos)
         self.stepper.final_infos.clear()
-        if real and self._monitored:
+        if real and (self._is_monitored or any("episode" in info for info in real)):
             return real
         recent = zip(episodes.returns[-most:].tolist(), episodes.lengths[-most:].tolist(), strict=True)
         return real + [{"episode": {"r": total, "l": length}} for total, length in recent]
+
+
+def _is_monitored(env: VecEnv) -> bool:
+    try:
+        return is_vecenv_wrapped(env, VecMonitor) or env.env_is_wrapped(Monitor)[0]
+    except NotImplementedError:  # SB3's training asks no VecEnv this
+        return False

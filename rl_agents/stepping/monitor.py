@@ -110,6 +110,10 @@ class _SummedRewards(list[float]):
         return super().__len__() + self._merged
 
 
+def running_length(monitor: Monitor) -> int:
+    return monitor.episode_length if isinstance(monitor, RecentMonitor) else len(monitor.rewards)
+
+
 def set_running_episode(monitor: Monitor, episode_return: float, length: int) -> None:
     if isinstance(monitor, RecentMonitor):
         monitor.episode_return, monitor.episode_length = episode_return, length

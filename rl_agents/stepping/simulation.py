@@ -2,16 +2,16 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Discrete
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import VecEnv
 
 from rl_agents.compiling import stream_of
 from rl_agents.stepping.encoding import Interface
 from rl_agents.stepping.monitor import add_episodes, monitors_of, set_running_episode
+from rl_agents.stepping.steppers import is_bare
 from rl_agents.stepping.world import Episodes, Simulator, View, World
 from rl_envs import MDP, NoTableError
 from rl_envs.inspection import inspect_env
@@ -23,8 +23,10 @@ class KnownTables:
     """The environments of a VecEnv that all follow one table. Raises `NoTableError` for any other."""
 
     def __init__(self, env: VecEnv) -> None:
-        if type(env) is not DummyVecEnv:
-            raise NoTableError(f"The environments are inside a {type(env).__name__}.")
+        if not is_bare(env):
+            raise NoTableError(
+                f"The environments are inside a {type(env).__name__}, not a plain DummyVecEnv."
+            )
         self.env = env
         self.views = [inspect_env(member) for member in env.envs]
         self.monitors = [monitors_of(member) for member in env.envs]
@@ -36,13 +38,11 @@ class KnownTables:
             raise NoTableError("The environment's spaces do not match its table.")
         if not all(_same_table(self.mdp, view.mdp) for view in self.views[1:]):
             raise NoTableError("The environments have different tables.")
-        # Like `positions`, for comparing alone. It runs twice on each step that a callback watches.
-        self.whereabouts: Callable[[], Any] = (
-            self.views[0].get_position if env.num_envs == 1 else self.positions
-        )
+        self._drawing = [view.base.render_mode for view in self.views]
 
     def have_changed(self) -> bool:
-        return not all(view.is_current() for view in self.views)
+        drawing = [view.base.render_mode for view in self.views]
+        return drawing != self._drawing or not all(view.is_current() for view in self.views)
 
     def positions(self) -> list[Any]:
         return [view.get_position() for view in self.views]
@@ -113,7 +113,10 @@ class Simulation:
     def take_over(self) -> None:
         simulator = self.simulator
         for env, view in enumerate(self.tables.views):
-            simulator.state[env], simulator.elapsed[env] = view.get_position()
+            state, simulator.elapsed[env] = view.get_position()
+            if not 0 <= state < view.mdp.n_states:
+                raise ValueError(f"The environment was put into the state {state}, which it does not have")
+            simulator.state[env] = state
             if view.base.np_random is not self._generators[env]:
                 self._generators[env] = view.base.np_random
                 simulator.streams[env] = stream_of(view.base.np_random)

@@ -10,13 +10,16 @@ from rl_envs.sampling import pick
 jitable(pick)
 
 # The entries of a clock. Python sets all but the first two before it hands control to a loop.
-STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, WATCHED = range(7)
+STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, PARTS, ONE_PASS = range(8)
+# The parts of a step. Python runs them one at a time where users' code comes between them.
+ACT, STORE, TRAIN = 1, 2, 4
+WHOLE_STEP = ACT | STORE | TRAIN
 NEVER = 2**62  # a count of steps or episodes that is not reached
 _OUTCOMES_IN_CACHE = 2**14
 
 
-def new_clock(steps: int = 0, episodes: int = 0) -> np.ndarray:
-    return np.array([steps, episodes, 0, 0, 0, 0, 0], np.int64)
+def new_clock() -> np.ndarray:
+    return np.zeros(ONE_PASS + 1, np.int64)
 
 
 @jitable_methods
@@ -114,6 +117,7 @@ class World(NamedTuple):
     after: View
     terminated: np.ndarray
     done: np.ndarray
+    t: np.ndarray  # how many steps of its episode came before this one
     now: View
     clock: np.ndarray
     episode_return: np.ndarray
@@ -121,14 +125,16 @@ class World(NamedTuple):
     log: Episodes
     simulator: Simulator | NoSimulator
     real_step: Hook
-    watcher: Hook  # hears when the step limit is reached, and may raise it: cheaper than leaving the loop
 
     def running(self) -> bool:
         clock = self.clock
-        if clock[STEPS] >= clock[STEP_LIMIT] and clock[WATCHED]:
-            clock[WATCHED] = False
-            self.watcher.call()
-        return clock[STEPS] < clock[STEP_LIMIT] and clock[EPISODES] < clock[EPISODE_LIMIT]
+        if clock[STEPS] < clock[STEP_LIMIT] and clock[EPISODES] < clock[EPISODE_LIMIT]:
+            return True
+        once_more, clock[ONE_PASS] = clock[ONE_PASS], 0
+        return once_more != 0
+
+    def includes(self, part: int) -> bool:
+        return self.clock[PARTS] & part != 0
 
     def step(self) -> None:
         n_envs = len(self.reward)
@@ -141,6 +147,7 @@ class World(NamedTuple):
         self.clock[STEPS] += n_envs
         for env in range(n_envs):
             self.episode_return[env] += self.reward[env]
+            self.t[env] = self.episode_length[env]
             self.episode_length[env] += 1
             if self.done[env]:
                 self.log_episode(env)

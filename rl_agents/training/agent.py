@@ -1,34 +1,68 @@
-"""The base of all our agents: an SB3 algorithm whose work is done by a loop that runs in stretches."""
+"""The base of all our agents: an SB3 algorithm whose steps are taken by a compiled loop.
 
+`learn` lets the loop run in stretches. A step that users' code takes part in is a plain one: Python leads it,
+in SB3's order, and makes the loop anew if that code has changed anything that the loop was made from.
+"""
+
+import functools
+import operator
 import time
 import warnings
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
 from rl_agents.checks import whole_number
+from rl_agents.networks.inspection import Snapshot
 from rl_agents.saving import SafeSaving
-from rl_agents.schedules import Curve, Curves, RunLength
+from rl_agents.saving.mixin import setting_names
+from rl_agents.schedules import Curve, RunLength, Setting
+from rl_agents.sources import package_of
 from rl_agents.stepping.bookmark import Bookmark
 from rl_agents.stepping.environments import Environments
 from rl_agents.stepping.normalization import statistics_of
+from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import (
+    ACT,
     EPISODES,
     NEVER,
+    NO_EPISODES,
     STEPS,
+    STORE,
+    TRAIN,
+    WHOLE_STEP,
+    Episodes,
     World,
     new_clock,
 )
 from rl_agents.training.callbacks import Callbacks
-from rl_agents.training.driver import Driver
-from rl_agents.training.pacing import LogInterval, LogTimer
+from rl_agents.training.logs import LogInterval, LogTimer, record_progress, silent_logger
 from rl_agents.training.predictor import Predictor
+from rl_agents.training.stretches import StretchLength
+
+_INNER_METHODS = (
+    "collect_rollouts _on_step _sample_action _store_transition _update_current_progress_remaining"
+)
+
+
+@dataclass
+class Loop:
+    """A bound loop, and what it was made from."""
+
+    run: Callable[[], Any]
+    names: list[str]  # of the agent's attributes
+    values: tuple[Any, ...]
+    methods: list[Any]
+    schedules: dict[str, Setting]
+    policy: Snapshot
+    needs_plain_steps: bool
+    read: Callable[[Any], tuple[Any, ...]] = field(repr=False)
 
 
 class Agent(SafeSaving, Predictor):
@@ -37,22 +71,42 @@ class Agent(SafeSaving, Predictor):
     Each constructor argument is kept in an attribute of the same name: that is what `save` stores.
     """
 
-    _runner: Environments | None = None  # during `learn`
+    # Whether the loop does a step at once, so that `on_step` follows the update. Else it has SB3's three parts.
+    _learns_before_callbacks: ClassVar[bool] = False
+    # Methods that plain steps call, and so honour a user's version of.
+    _honoured_methods: ClassVar[tuple[str, ...]] = ("_update_info_buffer",)
+    # Methods that `learn` would never call, with what to do instead of overriding them.
+    _refused_methods: ClassVar[dict[str, str]] = dict.fromkeys(_INNER_METHODS.split(), "use a callback")
+
+    # During `learn`
+    _environments: Environments | None = None
+    _callbacks: Callbacks | None = None
+    _loop: Loop | None = None
     _why_uncompiled: str | None = None
+
+    @functools.cached_property
+    def _clock(self) -> np.ndarray:
+        return new_clock()
 
     def _setup_model(self) -> None:
         self._run_length, self._bookmark = RunLength(), Bookmark()
-        self._curves = Curves()
+        self._schedules: dict[str, Setting] = {}
         super()._setup_model()
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
         super().set_env(env, force_reset)
-        if force_reset:
+        if force_reset and self._environments is None:
             self._abandon_episodes()
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy that a callback takes is not itself learning."""
-        return vars(self) | {"_runner": None}
+        """A copy that a callback takes is not itself learning, and will start new episodes."""
+        learning = dict.fromkeys(["_environments", "_callbacks", "_loop", "_last_obs"])
+        return vars(self) | (learning if self._environments else {})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if (loop := self._loop) and name in loop.names and self._environments:
+            self._environments.interrupt()  # in case an environment's own code has done this
 
     # What a subclass supplies
 
@@ -60,8 +114,13 @@ class Agent(SafeSaving, Predictor):
     def _make_loop(self, world: World) -> Callable[[], Any]:
         """A function that acts, calls `world.step()` and learns while `world.running()`."""
 
-    def _forget_episodes(self) -> None:
-        """Drop all that belongs to unfinished episodes: the environments start afresh."""
+    def _loop_attributes(self) -> list[str]:
+        """The attributes that the loop is made from. When one is assigned, the loop is made anew."""
+        return ["policy", "lr_schedule", *(name for name in setting_names(type(self)) if hasattr(self, name))]
+
+    def _loop_is_outdated(self) -> bool:
+        """Whether it depends on anything else that has changed, besides the policy's modules and optimizer."""
+        return False
 
     def _steps_of_room(self) -> int:
         """How many vector steps fit the loop's buffers. At 0 the loop is made anew, and must then have room."""
@@ -71,28 +130,25 @@ class Agent(SafeSaving, Predictor):
         """How many vector steps the loop may take before we ask again. At 0, `learn` ends."""
         return -(-(self._total_timesteps - self.num_timesteps) // self.n_envs)
 
-    def _note_stop(self) -> None:
-        """A callback has ended training on this step, which `_finish_step` has yet to finish."""
+    def _rollout_is_over(self) -> bool:
+        """Whether the step that was just stored calls for training."""
+        return True
 
-    def _finish_step(self, listener: Callbacks | None) -> None:
-        """Do the work that comes after `on_step`. A `listener` wants to hear if a rollout ends here."""
-        if listener is not None:
-            listener.end_rollout()
+    def _train_on_rollout(self, stopping: bool) -> None:
+        """The last part of a plain step. `stopping` says that a callback has ended training on this step."""
+        self._go_on_with_step(TRAIN)
+
+    def _read_loop(self, plain: bool) -> None:
+        """Bring attributes up to date after the loop has taken a plain step or a stretch."""
+
+    def _forget_episodes(self) -> None:
+        """Drop all that belongs to unfinished episodes: the environments start afresh."""
+
+    def _forget_choices(self) -> None:
+        """Drop actions that were chosen ahead: the environments are no longer where they were chosen."""
 
     def _record_training(self) -> None:
         """Record the algorithm's own figures in the logger."""
-
-    def _live_setting_names(self) -> list[str]:
-        """Settings that a callback may assign. The loop is then made anew, unless it reads them as a curve."""
-        return ["learning_rate", "gamma"]
-
-    # Schedules
-
-    def _clock(self) -> np.ndarray:
-        return new_clock(self.num_timesteps, self._episode_num)
-
-    def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
-        return self._curves.of(name, schedule, self._run_length, high)
 
     # Learning
 
@@ -113,98 +169,287 @@ class Agent(SafeSaving, Predictor):
             raise ValueError(
                 "This model was trained under VecNormalize: to go on learning, load it with that wrapper"
             )
+        if self._environments is not None:
+            raise ValueError("learn was called from inside learn, by a callback or an environment")
         steps = whole_number("total_timesteps", total_timesteps, low=0)
         episodes = NEVER if max_episodes is None else whole_number("max_episodes", max_episodes)
-        log_timer = LogTimer(log_interval, -(-steps // self.n_envs), episodes)
+        log_timer = self._log_timer(log_interval, -(-steps // self.n_envs), episodes)
         tb_log_name = tb_log_name or type(self).__name__
-        runner = self._new_runner()
         try:
-            self._resume_or_restart(runner, reset_num_timesteps)
+            environments = self._open_environments()
+            if self._bookmark.from_file and not reset_num_timesteps:
+                self._last_obs = self._bookmark.restore(environments)
+            if reset_num_timesteps or self._last_obs is None:
+                self._abandon_episodes()  # which makes SB3 reset
             total_timesteps, callback = self._setup_learn(
                 steps, callback, reset_num_timesteps, tb_log_name, progress_bar
             )
             if steps and (reset_num_timesteps or self._run_length == RunLength()):
                 last_episode = self._episode_num + episodes if max_episodes else np.inf
                 self._run_length = RunLength(total_timesteps, last_episode)
-            if not self.logger.output_formats and log_interval == "auto":
-                log_timer = LogTimer(None, steps, episodes)
-            self._start_world(runner)
+            if log_interval == "auto" and not (self.logger.output_formats or self._overrides("dump_logs")):
+                log_timer = LogTimer()
+            self._follow_environments(between_calls=True)
             callback.on_training_start({**locals(), "env": self.env}, globals())
-            self._run(runner, Callbacks(callback), log_timer, self._episode_num + episodes)
+            self._callbacks = Callbacks(callback)
+            self._take_steps(self._callbacks, log_timer, self._episode_num + episodes)
+        except BaseException as error:
+            if self._callbacks is not None:
+                # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
+                self._abandon_episodes()
+                self._callbacks.close_progress_bars()
+                if self._loop:
+                    self._read_loop(plain=True)
+            if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
+                raise error.__cause__ from None  # environments are called from a generator
+            raise
         finally:
-            self._close_runner()
+            self._close_environments()
+            self._callbacks = None
         callback.on_training_end()
         return self
 
-    def _new_runner(self) -> Environments:
-        assert self.env is not None
-        self._close_runner()
-        self._runner = Environments(self.env, self._interface, self._legal, self._clock())
-        return self._runner
+    def _take_steps(self, callbacks: Callbacks, log_timer: LogTimer, last_episode: int) -> None:
+        loop, go_on, users_code_ran = self._current_loop(), True, True
+        self._report_path(callbacks)
+        self._warn_if_rate_has_run_out()
+        stretch = StretchLength(self.n_envs, self._interface.encoder.shape == ())
+        if self._bookmark.parts_left:  # the file was saved in the middle of a step
+            self._finish_step(callbacks, stopping=False)
+        while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
+            if callbacks.begin_rollout() or users_code_ran:
+                self._follow_environments(will_simulate=callbacks.steps_until_due() > 1)
+                self._current_loop()
+            if not self._steps_of_room():
+                self._loop = None
+            loop = self._loop or self._current_loop()
+            first_step, first_episode = self.num_timesteps, self._episode_num
+            steps, episodes = self._read_schedules(loop)
+            steps = min(steps, steps_left, callbacks.steps_until_due() - 1)
+            if steps and not loop.needs_plain_steps:
+                steps = min(steps, log_timer.steps_left, self._steps_of_room())
+                episodes = min(episodes, last_episode - first_episode, log_timer.episodes_left)
+                users_code_ran = self._run_stretch(loop, callbacks, stretch, steps, episodes)
+            else:
+                go_on, users_code_ran = self._take_plain_step(loop, callbacks), True
+            steps = (self.num_timesteps - first_step) // self.n_envs
+            if log_timer.advance(steps, self._episode_num - first_episode):
+                self.dump_logs()
+                users_code_ran |= self._overrides("dump_logs")
+        if go_on:
+            callbacks.end_rollout()
+        if log_timer.is_due_at_end:
+            self.dump_logs()
+        self._read_loop(plain=True)
 
-    def _close_runner(self) -> None:
-        if self._runner is not None:
-            self._runner.close()
-            self._runner = None
+    def _run_stretch(
+        self, loop: Loop, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int
+    ) -> bool:
+        """Take up to so many vector steps or episodes in the loop, and say whether users' code may have run."""
+        environments, first_step, started = self._open(), self.num_timesteps, time.perf_counter()
+        finished = environments.run(
+            loop.run, min(steps, stretch.steps), min(episodes, callbacks.episodes_until_due())
+        )
+        steps, is_real = (self.num_timesteps - first_step) // self.n_envs, environments.simulation is None
+        self._last_obs = environments.observations()
+        self._bookmark.mark(environments, self._last_obs)
+        was_interrupted = environments.was_interrupted()
+        if is_real and not was_interrupted and not loop.policy.is_current():
+            raise RuntimeError(
+                "The policy's tensors, modules or optimizer were replaced or moved while the environment took a "
+                "step, which training notices too late. Do that from a callback, or give the environment a copy."
+            )
+        if was_interrupted and not self._learns_before_callbacks:
+            self._bookmark.parts_left = STORE | TRAIN
+            self._finish_step(None, stopping=False)
+        self._count_episodes(finished)
+        self._read_loop(plain=False)
+        callbacks.skip(steps, finished)
+        stretch.adapt(steps, environments.loop_seconds, time.perf_counter() - started)
+        return is_real
 
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        if self._custom_logger or self.verbose or self.tensorboard_log:
-            return super()._setup_learn(*args, **kwargs)
-        # SB3 would leave an empty folder behind for each silent run.
-        self.set_logger(Logger(None, []))
-        try:
-            return super()._setup_learn(*args, **kwargs)
-        finally:
-            self._custom_logger = False
+    def _take_plain_step(self, loop: Loop, callbacks: Callbacks) -> bool:
+        """One step on the real environments, in SB3's order. Say whether training goes on."""
+        environments, before = self._open(), self._last_obs
+        finished = self._begin_plain_step(loop, callbacks)
+        result = environments.stepper.result()
+        self._bookmark.mark(environments, result.new_obs)
+        contents = result.contents()
+        go_on = callbacks.on_step(self._step_locals(result), finished)
+        if (edited := result.contents()) != contents:
+            self._take_edits(
+                result,
+                [name for name, old, new in zip(result._fields, contents, edited, strict=True) if old != new],
+            )
+        if self._last_obs is before:
+            self._last_obs = result.new_obs
+        self._count_episodes(finished, result)
+        if self._bookmark.parts_left:
+            self._finish_step(callbacks, stopping=not go_on)
+        elif go_on:
+            callbacks.end_rollout()
+        self._read_loop(plain=True)
+        return go_on
 
-    def _resume_or_restart(self, runner: Environments, reset: bool) -> None:
-        """Leave `_last_obs` at None, which makes SB3 reset, unless the episodes can truly go on."""
-        if self._bookmark.from_file and not reset:
-            self._last_obs = self._bookmark.restore(runner)
-        if reset or self._last_obs is None or self._bookmark.is_lost(runner):
+    def _begin_plain_step(self, loop: Loop, callbacks: Callbacks) -> Episodes:
+        """All that comes before `on_step`."""
+        if self._learns_before_callbacks:
+            return self._open().step(loop.run, WHOLE_STEP)
+        finished = self._open().step(loop.run, ACT)
+        self._bookmark.parts_left = STORE | TRAIN
+        return finished
+
+    def _step_locals(self, result: StepResult) -> dict[str, Any]:
+        return result._asdict()
+
+    def _take_edits(self, result: StepResult, names: list[str]) -> None:
+        if not self._learns_before_callbacks:
+            self._open().stepper.take_edits(result, "actions" in names)
+        elif names != ["new_obs"]:  # which is where the next step starts
+            raise ValueError(
+                f"A callback has edited locals[{next(name for name in names if name != 'new_obs')!r}], but "
+                f"{type(self).__name__} learns from a step before it calls `on_step`: use a wrapper instead"
+            )
+
+    def _finish_step(self, listener: Callbacks | None, stopping: bool) -> None:
+        """All that comes after `on_step`. A `listener` hears if a rollout ends here."""
+        self._current_loop()
+        if self._bookmark.parts_left & STORE:
+            self._go_on_with_step(STORE)
+        if self._rollout_is_over():
+            if listener is not None and listener.has_rollout_hooks and not stopping:
+                self._bookmark.parts_left = TRAIN
+                listener.end_rollout()
+                self._current_loop()
+            self._bookmark.parts_left = 0
+            self._train_on_rollout(stopping)
+        self._bookmark.parts_left = 0
+
+    def _go_on_with_step(self, parts: int) -> None:
+        self._open().go_on_with_step((self._loop or self._current_loop()).run, parts)
+
+    def _count_episodes(self, finished: Episodes, step: StepResult | None = None) -> None:
+        infos = [] if finished is NO_EPISODES else self._open().final_infos(finished, self.stats_window_size)
+        if step and self._loop and self._loop.needs_plain_steps and self._overrides("_update_info_buffer"):
+            self._update_info_buffer(step.infos, step.dones)
+        elif infos:
+            self._update_info_buffer(infos, np.ones(len(infos), bool))
+
+    # Following what users' code has changed
+
+    def _current_loop(self) -> Loop:
+        if self._loop is None or not self._serves(self._loop):
+            self._loop = None
+            for name, advice in self._refused_methods.items():
+                if self._overrides(name):
+                    raise TypeError(
+                        f"{type(self).__name__} defines {name}, which `learn` would never call: {advice}"
+                    )
+            run, names = self._make_loop(self._open().world), self._loop_attributes()
+            read, is_plain = operator.attrgetter(*names), any(map(self._overrides, self._honoured_methods))
+            self._loop = Loop(
+                run,
+                names,
+                read(self),
+                self._methods(),
+                {**self._schedules},
+                Snapshot(self.policy),
+                is_plain,
+                read,
+            )
+        return self._loop
+
+    def _serves(self, loop: Loop) -> bool:
+        """Whether `loop` is still right, once it has been handed the new values of its constant schedules."""
+        if not all(map(operator.is_, values := loop.read(self), loop.values)):
+            for name, old, new in zip(loop.names, loop.values, values, strict=True):
+                if new is old or (name == "lr_schedule" and new == old):
+                    continue
+                # One that is named twice, as when a user's rule asks for ε, is also read in some other way.
+                setting = loop.schedules.get(name) if loop.names.count(name) == 1 else None
+                if not (setting and setting.schedule is old and setting.can_become(new)):
+                    return False
+                setting.curve.samples[0] = new
+                loop.schedules[name] = self._schedules[name] = setting._replace(schedule=new)
+            loop.values = values
+        for setting in loop.schedules.values():
+            if setting.reader:
+                setting.reader.read(self._clock, self.n_envs, again=True)
+        return self._methods() == loop.methods and loop.policy.is_current() and not self._loop_is_outdated()
+
+    def _methods(self) -> list[Any]:
+        return [getattr(self, name, None) for name in (*self._honoured_methods, *self._refused_methods)]
+
+    def _overrides(self, name: str) -> bool:
+        """Whether a user has defined this method, or one such as "policy._predict", on a class or on the object."""
+        owner, _, name = name.rpartition(".")
+        method = getattr(getattr(self, owner) if owner else self, name, None)
+        return method is not None and package_of(method) not in ("rl_agents", "stable_baselines3")
+
+    def _follow_environments(self, will_simulate: bool = False, between_calls: bool = False) -> None:
+        """Go on from wherever the environments now stand."""
+        environments = self._open()
+        if not environments.serve(self.env, will_simulate):
+            environments = self._open_environments()
+        positions, observations = environments.positions, self._last_obs
+        for env, old, new in self._bookmark.moves(positions) if observations is not None else ():
+            if new.total_steps != old.total_steps or (
+                new.state != old.state and positions.is_over(env, new.state)
+            ):
+                observations = None  # someone has played episodes, as evaluating on these environments does
+                break
+            if between_calls or new.episode_length != old.episode_length:
+                self._bookmark.restart_totals(environments, env)
+                self._forget_episodes()
+            observations = positions.observations_after_move(observations, env, old.state, new.state)
+        if observations is None:
             self._abandon_episodes()
+            observations = environments.env.reset()
+        self._last_obs = observations
+        stepper, is_news = environments.stepper, not self._bookmark.shows(observations)
+        if stepper.go_to(observations, is_news):
+            self._forget_choices()
+        self._bookmark.mark(environments, observations)
 
     def _abandon_episodes(self) -> None:
         self._last_obs, self._bookmark = None, Bookmark()
+        if self._environments:
+            self._bookmark.open(self._environments.world)
         self._forget_episodes()
 
-    def _start_world(self, runner: Environments) -> None:
-        if self._last_obs is None:
-            self._last_obs = runner.env.reset()  # type: ignore[assignment]
-        runner.world.clock[:] = self._clock()
-        runner.stepper.start_at(self._last_obs)
-        self._bookmark.open(runner)
+    def _open_environments(self) -> Environments:
+        assert self.env is not None
+        self._close_environments()
+        self._environments = Environments(self.env, self._interface, self._legal, self._clock)
+        self._bookmark.open(self._environments.world)
+        return self._environments
 
-    def _restart_runner(self) -> Environments:
-        runner = self._new_runner()
-        self._resume_or_restart(runner, reset=False)
-        self._start_world(runner)
-        return runner
+    def _open(self) -> Environments:
+        assert self._environments is not None
+        return self._environments
 
-    def _run(self, runner: Environments, cadence: Callbacks, log_timer: LogTimer, last_episode: int) -> None:
-        try:
-            driver = Driver(self, runner, cadence)
-            self._report_path(runner, cadence)
-            self._warn_if_rate_has_run_out()
-            driver.run(log_timer, last_episode)
-        except BaseException as error:
-            # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
-            clock = (self._runner or runner).clock
-            self.num_timesteps, self._episode_num = clock[STEPS], clock[EPISODES]
-            self._abandon_episodes()
-            cadence.close_progress_bars()
-            if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
-                raise error.__cause__ from None  # environments and callbacks are called from generators
-            raise
+    def _close_environments(self) -> None:
+        if self._environments is not None:
+            self._environments.close()
+        self._environments = self._loop = None
 
-    def _warn_if_rate_has_run_out(self) -> None:
-        curve = self._curves.latest("learning_rate")
-        if self.num_timesteps and curve and curve.start > 0 and curve.at(self._clock()) == 0:
-            warnings.warn(
-                "The learning rate's schedule has reached 0, so going on learns nothing. "
-                "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",
-                stacklevel=4,
-            )
+    # Counters and schedules. Loops keep the clock, so that users' code always finds these up to date.
+
+    @property
+    def num_timesteps(self) -> int:
+        return self._clock.item(STEPS)
+
+    @num_timesteps.setter
+    def num_timesteps(self, count: int) -> None:
+        self._clock[STEPS] = whole_number("num_timesteps", count, low=0)
+
+    @property
+    def _episode_num(self) -> int:
+        return self._clock.item(EPISODES)
+
+    @_episode_num.setter
+    def _episode_num(self, count: int) -> None:
+        self._clock[EPISODES] = whole_number("episodes", count, low=0)
 
     @property
     def _current_progress_remaining(self) -> float:
@@ -214,14 +459,79 @@ class Agent(SafeSaving, Predictor):
     def _current_progress_remaining(self, _: float) -> None:
         """SB3 keeps this up to date. Ours follows from the steps taken."""
 
-    def _report_path(self, runner: Environments, cadence: Callbacks) -> None:
-        why_real = runner.why_real
-        if cadence.every_step and not why_real:
-            why_real = (
-                f"The callback {cadence.every_step[0]} has no steps_until_due(), so it sees every step."
+    def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
+        """The curve of a setting. It is remembered, because reading a function takes a while."""
+        setting = self._schedules.get(name)
+        if not (setting and setting.schedule is schedule and setting.run == self._run_length):
+            setting = self._schedules[name] = Setting.new(name, schedule, self._run_length, high)
+        if setting.reader:
+            setting.reader.read(self._clock, self.n_envs, again=True)
+        return setting.curve
+
+    def _read_schedules(self, loop: Loop) -> tuple[int, int]:
+        """Read users' functions for the next step, and say how many vector steps and episodes that covers."""
+        steps = episodes = NEVER
+        for setting in loop.schedules.values():
+            if setting.reader:
+                setting.reader.read(self._clock, self.n_envs, again=False)
+                steps, episodes = map(
+                    min, (steps, episodes), setting.reader.covered(self._clock, self.n_envs)
+                )
+        return steps, episodes
+
+    def _rate_setting(self) -> Any:
+        """SB3's programs assign `learning_rate` or `lr_schedule`."""
+        return (
+            self.lr_schedule
+            if self._overrides("lr_schedule") or "lr_schedule" in vars(self)
+            else self.learning_rate
+        )
+
+    def _rate_curve(self) -> Curve:
+        return self._curve("learning_rate", self._rate_setting())
+
+    def lr_schedule(self, progress_remaining: float) -> float:
+        """For code that trains with torch. Our own schedules go by the steps taken."""
+        if callable(self.learning_rate):
+            return float(self.learning_rate(progress_remaining))
+        return float(self._rate_curve().at(self._clock))
+
+    def _setup_lr_schedule(self) -> None:
+        vars(self).pop("lr_schedule", None)
+
+    def _warn_if_rate_has_run_out(self) -> None:
+        rate = self._schedules.get("learning_rate")
+        if self.num_timesteps and rate and rate.curve.start > 0 and rate.curve.at(self._clock) == 0:
+            warnings.warn(
+                "The learning rate's schedule has reached 0, so going on learns nothing. "
+                "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",
+                stacklevel=4,
             )
+
+    # Logging
+
+    def _log_timer(self, interval: LogInterval, vector_steps: int, episodes: int) -> LogTimer:
+        return LogTimer.of(interval, vector_steps, episodes)
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if self._custom_logger or self.verbose or self.tensorboard_log:
+            return super()._setup_learn(*args, **kwargs)
+        self.set_logger(silent_logger())
+        try:
+            return super()._setup_learn(*args, **kwargs)
+        finally:
+            self._custom_logger = False
+
+    def _report_path(self, callbacks: Callbacks) -> None:
         if not self.verbose:
             return
+        why_real = self._open().why_real
+        if callbacks.every_step and not why_real:
+            why_real = (
+                f"The callback {callbacks.every_step[0]} has no steps_until_due(), so it sees every step."
+            )
+        if overridden := [*filter(self._overrides, self._honoured_methods)]:
+            why_real = why_real or f"Python leads each step, since {overridden[0]} is overridden."
         if self._why_uncompiled:
             print(f"Running the loop as plain Python. {self._why_uncompiled}")
         if why_real:
@@ -231,20 +541,7 @@ class Agent(SafeSaving, Predictor):
             print(f"Running the {loop} on the environment's table, since nothing can change its behaviour.")
 
     def dump_logs(self) -> None:
-        record = self.logger.record
-        seconds = max(time.time_ns() - self.start_time, 1) / 1e9
-        if self.ep_info_buffer:
-            for key, name in ("r", "ep_rew_mean"), ("l", "ep_len_mean"):
-                record(
-                    f"rollout/{name}",
-                    sum(info[key] for info in self.ep_info_buffer) / len(self.ep_info_buffer),
-                )
-        if self.ep_success_buffer:
-            record("rollout/success_rate", np.mean(self.ep_success_buffer))
-        record("time/episodes", self._episode_num, exclude="tensorboard")
-        record("time/fps", int((self.num_timesteps - self._num_timesteps_at_start) / seconds))
-        record("time/time_elapsed", int(seconds), exclude="tensorboard")
-        record("time/total_timesteps", self.num_timesteps, exclude="tensorboard")
+        record_progress(self, self._episode_num, self._num_timesteps_at_start)
         self._record_training()
         self.logger.dump(step=self.num_timesteps)
 
@@ -265,12 +562,11 @@ class Agent(SafeSaving, Predictor):
             "recent_episodes": [[float(info["r"]), int(info["l"])] for info in self.ep_info_buffer or ()],
             "legal": self._legal.table,
             "normalization": statistics_of(normalizer) if normalizer else self._normalization,
-        } | self._bookmark.saved(self.env, self._runner)
+        } | self._bookmark.saved(self.env, self._environments)
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         """With `resume`, the unfinished episodes in `progress` go on. Its arrays are not to be trusted."""
-        self.num_timesteps = whole_number("num_timesteps", progress["num_timesteps"], low=0)
-        self._episode_num = whole_number("episodes", progress["episodes"], low=0)
+        self.num_timesteps, self._episode_num = progress["num_timesteps"], progress["episodes"]
         self._n_updates = whole_number("n_updates", progress["n_updates"], low=0)
         self._run_length = RunLength(*(max(1.0, float(count)) for count in progress["run_length"]))
         for generator, state in zip(self._generators(), progress["generators"], strict=True):

@@ -6,13 +6,15 @@ All that we assume about the insides of SB3's and the Zoo's callbacks is here.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common import callbacks as stock
 from stable_baselines3.common.callbacks import BaseCallback
 
+from rl_agents.sources import package_of
 from rl_agents.stepping.world import NEVER, NO_EPISODES, Episodes
 
 _ROLLOUT_HOOKS = "on_rollout_start", "_on_rollout_start", "on_rollout_end", "_on_rollout_end"
+_STEP_HOOKS = "on_step", "_on_step", "update_locals", "update_child_locals"
+_STOCK_PACKAGES = "stable_baselines3", "rl_zoo3"
 
 
 def _every(attribute: str) -> Callable[[Any], int]:
@@ -30,31 +32,39 @@ def _until_trigger(callback: Any) -> int:
     return max(1, int(-(-timesteps // callback.model.n_envs)))
 
 
-# By exact class, since a subclass may do anything; by name, so that the Zoo need not be imported.
-_STEPS_UNTIL_DUE: dict[str, Callable[[Any], int]] = {
-    f"{stock.__name__}.CheckpointCallback": _every("save_freq"),
-    f"{stock.__name__}.EvalCallback": _every("eval_freq"),
-    f"{stock.__name__}.EveryNTimesteps": _until_trigger,
-    f"{stock.__name__}.LogEveryNTimesteps": _until_trigger,
-    f"{stock.__name__}.EventCallback": lambda _: NEVER,
-    f"{stock.__name__}.ProgressBarCallback": lambda _: NEVER,
-    f"{stock.__name__}.StopTrainingOnMaxEpisodes": lambda _: NEVER,
-    "rl_zoo3.callbacks.SaveVecNormalizeCallback": _every("save_freq"),
-    "rl_zoo3.callbacks.TrialEvalCallback": _every("eval_freq"),
+def _episodes_to_spare(limit: Any) -> int:
+    """How many episodes may end before one more vector step could reach the limit."""
+    return limit._total_max_episodes - limit.n_episodes - limit.model.n_envs
+
+
+# By the class's name, so that the Zoo need not be imported.
+_STOCK_TIMERS: dict[str, Callable[[Any], int]] = {
+    "CheckpointCallback": _every("save_freq"),
+    "ConvertCallback": lambda callback: NEVER if callback.callback is None else 1,
+    "EvalCallback": _every("eval_freq"),
+    "EventCallback": lambda _: NEVER,
+    "EveryNTimesteps": _until_trigger,
+    "LogEveryNTimesteps": _until_trigger,
+    "ProgressBarCallback": lambda _: NEVER,
+    "SaveVecNormalizeCallback": _every("save_freq"),
+    "StopTrainingOnMaxEpisodes": lambda limit: NEVER if _episodes_to_spare(limit) > 0 else 1,
+    "TrialEvalCallback": _every("eval_freq"),
 }
 
 
-def _timer(callback: BaseCallback) -> Callable[[Any], int] | None:
-    """The function that says in how many vector steps `callback` is due, if we know one."""
-    cls = type(callback)
-    for ancestor in cls.__mro__:
-        if "steps_until_due" in vars(ancestor):
-            return lambda callback: max(1, int(min(callback.steps_until_due(), NEVER)))
-        if "_on_step" in vars(ancestor):  # newer than any promise further up
+def _is_stock(callback: BaseCallback) -> bool:
+    """A subclass, or a replaced method, may do anything."""
+    code = type(callback), *(getattr(callback, name) for name in _STEP_HOOKS)
+    return all(package_of(each) in _STOCK_PACKAGES for each in code)
+
+
+def _says_when_due(callback: BaseCallback) -> bool:
+    for owner in callback, *type(callback).__mro__:
+        if "steps_until_due" in vars(owner):
+            return True
+        if "_on_step" in vars(owner) or "on_step" in vars(owner):  # newer than any promise further up
             break
-    if cls is stock.ConvertCallback and callback.callback is None:  # type: ignore[attr-defined]
-        return lambda _: NEVER
-    return _STEPS_UNTIL_DUE.get(f"{cls.__module__}.{cls.__qualname__}")
+    return False
 
 
 def _overrides(callback: BaseCallback, *methods: str) -> bool:
@@ -68,75 +78,93 @@ class Callbacks:
 
     def __init__(self, root: BaseCallback) -> None:
         self._root, self._in_rollout = root, False
-        self.locals = root.locals  # SB3 hands this one dictionary to all the callbacks
-        self._lists: list[BaseCallback] = []
-        self._callbacks: list[Any] = []
-        self._collect(root)
-        timers = [_timer(callback) for callback in self._callbacks]
-        pairs = list(zip(self._callbacks, timers, strict=True))
-        self.every_step = [type(callback).__name__ for callback, timer in pairs if not timer]
-        self._waits = [timer(callback) if timer else 1 for callback, timer in pairs]
-        self._queue = [
-            (index, callback, timer, _overrides(callback, "update_locals", "update_child_locals"))
-            for index, (callback, timer) in enumerate(pairs)
+        self._waits: dict[int, int] = {}  # by the `id` of each callback that says when it is due
+        self._list()
+
+    def _list(self) -> None:
+        self._lists: list[tuple[Any, list[BaseCallback]]] = []
+        self._members: list[Any] = []
+        self._collect(self._root)
+        members = self._members
+        self._waits = {id(c): self._waits.get(id(c)) or _wait(c) for c in members if _says_when_due(c)}
+        self._stock = [c for c in members if type(c).__name__ in _STOCK_TIMERS and _is_stock(c)]
+        self._bars = [c for c in self._stock if type(c) is stock.ProgressBarCallback]
+        self._limits = [c for c in self._stock if type(c) is stock.StopTrainingOnMaxEpisodes]
+        self._episode_listeners = [c for c in members if hasattr(c, "on_episodes")]
+        self._update_listeners = [c for c in members if hasattr(c, "on_update")]
+        self.has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in members)
+        self.every_step = [
+            type(c).__name__ for c in members if id(c) not in self._waits and not self._rests(c)
         ]
-        self._bars = [c for c in self._callbacks if type(c) is stock.ProgressBarCallback]
-        self._episode_limits = [c for c in self._callbacks if type(c) is stock.StopTrainingOnMaxEpisodes]
-        self.has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in self._callbacks)
-        self._listeners = [c for c in self._callbacks if hasattr(c, "on_episodes")]
+
+    def _rests(self, callback: Any) -> bool:
+        is_function = type(callback) is stock.ConvertCallback and callback.callback is not None
+        return callback in self._stock and not is_function
 
     def _collect(self, callback: BaseCallback) -> None:
-        if type(callback) is stock.CallbackList:
-            self._lists.append(callback)
+        if type(callback) is stock.CallbackList and _is_stock(callback):
+            self._lists.append((callback, [*callback.callbacks]))
             for child in callback.callbacks:
                 self._collect(child)
         else:
-            self._callbacks.append(callback)
+            self._members.append(callback)
 
     def steps_until_due(self) -> int:
-        return min(self._waits, default=NEVER)
+        if any(owner.callbacks != children for owner, children in self._lists):
+            self._list()
+        if self.every_step:
+            return 1
+        waits = (_STOCK_TIMERS[type(callback).__name__](callback) for callback in self._stock)
+        return min((*self._waits.values(), *waits), default=NEVER)
 
     def episodes_until_due(self) -> int:
-        return min(
-            (max(1, c._total_max_episodes - c.n_episodes) for c in self._episode_limits), default=NEVER
-        )
+        return min(map(_episodes_to_spare, self._limits), default=NEVER)
 
-    def advance(self, vector_steps: int, episodes: Episodes) -> bool:
-        """Account for a stretch of steps, call who is due, and say whether training goes on."""
-        go_on = True
-        if self._bars or self._lists:
-            for bar in self._bars:
-                bar.pbar.update(vector_steps * bar.model.n_envs)
-            for callback in self._lists:
-                _credit(callback, vector_steps)
-        if episodes is not NO_EPISODES:
-            for listener in self._listeners:
-                listener.on_episodes(episodes)
-        for index, callback, timer, keeps_own_locals in self._queue:
-            if timer:
-                self._waits[index] -= vector_steps
-                due = self._waits[index] <= 0
-                _credit(callback, vector_steps - due)
-                if not due:
-                    continue
-            if keeps_own_locals or callback.locals is not self.locals:
-                callback.update_locals(self.locals)
+    def update_listeners(self) -> list[Any]:
+        """The callbacks that want to hear of the next step's updates, through `on_update`."""
+        return [callback for callback in self._update_listeners if self._waits.get(id(callback), 1) == 1]
+
+    def skip(self, vector_steps: int, episodes: Episodes) -> None:
+        """Account for a stretch of steps on which no callback was due."""
+        self._tell_of(episodes)
+        for callback in *self._members, *(owner for owner, _ in self._lists):
+            _credit(callback, vector_steps)
+        self._waits = {key: wait - vector_steps for key, wait in self._waits.items()}
+        for bar in self._bars:
+            bar.pbar.update(vector_steps * bar.model.n_envs)
+        for limit in self._limits:
+            limit.n_episodes += len(episodes.returns)
+
+    def on_step(self, names: dict[str, Any], episodes: Episodes) -> bool:
+        """Call those that are due, with `names` in their `locals`, and say whether training goes on."""
+        self._tell_of(episodes)
+        self._root.update_locals(names)
+        for owner, _ in self._lists:
+            _credit(owner, 1)
+        go_on, waits = True, self._waits
+        for callback in self._members:
+            key = id(callback)
+            if waits.get(key, 1) > 1:
+                waits[key] -= 1
+                _credit(callback, 1)
+                continue
             go_on = callback.on_step() and go_on
-            if timer:
-                self._waits[index] = timer(callback)
-        if not self._episode_limits:
-            return go_on
-        for limit in self._episode_limits:
-            # It sums `dones`, in a dictionary that the others must not share.
-            limit.locals = {**limit.locals, "dones": np.array(len(episodes.returns))}
-            limit.n_calls -= 1
-            go_on = limit.on_step() and go_on
+            if key in waits:
+                waits[key] = _wait(callback)
         return go_on
 
-    def begin_rollout(self) -> None:
-        if self.has_rollout_hooks and not self._in_rollout:
-            self._in_rollout = True
-            self._root.on_rollout_start()
+    def _tell_of(self, episodes: Episodes) -> None:
+        if episodes is not NO_EPISODES:
+            for listener in self._episode_listeners:
+                listener.on_episodes(episodes)
+
+    def begin_rollout(self) -> bool:
+        """Say whether a callback heard of it."""
+        if self._in_rollout or not self.has_rollout_hooks:
+            return False
+        self._in_rollout = True
+        self._root.on_rollout_start()
+        return True
 
     def end_rollout(self) -> None:
         if self._in_rollout:
@@ -146,6 +174,10 @@ class Callbacks:
     def close_progress_bars(self) -> None:
         for bar in self._bars:
             bar.pbar.close()
+
+
+def _wait(callback: Any) -> int:
+    return max(1, int(min(callback.steps_until_due(), NEVER)))
 
 
 def _credit(callback: BaseCallback, vector_steps: int) -> None:

@@ -79,7 +79,9 @@ class Predictor(BaseAlgorithm):
             support_multi_env=True,
             seed=None if seed is None else whole_number("seed", seed, 0, 2**32 - 1),
         )
-        self._generator, self._predict_generator = np.random.default_rng(), np.random.default_rng()
+        # Without a seed they follow NumPy's global generator, as SB3's exploration does.
+        entropy = np.random.randint(2**32, size=4, dtype=np.uint32)  # noqa: NPY002
+        self._generator, self._predict_generator = np.random.default_rng(entropy).spawn(2)
         if _init_setup_model:
             self._setup_model()
 

@@ -80,7 +80,7 @@ def test_updates_equal_a2c_s_on_the_same_actions(env_id, settings):
     ours, theirs = (cls("MlpPolicy", env(), seed=0, **settings) for cls in (ActorCritic, A2C))
     theirs.set_parameters(ours.get_parameters())
     before, actions, steps = weights(ours), [], 2 * theirs.n_steps * 4
-    ours.learn(steps, lambda *_: actions.append(ours._runner.world.action.copy()) or True)
+    ours.learn(steps, lambda *_: actions.append(ours._environments.world.action.copy()) or True)
     replay = iter(actions)
 
     def act_alike(observations):
