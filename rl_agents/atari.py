@@ -10,7 +10,7 @@ from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack
 
-from rl_agents.checks import whole_number
+from rl_envs.checks import whole_number
 
 try:
     import ale_py

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.checks import number
 from rl_agents.compiling import jitable_methods
-from rl_agents.compiling.dependencies import UNSEEN, dependencies
-from rl_agents.stepping.world import EPISODES, NEVER, STEPS
+from rl_agents.stepping.world import EPISODES, STEPS
+from rl_envs.checks import number
 
 # An SB3 callable is read at the start of each of this many equal parts of the run, and at its end.
 CALLABLE_GRID = 1000
@@ -106,12 +105,12 @@ class Curve(NamedTuple):
 
 def check_schedule(name: str, schedule: Any, high: float = math.inf) -> None:
     """Refuse a bad schedule, as far as that shows without calling the user's code."""
-    if not _is_function(schedule):
-        _make_curve(name, schedule, RunLength(), high)
+    if not is_function(schedule):
+        make_curve(name, schedule, RunLength(), high)
 
 
-def _make_curve(name: str, schedule: Any, run: RunLength, high: float = math.inf) -> Curve:
-    """The curve of the setting `name`, whose values must lie between 0 and `high`."""
+def make_curve(name: str, schedule: Any, run: RunLength, high: float = math.inf) -> Curve:
+    """The curve of a number or a ramp for the setting `name`, whose values must lie between 0 and `high`."""
     if isinstance(schedule, PerVisit):
         raise ValueError(f"{name} cannot be {schedule} here: only a table's learning rate counts visits")
     if isinstance(schedule, _Ramp):
@@ -128,78 +127,5 @@ def constant(value: float) -> Curve:
     return Curve(0.0, 0.0, samples=np.array([value]))
 
 
-def _is_function(schedule: Any) -> bool:
+def is_function(schedule: Any) -> bool:
     return callable(schedule) and not isinstance(schedule, type)
-
-
-class _Reader:
-    """Fills in the curve of a user's function: at once if nothing else decides its values, or as the run goes."""
-
-    def __init__(self, name: str, function: Callable[[float], Any], run: RunLength, high: float) -> None:
-        self._name, self._function, self._high = name, function, high
-        self._dependencies, self._last_read = dependencies(function), -1
-        samples = np.zeros(CALLABLE_GRID + 1)
-        self.curve = Curve(0.0, 0.0, 1 / run.steps, 1 / run.episodes, 0.0, samples)
-        if UNSEEN not in self._dependencies:
-            self._fill(0, CALLABLE_GRID)
-            self.curve, self._last_read = self.curve._replace(start=float(samples[0])), NEVER
-
-    def read(self, clock: np.ndarray, n_envs: int, again: bool) -> None:
-        """Cover the next vector step. `again` says that what was read before may have changed."""
-        if again and self._last_read == NEVER and dependencies(self._function) != self._dependencies:
-            self._last_read = -1
-        if self._last_read != NEVER:
-            steps, episodes = clock.item(STEPS), clock.item(EPISODES)
-            first, last = (
-                int(self.curve.progress(steps + n, episodes + n) * CALLABLE_GRID) for n in (0, n_envs)
-            )
-            if again or last > self._last_read:
-                self._fill(first if again else max(first, self._last_read + 1), last)
-                self._last_read = last
-
-    def covered(self, clock: np.ndarray, n_envs: int) -> tuple[int, int]:
-        """So many more vector steps and episodes need no new reading."""
-        progress, curve = (self._last_read + 1) / CALLABLE_GRID, self.curve
-        steps, episodes = (
-            int(min(progress / speed, NEVER)) if speed else NEVER
-            for speed in (curve.progress_per_step, curve.progress_per_episode)
-        )
-        steps_left, episodes_left = steps - clock.item(STEPS) - 1, episodes - clock.item(EPISODES) - n_envs
-        return max(1, steps_left // n_envs), max(1, episodes_left)
-
-    def _fill(self, first: int, last: int) -> None:
-        parts = range(min(first, CALLABLE_GRID), min(last, CALLABLE_GRID) + 1)
-        values = [self._function(1 - part / CALLABLE_GRID) for part in parts]
-        try:
-            samples = np.array(values, float).reshape(len(values))
-        except (TypeError, ValueError, OverflowError):
-            raise TypeError(f"Each value of {self._name} must be one number, not {values[0]!r}") from None
-        for extreme in samples.min(), samples.max():
-            number(f"Each value of {self._name}", float(extreme), 0, self._high)
-        self.curve.samples[parts.start : parts.stop] = samples
-
-
-class Setting(NamedTuple):
-    """A schedule as the user gave it, and as loops read it."""
-
-    schedule: Any
-    run: RunLength
-    high: float
-    curve: Curve
-    reader: _Reader | None
-
-    @classmethod
-    def new(cls, name: str, schedule: Any, run: RunLength, high: float) -> "Setting":
-        reader = _Reader(name, schedule, run, high) if _is_function(schedule) else None
-        return cls(
-            schedule, run, high, reader.curve if reader else _make_curve(name, schedule, run, high), reader
-        )
-
-    def can_become(self, value: Any) -> bool:
-        """Whether overwriting the curve's one value is all that it takes."""
-        return (
-            len(self.curve.samples) == 1
-            and isinstance(value, float)
-            and 0 <= value <= self.high
-            and value < math.inf
-        )

@@ -56,6 +56,11 @@ def flag(name: str, value: Any) -> bool:
     return bool(of_type(name, value, int | np.bool_, "True or False"))
 
 
+def flags(owner: Any, *names: str) -> None:
+    for name in names:
+        flag(name, getattr(owner, name))
+
+
 def reals(name: str, values: Any) -> NDArray[np.float64]:
     try:
         array = np.asarray(values)

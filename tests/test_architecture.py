@@ -11,7 +11,8 @@ ROOT = Path(__file__).parents[1]
 
 # Each part may import only parts of earlier layers.
 LAYERS = [
-    {"checks", "compiling", "display", "files", "intervals"},
+    {"sources"},
+    {"compiling", "display", "files", "intervals"},
     {"planning", "networks", "stepping"},
     {"schedules", "atari", "grading"},
     {"acting", "saving"},

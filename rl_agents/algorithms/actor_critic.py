@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import torch
 
 from rl_agents.algorithms.td import TD
-from rl_agents.checks import flags, number, one_of, whole_number
 from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.rollout.steps import Trajectory
 from rl_agents.schedules import Schedule
 from rl_agents.stepping.spaces import Numbering
+from rl_envs.checks import flags, number, one_of, whole_number
 
 MAX_ROLLOUT_STEPS = 1_000_000
 

@@ -6,11 +6,11 @@ from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.algorithms.q_learning import QLearning
 from rl_agents.approximators.table import TabularPolicy
-from rl_agents.checks import whole_number
 from rl_agents.compiling import jitable_methods, notice_ctrl_c, uniform
 from rl_agents.online.backups import OneStep
 from rl_agents.online.learned_model import LearnedModel
 from rl_agents.online.loop import UNDECIDED, Choice, Learner, Step
+from rl_envs.checks import whole_number
 
 MAX_PLANNING_STEPS = 1_000_000
 

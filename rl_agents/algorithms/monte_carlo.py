@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rl_agents.checks import flags
 from rl_agents.online.evaluating import EvaluatingAgent
 from rl_agents.online.window import EveryVisit, FirstVisit, Window
 from rl_agents.schedules import PerVisit
 from rl_agents.stepping.world import NEVER
+from rl_envs.checks import flags
 
 
 class MonteCarlo(EvaluatingAgent):

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.checks import flags
 from rl_agents.compiling import jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.rollout.steps import Trajectory
 from rl_agents.schedules import Schedule
 from rl_agents.stepping.world import NEVER
+from rl_envs.checks import flags
 
 
 @jitable_methods

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_agents.checks import number
 from rl_agents.online.evaluating import EvaluatingAgent
+from rl_envs.checks import number
 
 
 class TD(EvaluatingAgent):

@@ -6,9 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from rl_agents.checks import whole_number
 from rl_agents.compiling import cached_njit
 from rl_agents.stepping.spaces import Numbering
+from rl_envs.checks import whole_number
 
 # Some environments say "unbounded" with the largest float32.
 _UNBOUNDED = 1e30

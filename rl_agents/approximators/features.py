@@ -15,10 +15,9 @@ from numpy.typing import ArrayLike
 from rl_agents.approximators.bases import bumps, waves
 from rl_agents.approximators.coordinates import Coordinates
 from rl_agents.approximators.policy import MAX_WEIGHTS
-from rl_agents.checks import number, whole_number
 from rl_agents.saving.settings import storable
 from rl_agents.stepping.spaces import Numbering, has_box, unstack
-from rl_envs.options import reals
+from rl_envs.checks import number, reals, whole_number
 
 MAX_DENSE_FEATURES = 2**20
 

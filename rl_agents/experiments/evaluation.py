@@ -12,11 +12,11 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from rl_agents.checks import number, whole_number
 from rl_agents.experiments.environments import EnvLike
 from rl_agents.experiments.models import ModelPath, env_for, load_model
 from rl_agents.experiments.scoring import EVALUATION_SEED, Examiner, Score
 from rl_agents.experiments.writing import write_csv
+from rl_envs.checks import number, whole_number
 
 _COLUMNS = [
     "file",

@@ -10,7 +10,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.checks import whole_number
 from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.names import UnknownNameError, find_name
@@ -18,6 +17,7 @@ from rl_agents.experiments.notation import write_call
 from rl_agents.schedules import Exponential, Linear, PerVisit
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
+from rl_envs.checks import whole_number
 
 DEFAULT_STEPS = 100_000
 MAX_ENVS = 4096

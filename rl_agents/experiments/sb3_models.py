@@ -11,12 +11,12 @@ import stable_baselines3
 from gymnasium import spaces
 from stable_baselines3.common.save_util import data_to_json
 
-from rl_agents.checks import number, whole_number
 from rl_agents.saving import ModelFileError
 from rl_agents.saving.archive import read_archive
 from rl_agents.saving.budget import no_larger_than
 from rl_agents.saving.settings import stock_class
 from rl_agents.saving.zipped import blaming
+from rl_envs.checks import number, whole_number
 
 _POLICIES = {
     "ActorCriticPolicy": "MlpPolicy",

@@ -10,11 +10,11 @@ import numpy as np
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from rl_agents import intervals
-from rl_agents.checks import whole_number
 from rl_agents.experiments.environments import EnvMaker, time_limit_of
 from rl_agents.grading import Grade, Grader
 from rl_agents.planning import ConvergenceError, UnboundedValueError
 from rl_envs import NoTableError
+from rl_envs.checks import whole_number
 
 # So that playing ends where the environment has no time limit.
 LONGEST_EPISODE = 10_000

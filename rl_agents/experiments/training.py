@@ -9,7 +9,6 @@ from typing import Any
 from stable_baselines3.common.callbacks import BaseCallback
 from tqdm.auto import tqdm
 
-from rl_agents.checks import whole_number
 from rl_agents.experiments.comparison.dependencies import Dependencies
 from rl_agents.experiments.comparison.fingerprint import is_users
 from rl_agents.experiments.environments import EnvLike, EnvMaker
@@ -19,6 +18,7 @@ from rl_agents.experiments.recipe import Budget, Recipe, episodes_of
 from rl_agents.experiments.run_files import RunFiles
 from rl_agents.experiments.writing import locked
 from rl_agents.stepping.world import NEVER
+from rl_envs.checks import whole_number
 
 SECONDS_BETWEEN_SAVES = 60.0
 

@@ -10,12 +10,12 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from rl_agents.checks import number, whole_number
 from rl_agents.experiments.environments import EnvLike
 from rl_agents.experiments.models import env_for, load_model
 from rl_agents.experiments.writing import claimed
 from rl_agents.files import replacing
 from rl_agents.planning import solve
+from rl_envs.checks import number, whole_number
 from rl_envs.inspection import inspect_env
 
 # A GIF is put together in memory, at one byte for each pixel.

@@ -17,7 +17,6 @@ from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.policy import ValuePolicy
 from rl_agents.approximators.table import TabularPolicy
-from rl_agents.checks import number, one_of, whole_number
 from rl_agents.compiling import CompileError, bind, stream_of
 from rl_agents.compiling.buffers import require_below
 from rl_agents.online.backups import OneStep, Traced
@@ -31,6 +30,7 @@ from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.spaces import Numbering
 from rl_agents.stepping.world import NEVER, View, World
 from rl_agents.training.agent import Agent
+from rl_envs.checks import number, one_of, whole_number
 
 DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 

@@ -8,7 +8,6 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 
 from rl_agents.acting.predicting import masked
 from rl_agents.approximators.rows import RowEncoder
-from rl_agents.checks import number, of_type
 from rl_agents.networks.evaluator import rows_per_piece
 from rl_agents.replay.dueling import make_dueling
 from rl_agents.replay.q_networks import QNetworks
@@ -16,6 +15,7 @@ from rl_agents.saving import MissingCode
 from rl_agents.schedules import Linear, Schedule
 from rl_agents.stepping.world import View
 from rl_agents.training.agent import Agent
+from rl_envs.checks import number, of_type
 
 
 class QAgent(Agent):

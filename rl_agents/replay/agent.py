@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from stable_baselines3.common.type_aliases import MaybeCallback, TrainFreq, TrainFrequencyUnit
 
-from rl_agents.checks import flags, number, one_of, whole_number
 from rl_agents.compiling import bind, stream_of
 from rl_agents.replay import sb3_files
 from rl_agents.replay.acting import QAgent
@@ -21,6 +20,7 @@ from rl_agents.replay.storing import StoringAgent
 from rl_agents.schedules import Schedule, check_schedule
 from rl_agents.stepping.world import NEVER, TRAIN, World
 from rl_agents.training.logs import LogInterval
+from rl_envs.checks import flags, number, one_of, whole_number
 
 MAX_BATCH_SIZE = 2**16
 

@@ -11,7 +11,6 @@ from gymnasium import spaces
 from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
-from rl_agents.checks import number, whole_number
 from rl_agents.compiling import stream_of
 from rl_agents.networks import Rows
 from rl_agents.networks.rows import each_part
@@ -19,6 +18,7 @@ from rl_agents.replay import memory
 from rl_agents.replay.frames import BLANK, N_TOUCHED, new_frames
 from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Reading, Step
 from rl_agents.replay.priorities import new_tree
+from rl_envs.checks import number, whole_number
 
 MAX_TRANSITIONS = 2**30
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from rl_agents.checks import one_of
 from rl_agents.schedules import Linear
+from rl_envs.checks import one_of
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     # Mnih et al. (2015). Their loss is a sum over the batch and ours a mean, so epsilon is divided by 32².

@@ -9,13 +9,13 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv, VecFrameStack, unwrap_vec_wrapper
 from stable_baselines3.her import HerReplayBuffer
 
-from rl_agents.checks import number, of_type
 from rl_agents.replay import files
 from rl_agents.replay.buffer import ReplayBuffer
 from rl_agents.saving import File
 from rl_agents.saving.settings import MissingCode, require_code, storable_class
 from rl_agents.stepping.masks import has_masks
 from rl_agents.training.agent import Agent
+from rl_envs.checks import number, of_type
 
 # Ours gives the same samples as these, in less time and memory.
 _REPLACED_BUFFERS = sb3_buffers.ReplayBuffer, sb3_buffers.DictReplayBuffer, sb3_buffers.NStepReplayBuffer

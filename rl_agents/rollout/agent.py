@@ -11,7 +11,6 @@ from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.acting import predicting
 from rl_agents.acting.exploration import Exploration
-from rl_agents.checks import flags, number
 from rl_agents.compiling import bind, stream_of
 from rl_agents.compiling.buffers import require_below
 from rl_agents.networks.sharing import array_of
@@ -24,6 +23,7 @@ from rl_agents.stepping.encoding import Encoder, action_coder
 from rl_agents.stepping.spaces import Numbering
 from rl_agents.stepping.world import NEVER, View, World
 from rl_agents.training.agent import Agent
+from rl_envs.checks import flags, number
 
 
 class RolloutAgent(Agent):

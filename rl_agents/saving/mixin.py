@@ -13,13 +13,13 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
 
-from rl_agents.checks import whole_number
 from rl_agents.saving import attributes
 from rl_agents.saving.archive import Archive, read_archive, write_archive
 from rl_agents.saving.budget import no_larger_than
 from rl_agents.saving.settings import decode, encode, require_code
 from rl_agents.saving.wrappers import Wrappers, wrappers_of
 from rl_agents.saving.zipped import File, ModelFileError, blaming, name_of
+from rl_envs.checks import whole_number
 
 MAX_ENVS = 2**16
 

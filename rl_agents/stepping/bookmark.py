@@ -36,7 +36,7 @@ class Bookmark:
     def shows(self, observations: Any) -> bool:
         return self._shown is None or self._shown == as_bytes(observations)
 
-    def moves(self, positions: Positions) -> list[tuple[int, Position, Position]]:
+    def _moves(self, positions: Positions) -> list[tuple[int, Position, Position]]:
         """Each environment that someone else has moved since the mark, from where and to where."""
         now = positions.read()
         if self._positions is None or now == self._positions:
@@ -45,10 +45,20 @@ class Bookmark:
         marked = self._positions if len(self._positions) == len(now) else [unknown] * len(now)
         return [(env, old, new) for env, (old, new) in enumerate(zip(marked, now, strict=True)) if old != new]
 
-    def restart_totals(self, environments: Environments, env: int) -> None:
-        environments.world.episode_return[env] = environments.world.episode_length[env] = 0
-        for monitor in environments.positions.monitors[env]:
-            set_running_episode(monitor, 0.0, 0)
+    def follow(self, environments: Environments, observations: Any, between_calls: bool) -> tuple[Any, bool]:
+        """The observations to go on from, or None if that takes a reset; and whether an episode was cut off."""
+        positions, world, were_reset = environments.positions, environments.world, False
+        for env, old, new in self._moves(positions) if observations is not None else ():
+            if new.total_steps != old.total_steps or (
+                new.state != old.state and positions.is_over(env, new.state)
+            ):
+                return None, True  # someone has played episodes, as evaluating on these environments does
+            if between_calls or new.episode_length != old.episode_length:
+                were_reset, world.episode_return[env], world.episode_length[env] = True, 0.0, 0
+                for monitor in positions.monitors[env]:
+                    set_running_episode(monitor, 0.0, 0)
+            observations = positions.observations_after_move(observations, env, old.state, new.state)
+        return observations, were_reset
 
     # In a file
 
@@ -56,7 +66,7 @@ class Bookmark:
         """What a file needs to put new environments in the same place; nothing unless their table is known."""
         if self.from_file is not None:
             return self.from_file
-        if env is None or self._totals is None or self.moves(Positions(env)):
+        if env is None or self._totals is None or self._moves(Positions(env)):
             return {}
         try:
             tables = environments.tables if environments else KnownTables(env)
@@ -75,9 +85,8 @@ class Bookmark:
     def load(self, progress: dict[str, Any]) -> None:
         returns, lengths = progress["running_episodes"]
         self._totals = returns.astype(float), lengths.astype(np.int64)
-        self.from_file = {
-            key: progress[key] for key in ("position", "running_episodes", "last_step") if key in progress
-        }
+        keys = "position", "running_episodes", "last_step"
+        self.from_file = {key: progress[key] for key in keys if key in progress}
 
     def restore(self, environments: Environments) -> np.ndarray | None:
         """Put the environments where the file says, if they can be, and return their observations."""

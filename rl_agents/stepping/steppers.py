@@ -45,6 +45,14 @@ class StepResult(NamedTuple):
             ends,
         )
 
+    def edited_since(self, contents: tuple[Any, ...]) -> list[str]:
+        now = self.contents()
+        return (
+            []
+            if now == contents
+            else [name for name, a, b in zip(self._fields, contents, now, strict=True) if a != b]
+        )
+
 
 def as_bytes(value: Any) -> Any:
     """A copy of observations or actions that `==` can compare."""

@@ -5,25 +5,20 @@ in SB3's order, and makes the loop anew if that code has changed anything that t
 """
 
 import functools
-import operator
 import time
 import warnings
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
-from rl_agents.checks import whole_number
-from rl_agents.networks.inspection import Snapshot
 from rl_agents.saving import SafeSaving
 from rl_agents.saving.mixin import setting_names
-from rl_agents.schedules import Curve, RunLength, Setting
-from rl_agents.sources import package_of
+from rl_agents.schedules import Curve, RunLength
 from rl_agents.stepping.bookmark import Bookmark
 from rl_agents.stepping.environments import Environments
 from rl_agents.stepping.normalization import statistics_of
@@ -42,27 +37,16 @@ from rl_agents.stepping.world import (
     new_clock,
 )
 from rl_agents.training.callbacks import Callbacks
+from rl_agents.training.curves import Curves
+from rl_agents.training.ingredients import Ingredients, overrides
 from rl_agents.training.logs import LogInterval, LogTimer, record_progress, silent_logger
 from rl_agents.training.predictor import Predictor
 from rl_agents.training.stretches import StretchLength
+from rl_envs.checks import whole_number
 
 _INNER_METHODS = (
     "collect_rollouts _on_step _sample_action _store_transition _update_current_progress_remaining"
 )
-
-
-@dataclass
-class Loop:
-    """A bound loop, and what it was made from."""
-
-    run: Callable[[], Any]
-    names: list[str]  # of the agent's attributes
-    values: tuple[Any, ...]
-    methods: list[Any]
-    schedules: dict[str, Setting]
-    policy: Snapshot
-    needs_plain_steps: bool
-    read: Callable[[Any], tuple[Any, ...]] = field(repr=False)
 
 
 class Agent(SafeSaving, Predictor):
@@ -81,7 +65,9 @@ class Agent(SafeSaving, Predictor):
     # During `learn`
     _environments: Environments | None = None
     _callbacks: Callbacks | None = None
-    _loop: Loop | None = None
+    _loop: Callable[[], Any] | None = None
+    _ingredients: Ingredients | None = None
+    _needs_plain_steps = False
     _why_uncompiled: str | None = None
 
     @functools.cached_property
@@ -90,7 +76,7 @@ class Agent(SafeSaving, Predictor):
 
     def _setup_model(self) -> None:
         self._run_length, self._bookmark = RunLength(), Bookmark()
-        self._schedules: dict[str, Setting] = {}
+        self._curves = Curves(self._clock, self.n_envs)
         super()._setup_model()
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
@@ -100,12 +86,12 @@ class Agent(SafeSaving, Predictor):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy that a callback takes is not itself learning, and will start new episodes."""
-        learning = dict.fromkeys(["_environments", "_callbacks", "_loop", "_last_obs"])
+        learning = dict.fromkeys(["_environments", "_callbacks", "_loop", "_ingredients", "_last_obs"])
         return vars(self) | (learning if self._environments else {})
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
-        if (loop := self._loop) and name in loop.names and self._environments:
+        if self._ingredients and self._environments and name in self._ingredients.names:
             self._environments.interrupt()  # in case an environment's own code has done this
 
     # What a subclass supplies
@@ -116,7 +102,7 @@ class Agent(SafeSaving, Predictor):
 
     def _loop_attributes(self) -> list[str]:
         """The attributes that the loop is made from. When one is assigned, the loop is made anew."""
-        return ["policy", "lr_schedule", *(name for name in setting_names(type(self)) if hasattr(self, name))]
+        return [name for name in setting_names(type(self)) if hasattr(self, name)]
 
     def _loop_is_outdated(self) -> bool:
         """Whether it depends on anything else that has changed, besides the policy's modules and optimizer."""
@@ -198,7 +184,7 @@ class Agent(SafeSaving, Predictor):
                 # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
                 self._abandon_episodes()
                 self._callbacks.close_progress_bars()
-                if self._loop:
+                if self._loop is not None:
                     self._read_loop(plain=True)
             if type(error) is RuntimeError and isinstance(error.__cause__, StopIteration):
                 raise error.__cause__ from None  # environments are called from a generator
@@ -210,77 +196,78 @@ class Agent(SafeSaving, Predictor):
         return self
 
     def _take_steps(self, callbacks: Callbacks, log_timer: LogTimer, last_episode: int) -> None:
-        loop, go_on, users_code_ran = self._current_loop(), True, True
+        self._current_loop()
         self._report_path(callbacks)
         self._warn_if_rate_has_run_out()
-        stretch = StretchLength(self.n_envs, self._interface.encoder.shape == ())
+        stretch = StretchLength(self.n_envs, is_table=self._interface.encoder.shape == ())
         if self._bookmark.parts_left:  # the file was saved in the middle of a step
             self._finish_step(callbacks, stopping=False)
+        go_on = may_have_moved = may_have_changed = True
         while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
-            if callbacks.begin_rollout() or users_code_ran:
-                self._follow_environments(will_simulate=callbacks.steps_until_due() > 1)
-                self._current_loop()
+            was_heard, until_due = callbacks.begin_rollout(), callbacks.steps_until_due()
+            if was_heard or may_have_moved:
+                self._follow_environments(will_simulate=until_due > 1)
             if not self._steps_of_room():
                 self._loop = None
-            loop = self._loop or self._current_loop()
+            if was_heard or may_have_changed or self._loop is None:
+                self._current_loop()
             first_step, first_episode = self.num_timesteps, self._episode_num
-            steps, episodes = self._read_schedules(loop)
-            steps = min(steps, steps_left, callbacks.steps_until_due() - 1)
-            if steps and not loop.needs_plain_steps:
-                steps = min(steps, log_timer.steps_left, self._steps_of_room())
+            steps, episodes = self._curves.read_functions(again=False)
+            if until_due > 1 and not self._needs_plain_steps:
+                steps = min(steps, steps_left, until_due - 1, log_timer.steps_left, self._steps_of_room())
                 episodes = min(episodes, last_episode - first_episode, log_timer.episodes_left)
-                users_code_ran = self._run_stretch(loop, callbacks, stretch, steps, episodes)
+                self._run_stretch(callbacks, stretch, steps, min(episodes, callbacks.episodes_until_due()))
+                may_have_moved = may_have_changed = self._open().simulation is None
             else:
-                go_on, users_code_ran = self._take_plain_step(loop, callbacks), True
-            steps = (self.num_timesteps - first_step) // self.n_envs
-            if log_timer.advance(steps, self._episode_num - first_episode):
+                go_on, may_have_moved = self._take_plain_step(callbacks), True
+                may_have_changed = (
+                    self._learns_before_callbacks or self._needs_plain_steps
+                )  # else it has looked
+            if log_timer.advance(
+                (self.num_timesteps - first_step) // self.n_envs, self._episode_num - first_episode
+            ):
                 self.dump_logs()
-                users_code_ran |= self._overrides("dump_logs")
+                if self._overrides("dump_logs"):
+                    may_have_moved = may_have_changed = True
         if go_on:
             callbacks.end_rollout()
         if log_timer.is_due_at_end:
             self.dump_logs()
         self._read_loop(plain=True)
 
-    def _run_stretch(
-        self, loop: Loop, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int
-    ) -> bool:
-        """Take up to so many vector steps or episodes in the loop, and say whether users' code may have run."""
+    def _run_stretch(self, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int) -> None:
+        """Let the loop take up to so many vector steps or episodes by itself."""
         environments, first_step, started = self._open(), self.num_timesteps, time.perf_counter()
-        finished = environments.run(
-            loop.run, min(steps, stretch.steps), min(episodes, callbacks.episodes_until_due())
-        )
-        steps, is_real = (self.num_timesteps - first_step) // self.n_envs, environments.simulation is None
+        assert self._loop is not None
+        assert self._ingredients is not None
+        finished = environments.run(self._loop, min(steps, stretch.steps), episodes)
+        steps = (self.num_timesteps - first_step) // self.n_envs
         self._last_obs = environments.observations()
         self._bookmark.mark(environments, self._last_obs)
-        was_interrupted = environments.was_interrupted()
-        if is_real and not was_interrupted and not loop.policy.is_current():
+        if environments.was_interrupted():
+            if not self._learns_before_callbacks:
+                self._bookmark.parts_left = STORE | TRAIN
+                self._finish_step(None, stopping=False)
+        elif environments.simulation is None and (change := self._ingredients.change_in_policy(self)):
             raise RuntimeError(
-                "The policy's tensors, modules or optimizer were replaced or moved while the environment took a "
-                "step, which training notices too late. Do that from a callback, or give the environment a copy."
+                f"While the environment took a step, {change}, which training notices too late. "
+                "Do that from a callback, or give the environment a copy of the policy."
             )
-        if was_interrupted and not self._learns_before_callbacks:
-            self._bookmark.parts_left = STORE | TRAIN
-            self._finish_step(None, stopping=False)
         self._count_episodes(finished)
         self._read_loop(plain=False)
         callbacks.skip(steps, finished)
         stretch.adapt(steps, environments.loop_seconds, time.perf_counter() - started)
-        return is_real
 
-    def _take_plain_step(self, loop: Loop, callbacks: Callbacks) -> bool:
+    def _take_plain_step(self, callbacks: Callbacks) -> bool:
         """One step on the real environments, in SB3's order. Say whether training goes on."""
         environments, before = self._open(), self._last_obs
-        finished = self._begin_plain_step(loop, callbacks)
+        finished = self._begin_plain_step(callbacks)
         result = environments.stepper.result()
         self._bookmark.mark(environments, result.new_obs)
         contents = result.contents()
         go_on = callbacks.on_step(self._step_locals(result), finished)
-        if (edited := result.contents()) != contents:
-            self._take_edits(
-                result,
-                [name for name, old, new in zip(result._fields, contents, edited, strict=True) if old != new],
-            )
+        if edited := result.edited_since(contents):
+            self._take_edits(result, edited)
         if self._last_obs is before:
             self._last_obs = result.new_obs
         self._count_episodes(finished, result)
@@ -291,12 +278,11 @@ class Agent(SafeSaving, Predictor):
         self._read_loop(plain=True)
         return go_on
 
-    def _begin_plain_step(self, loop: Loop, callbacks: Callbacks) -> Episodes:
+    def _begin_plain_step(self, callbacks: Callbacks) -> Episodes:
         """All that comes before `on_step`."""
-        if self._learns_before_callbacks:
-            return self._open().step(loop.run, WHOLE_STEP)
-        finished = self._open().step(loop.run, ACT)
-        self._bookmark.parts_left = STORE | TRAIN
+        assert self._loop is not None
+        finished = self._open().step(self._loop, WHOLE_STEP if self._learns_before_callbacks else ACT)
+        self._bookmark.parts_left = 0 if self._learns_before_callbacks else STORE | TRAIN
         return finished
 
     def _step_locals(self, result: StepResult) -> dict[str, Any]:
@@ -326,89 +312,57 @@ class Agent(SafeSaving, Predictor):
         self._bookmark.parts_left = 0
 
     def _go_on_with_step(self, parts: int) -> None:
-        self._open().go_on_with_step((self._loop or self._current_loop()).run, parts)
+        self._open().go_on_with_step(self._loop or self._current_loop(), parts)
 
     def _count_episodes(self, finished: Episodes, step: StepResult | None = None) -> None:
         infos = [] if finished is NO_EPISODES else self._open().final_infos(finished, self.stats_window_size)
-        if step and self._loop and self._loop.needs_plain_steps and self._overrides("_update_info_buffer"):
+        if step and self._needs_plain_steps and self._overrides("_update_info_buffer"):
             self._update_info_buffer(step.infos, step.dones)
         elif infos:
             self._update_info_buffer(infos, np.ones(len(infos), bool))
 
     # Following what users' code has changed
 
-    def _current_loop(self) -> Loop:
-        if self._loop is None or not self._serves(self._loop):
-            self._loop = None
-            for name, advice in self._refused_methods.items():
-                if self._overrides(name):
-                    raise TypeError(
-                        f"{type(self).__name__} defines {name}, which `learn` would never call: {advice}"
-                    )
-            run, names = self._make_loop(self._open().world), self._loop_attributes()
-            read, is_plain = operator.attrgetter(*names), any(map(self._overrides, self._honoured_methods))
-            self._loop = Loop(
-                run,
-                names,
-                read(self),
-                self._methods(),
-                {**self._schedules},
-                Snapshot(self.policy),
-                is_plain,
-                read,
-            )
+    def _current_loop(self) -> Callable[[], Any]:
+        made_from = self._ingredients
+        if (
+            self._loop
+            and made_from
+            and made_from.are_unchanged(self, self._curves)
+            and not self._loop_is_outdated()
+        ):
+            self._curves.read_functions(again=True)
+            return self._loop
+        for name, advice in self._refused_methods.items():
+            if self._overrides(name):
+                raise TypeError(
+                    f"{type(self).__name__} defines {name}, which `learn` would never call: {advice}"
+                )
+        self._loop = self._ingredients = None
+        self._loop = self._make_loop(self._open().world)
+        self._curves.note_new_loop()
+        self._needs_plain_steps = any(map(self._overrides, self._honoured_methods))
+        methods = "lr_schedule", *self._honoured_methods, *self._refused_methods
+        self._ingredients = Ingredients(self, self._loop_attributes(), methods)
         return self._loop
 
-    def _serves(self, loop: Loop) -> bool:
-        """Whether `loop` is still right, once it has been handed the new values of its constant schedules."""
-        if not all(map(operator.is_, values := loop.read(self), loop.values)):
-            for name, old, new in zip(loop.names, loop.values, values, strict=True):
-                if new is old or (name == "lr_schedule" and new == old):
-                    continue
-                # One that is named twice, as when a user's rule asks for ε, is also read in some other way.
-                setting = loop.schedules.get(name) if loop.names.count(name) == 1 else None
-                if not (setting and setting.schedule is old and setting.can_become(new)):
-                    return False
-                setting.curve.samples[0] = new
-                loop.schedules[name] = self._schedules[name] = setting._replace(schedule=new)
-            loop.values = values
-        for setting in loop.schedules.values():
-            if setting.reader:
-                setting.reader.read(self._clock, self.n_envs, again=True)
-        return self._methods() == loop.methods and loop.policy.is_current() and not self._loop_is_outdated()
-
-    def _methods(self) -> list[Any]:
-        return [getattr(self, name, None) for name in (*self._honoured_methods, *self._refused_methods)]
-
     def _overrides(self, name: str) -> bool:
-        """Whether a user has defined this method, or one such as "policy._predict", on a class or on the object."""
-        owner, _, name = name.rpartition(".")
-        method = getattr(getattr(self, owner) if owner else self, name, None)
-        return method is not None and package_of(method) not in ("rl_agents", "stable_baselines3")
+        return overrides(self, name)
 
     def _follow_environments(self, will_simulate: bool = False, between_calls: bool = False) -> None:
         """Go on from wherever the environments now stand."""
         environments = self._open()
         if not environments.serve(self.env, will_simulate):
             environments = self._open_environments()
-        positions, observations = environments.positions, self._last_obs
-        for env, old, new in self._bookmark.moves(positions) if observations is not None else ():
-            if new.total_steps != old.total_steps or (
-                new.state != old.state and positions.is_over(env, new.state)
-            ):
-                observations = None  # someone has played episodes, as evaluating on these environments does
-                break
-            if between_calls or new.episode_length != old.episode_length:
-                self._bookmark.restart_totals(environments, env)
-                self._forget_episodes()
-            observations = positions.observations_after_move(observations, env, old.state, new.state)
+        observations, were_reset = self._bookmark.follow(environments, self._last_obs, between_calls)
         if observations is None:
             self._abandon_episodes()
             observations = environments.env.reset()
-        self._last_obs = observations
-        stepper, is_news = environments.stepper, not self._bookmark.shows(observations)
-        if stepper.go_to(observations, is_news):
+        elif were_reset:
+            self._forget_episodes()
+        if environments.stepper.go_to(observations, are_new=not self._bookmark.shows(observations)):
             self._forget_choices()
+        self._last_obs = observations
         self._bookmark.mark(environments, observations)
 
     def _abandon_episodes(self) -> None:
@@ -431,7 +385,7 @@ class Agent(SafeSaving, Predictor):
     def _close_environments(self) -> None:
         if self._environments is not None:
             self._environments.close()
-        self._environments = self._loop = None
+        self._environments = self._loop = self._ingredients = None
 
     # Counters and schedules. Loops keep the clock, so that users' code always finds these up to date.
 
@@ -460,24 +414,7 @@ class Agent(SafeSaving, Predictor):
         """SB3 keeps this up to date. Ours follows from the steps taken."""
 
     def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
-        """The curve of a setting. It is remembered, because reading a function takes a while."""
-        setting = self._schedules.get(name)
-        if not (setting and setting.schedule is schedule and setting.run == self._run_length):
-            setting = self._schedules[name] = Setting.new(name, schedule, self._run_length, high)
-        if setting.reader:
-            setting.reader.read(self._clock, self.n_envs, again=True)
-        return setting.curve
-
-    def _read_schedules(self, loop: Loop) -> tuple[int, int]:
-        """Read users' functions for the next step, and say how many vector steps and episodes that covers."""
-        steps = episodes = NEVER
-        for setting in loop.schedules.values():
-            if setting.reader:
-                setting.reader.read(self._clock, self.n_envs, again=False)
-                steps, episodes = map(
-                    min, (steps, episodes), setting.reader.covered(self._clock, self.n_envs)
-                )
-        return steps, episodes
+        return self._curves.of(name, schedule, self._run_length, high)
 
     def _rate_setting(self) -> Any:
         """SB3's programs assign `learning_rate` or `lr_schedule`."""
@@ -500,8 +437,7 @@ class Agent(SafeSaving, Predictor):
         vars(self).pop("lr_schedule", None)
 
     def _warn_if_rate_has_run_out(self) -> None:
-        rate = self._schedules.get("learning_rate")
-        if self.num_timesteps and rate and rate.curve.start > 0 and rate.curve.at(self._clock) == 0:
+        if self.num_timesteps and self._curves.has_run_out("learning_rate"):
             warnings.warn(
                 "The learning rate's schedule has reached 0, so going on learns nothing. "
                 "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",

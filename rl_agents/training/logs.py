@@ -8,8 +8,8 @@ import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 
-from rl_agents.checks import whole_number
 from rl_agents.stepping.world import NEVER
+from rl_envs.checks import whole_number
 
 LogInterval = int | Literal["auto"] | None
 

@@ -20,7 +20,6 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
 from rl_agents.acting.policy import AgentPolicy
-from rl_agents.checks import of_type, whole_number
 from rl_agents.saving.mixin import setting_names
 from rl_agents.stepping.encoding import Encoder, Interface
 from rl_agents.stepping.masks import LegalActions, has_masks
@@ -30,6 +29,7 @@ from rl_agents.stepping.simulation import KnownTables
 from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.world import View
 from rl_envs import NoTableError
+from rl_envs.checks import of_type, whole_number
 
 _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_aliases.items()}
 

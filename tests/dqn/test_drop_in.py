@@ -114,7 +114,7 @@ def test_a_checkpoint_keeps_the_rhythm_of_updates(tmp_path):
     resumed.learn(80, reset_num_timesteps=False)
     assert (resumed.num_timesteps, resumed._n_updates) == (200, whole._n_updates)
     without_buffer = DQN.load(tmp_path / "m_120_steps", "RLCourse/GridWorld-v0", force_reset=False)
-    assert without_buffer.learn(80, reset_num_timesteps=False)._n_updates == whole._n_updates - 1
+    assert without_buffer.learn(80, reset_num_timesteps=False)._n_updates == whole._n_updates
 
 
 def test_a_model_file_does_not_pretend_to_hold_the_buffer(tmp_path):
@@ -260,7 +260,7 @@ def test_a_subclass_may_replace_train():
     assert model._n_updates == 250
     assert model.action_values(3) == pytest.approx([7] * 4, abs=0.1)
     with pytest.raises(TypeError, match="_sample_action"):
-        Unsupported("MlpPolicy", "CartPole-v1")
+        Unsupported("MlpPolicy", "CartPole-v1").learn(1)
 
 
 class OwnBuffer(ReplayBuffer):

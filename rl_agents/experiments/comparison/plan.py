@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rl_agents.checks import whole_number
 from rl_agents.experiments.agents import find_agent
 from rl_agents.experiments.comparison.fingerprint import fingerprint
 from rl_agents.experiments.environments import EnvMaker
 from rl_agents.experiments.names import UnknownNameError
 from rl_agents.experiments.notation import read_call, write_value
 from rl_agents.experiments.recipe import Budget, Recipe, settings_of
+from rl_envs.checks import whole_number
 
 MAX_RUNS = 1_000_000
 MAX_VARIANTS = 10_000

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from rl_agents.checks import number, one_of
 from rl_agents.experiments.comparison.journal import Journal
 from rl_agents.experiments.comparison.plan import Plan, make_variants, read_seeds
 from rl_agents.experiments.comparison.results import Results
@@ -21,6 +20,7 @@ from rl_agents.experiments.comparison.workers import carry_out
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.experiments.recipe import Budget
 from rl_agents.experiments.writing import locked
+from rl_envs.checks import number, one_of
 
 
 class FailedRunsWarning(UserWarning):

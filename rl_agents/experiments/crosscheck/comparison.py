@@ -13,7 +13,6 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
 
-from rl_agents.checks import number, whole_number
 from rl_agents.experiments.comparison.dependencies import Dependencies, file_digest, loaded_source_digest
 from rl_agents.experiments.comparison.run import versions
 from rl_agents.experiments.crosscheck.problem import Problem
@@ -24,6 +23,7 @@ from rl_agents.files import replacing
 from rl_agents.intervals import mean_and_margin
 from rl_agents.plots import learning_curves
 from rl_agents.saving.settings import as_json
+from rl_envs.checks import number, whole_number
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from rl_agents.algorithms.dqn import DQN
-from rl_agents.checks import whole_number
 from rl_agents.experiments.crosscheck.problem import Problem, policy_for
+from rl_envs.checks import whole_number
 
 TOLERANCE = 1e-3
 # Rounding now and then puts one ReLU on the other side of zero, which changes that update's gradient.
