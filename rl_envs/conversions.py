@@ -1,11 +1,14 @@
 """The forms in which users give a problem or an action, each turned into one."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from rl_envs.env import MDPEnv
+from rl_envs.layers import NoTableError
 from rl_envs.mdp import MDP
 from rl_envs.table import Table
 
@@ -18,17 +21,21 @@ def as_mdp(model: Model) -> MDP:
         return model
     if isinstance(model, Table):
         return model.mdp
-    if isinstance(model, str):
-        return MDP.from_env(gym.make(model))
-    if isinstance(model, Mapping | list | tuple):
+    if isinstance(model, str | gym.Env):
+        return MDP.from_env(as_env(model))
+    if isinstance(model, Mapping | list | tuple) and not any(isinstance(part, np.ndarray) for part in model):
         return MDP.from_table(model)
-    return MDP.from_env(model)  # type: ignore[arg-type]
+    raise NoTableError(
+        f"{model!r:.60} is not a single environment, an id, an MDP or a table P. For arrays, use MDP.from_arrays."
+    )
 
 
 def as_env(model: Model) -> gym.Env:
     """An environment for any of the forms that `as_mdp` takes. An environment is returned as it is."""
     if isinstance(model, gym.Env):
         return model
+    if isinstance(model, str) and model not in gym.registry and os.path.isfile(model):
+        raise ValueError(f"{model} is a file, not an id. Read it with MDP.from_csv or GridWorldEnv.")
     return gym.make(model) if isinstance(model, str) else MDPEnv(as_mdp(model))
 
 

@@ -31,6 +31,7 @@ class MDPEnv(gym.Env[int, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    _follows_table = True
     _toy_text_table: Table | None = None
 
     def __init__(

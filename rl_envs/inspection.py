@@ -1,66 +1,34 @@
-"""Whether an environment is exactly its table, and access to its position for loops that bypass `step`.
+"""Environments that are exactly their table, and their position, for loops that bypass `step`."""
 
-Every use of Gymnasium's private attributes is here.
-"""
-
-import inspect
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from rl_envs.env import MDPEnv
-from rl_envs.mdp import MDP, NoTableError
-from rl_envs.readers.toy_text import read_after_trial, read_toy_text
-
-# Matched by name, so that SB3 and the Zoo need not be imported.
-_TIME_LIMITS = {"gymnasium.wrappers.common.TimeLimit", "rl_zoo3.gym_patches.PatchedTimeLimit"}
-_TRANSPARENT = _TIME_LIMITS | {
-    "gymnasium.wrappers.common.OrderEnforcing",
-    "gymnasium.wrappers.common.PassiveEnvChecker",
-    "stable_baselines3.common.monitor.Monitor",
-    "rl_agents.stepping.monitor.RecentMonitor",
-}
-_BASES = {
-    "rl_envs.env.MDPEnv",
-    "gymnasium.envs.toy_text.frozen_lake.FrozenLakeEnv",
-    "gymnasium.envs.toy_text.taxi.TaxiEnv",
-    "gymnasium.envs.toy_text.cliffwalking.CliffWalkingEnv",
-}
-_HARMLESS_OVERRIDES = {"close", "default_time_limit", "draw_image", "draw_text", "render"}
-_ATTRIBUTE_HOOKS = {"__getattr__", "__getattribute__", "__setattr__"}
+from rl_envs.layers import Layers, NoTableError
+from rl_envs.mdp import MDP
+from rl_envs.readers.toy_text import copy_table
 
 
 class TableView:
     """An environment known to follow `mdp`. `time_limit` is the tightest in force, or None."""
 
-    def __init__(self, mdp: MDP, base: Any, limiters: list[Any]) -> None:
-        self.mdp = mdp
-        self.base = base
-        self._ours = isinstance(base, MDPEnv)
-        self._limiters = limiters
-        self.time_limit = self._tightest_limit()
+    def __init__(self, layers: Layers) -> None:
+        self.base = base = layers.base
+        self._layers, self._limiters, self._ours = layers, layers.limiters, isinstance(base, MDPEnv)
+        self.mdp: MDP = base.mdp if self._ours else MDP.from_env(base)
+        self.time_limit = _tightest_limit(layers)
         if not self._ours:
-            self._table = {
-                s: {a: list(base.P[s][a]) for a in range(mdp.n_actions)} for s in range(mdp.n_states)
-            }
-            self._initial = np.array(base.initial_state_distrib)
-
-    def _tightest_limit(self) -> int | None:
-        limits = [limiter._max_episode_steps for limiter in self._limiters]
-        if self._ours and self.base.time_limit is not None:
-            limits.append(self.base.time_limit)
-        return min(limits, default=None)
+            self._table, self._initial = copy_table(base.P), np.array(base.initial_state_distrib)
 
     def is_current(self) -> bool:
-        """Whether the table and the time limit are still those that were inspected."""
-        if self._tightest_limit() != self.time_limit:
-            return False
-        if self._ours:
-            return self.base.mdp is self.mdp
-        return self._table == self.base.P and np.array_equal(self._initial, self.base.initial_state_distrib)
+        """Whether the table, the time limit, the wrappers and their code are still those that were inspected."""
+        return self._layers.are_unchanged() and (
+            self._ours
+            or (self._table == self.base.P and np.array_equal(self._initial, self.base.initial_state_distrib))
+        )
 
     def get_position(self) -> tuple[int, int]:
         """The state, and the steps taken in this episode (0 if nothing counts them)."""
@@ -87,87 +55,26 @@ class TableView:
 
 def inspect_env(env: Any, allow: Iterable[type] = ()) -> TableView:
     """Raise `NoTableError` unless each layer of `env` is known to leave the table true, or is in `allow`."""
-    if isinstance(env, gym.Env) and not hasattr(env.unwrapped, "P"):
-        raise NoTableError(f"{type(env.unwrapped).__name__} has no transition table.")
-    base, limiters = _unwrap(env, tuple(allow))
-    if (known := _known_base(base)) is None:
+    layers = Layers(env, allow)
+    if not layers.known:
         raise NoTableError(
-            f"{type(base).__name__} has a table P, but is not known to follow it step for step. "
+            f"{type(layers.base).__name__} has a table P, but is not known to follow it step for step. "
             "MDPEnv(MDP.from_env(env)) is."
         )
-    _refuse_overrides(base, known)
-    return TableView(base.mdp if isinstance(base, MDPEnv) else read_toy_text(base), base, limiters)
+    return TableView(layers)
 
 
 def model_of(env: Any, allow: Iterable[type] = ()) -> MDP:
-    """As `inspect_env(env).mdp`, but a class that publishes its own `P` is believed after a trial."""
-    if isinstance(env, gym.Env) and hasattr(env.unwrapped, "P") and _known_base(env.unwrapped) is None:
-        return read_after_trial(_unwrap(env, tuple(allow))[0])
-    return inspect_env(env, allow).mdp
+    """As `MDP.from_env`, behind the wrappers in `allow` too."""
+    return MDP.from_env(Layers(env, allow).base)
 
 
 def wrappers_time_limit(env: Any, allow: Iterable[type] = ()) -> int | None:
-    """The tightest limit among the `TimeLimit` wrappers of `env`."""
-    return min((limiter._max_episode_steps for limiter in _unwrap(env, tuple(allow))[1]), default=None)
+    return _tightest_limit(Layers(env, allow))
 
 
-def _unwrap(env: Any, allowed: tuple[type, ...]) -> tuple[Any, list[Any]]:
-    """The bare environment and the `TimeLimit` wrappers around it."""
-    if not isinstance(env, gym.Env):
-        raise NoTableError(f"{type(env).__name__} is not a single Gymnasium environment.")
-    limiters = []
-    while isinstance(env, gym.Wrapper):
-        if _full_name(type(env)) not in _TRANSPARENT and not isinstance(env, allowed):
-            raise NoTableError(
-                f"The wrapper {type(env).__name__} may change rewards, moves or observations, so the table "
-                "may not be the model. Pass env.unwrapped to use the table of the bare environment."
-            )
-        _refuse_patches(env, ("step", "reset", "action_masks"))
-        if any(_full_name(cls) in _TIME_LIMITS for cls in type(env).__mro__):
-            limiters.append(env)
-        env = env.env
-    return env, limiters
-
-
-def _full_name(cls: type) -> str:
-    return f"{cls.__module__}.{cls.__qualname__}"
-
-
-def _known_base(env: Any) -> type | None:
-    return next((cls for cls in type(env).__mro__ if _full_name(cls) in _BASES), None)
-
-
-def _refuse_patches(env: Any, names: Iterable[str]) -> None:
-    for name in names:
-        if name in vars(env):
-            raise NoTableError(
-                f"This {type(env).__name__}'s {name} was replaced, so the table may not be the model."
-            )
-
-
-def _refuse_overrides(env: Any, known: type) -> None:
-    """A subclass may build and draw differently. It may not replace anything that `step` could reach."""
-    behaviour = _behaviour(known)
-    _refuse_patches(env, behaviour)
-    for cls in type(env).__mro__:
-        if cls in known.__mro__:
-            continue
-        for name, value in vars(cls).items():
-            intercepts = _is_code(value) and (
-                name in vars(env) or name in ("P", "s", "initial_state_distrib")
-            )
-            if name in behaviour or name in _ATTRIBUTE_HOOKS or intercepts:
-                raise NoTableError(
-                    f"{cls.__name__} overrides {known.__name__}.{name}, so the table may not be the model."
-                )
-
-
-@cache
-def _behaviour(known: type) -> frozenset[str]:
-    names = (name for name in dir(known) if name not in _HARMLESS_OVERRIDES and not name.startswith("__"))
-    code = {name for name in names if _is_code(inspect.getattr_static(known, name))}
-    return frozenset(code | {"action_masks"})  # adding masks changes what agents may do
-
-
-def _is_code(attribute: Any) -> bool:
-    return hasattr(attribute, "__get__")
+def _tightest_limit(layers: Layers) -> int | None:
+    limits = [limiter._max_episode_steps for limiter in layers.limiters]
+    if isinstance(layers.base, MDPEnv) and layers.base.time_limit is not None:
+        limits.append(layers.base.time_limit)
+    return min(limits, default=None)

@@ -5,27 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_envs.checks import SUM_TOLERANCE, booleans, integers, reals, whole_number
+from rl_envs.layers import TOY_TEXT, Layers, NoTableError
 from rl_envs.names import Directory, checked_names
-
-if TYPE_CHECKING:
-    from os import PathLike
-
-    import gymnasium as gym
+from rl_envs.readers.csv_outcomes import read_csv
+from rl_envs.readers.function import read_function
+from rl_envs.readers.text import text_of
+from rl_envs.readers.toy_text import read_env, read_table
 
 MAX_DENSE_ENTRIES = 50_000_000
 _ROUNDING = 1e-12
 _MOST_INDICES = 2**31 - 1
 _BLOCK_OUTCOMES = 1 << 18
-
-
-class NoTableError(ValueError):
-    """The environment has no transition table, or its table may not be what it does."""
 
 
 def read_only(values: ArrayLike, dtype: type, copy: bool = False) -> NDArray[Any]:
@@ -87,8 +85,6 @@ class MDP:
         self.n_observations = int(self.observation.max()) + 1
         self._frozen = True
 
-    # The readers build on this class, so they are imported on use.
-
     @staticmethod
     def from_arrays(
         T: Any,
@@ -96,35 +92,44 @@ class MDP:
         initial: int | str | ArrayLike | None = None,
         terminal: ArrayLike | None = None,
         *,
+        actions_first: bool = False,
+        pairs: tuple[ArrayLike, ArrayLike] | None = None,
         legal: ArrayLike | None = None,
         observation: ArrayLike | None = None,
         state_names: Sequence[str] | None = None,
         action_names: Sequence[str] | None = None,
     ) -> MDP:
-        """From `T`, dense `[S, A, S]` or SciPy sparse `[S*A, S]`, and `R`, `[S, A]` or shaped like `T`.
+        """From `T`, dense `[S, A, S]` or SciPy sparse `[S*A, S]`, and `R`, `[S, A]`, `[S]` or shaped like `T`.
 
+        With `actions_first`, or as a list of sparse matrices, `T` is pymdptoolbox's `[A, S, S]`. With
+        `pairs=(states, actions)`, `T` and `R` have a row for each of those pairs, as in QuantEcon.
         `initial` is a state or a distribution; by default, uniform over the states that are not terminal.
-        Entering one of the `terminal` states ends the episode. Their rows are not read, nor are those
-        that the `[S, A]` mask `legal` rules out. `observation[s]` is what an agent sees in `s`.
+        Entering one of the `terminal` states ends the episode. Their rows are not read, nor are those that
+        the `[S, A]` mask `legal`, or a reward of -inf, rules out. `observation[s]` is what an agent sees in `s`.
         """
-        from rl_envs.readers.arrays import read_arrays
+        from rl_envs.readers.arrays import read_arrays  # SciPy is slow to import
 
-        labels = {"state_names": state_names, "action_names": action_names}
-        return read_arrays(T, R, terminal, legal, initial=initial, observation=observation, **labels)
+        arrays = read_arrays(T, R, terminal, legal, actions_first, pairs, state_names)
+        names: dict[str, Any] = {"state_names": state_names, "action_names": action_names}
+        return MDP(**arrays, **names, initial=initial, observation=observation)
 
     @staticmethod
     def from_env(env: gym.Env) -> MDP:
         """The model of one of our environments or of a toy-text one; `NoTableError` says why not."""
-        from rl_envs.inspection import model_of
-
-        return model_of(env)
+        layers = Layers(env)
+        if layers.known and layers.known not in TOY_TEXT:
+            return layers.base.mdp
+        try:
+            return MDP(**read_env(layers.base, bool(layers.known)))
+        except NoTableError:
+            raise
+        except ValueError as error:
+            raise NoTableError(f"The table of {type(layers.base).__name__} is not an MDP: {error}") from error
 
     @staticmethod
     def from_table(P: Any, initial: int | ArrayLike | None = None) -> MDP:
         """From a toy-text table, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
-        from rl_envs.readers.table import read_table
-
-        return read_table(P, initial)
+        return MDP(**read_table(P), initial=initial)
 
     @staticmethod
     def from_function(
@@ -142,9 +147,7 @@ class MDP:
         function that lists a state's. An action without successors is illegal, and a state without
         legal actions is terminal, as are those that `terminal`, a collection or a predicate, picks.
         """
-        from rl_envs.readers.function import read_function
-
-        return read_function(successors, start, actions, terminal, max_states)
+        return MDP(**read_function(successors, start, actions, terminal, max_states))
 
     @staticmethod
     def from_csv(
@@ -154,11 +157,10 @@ class MDP:
 
         `initial` is a state, a list of equally likely states or a `{state: probability}` dict;
         by default, the state of the first row. `terminal` lists the states that end an episode. Without
-        it, those are the states without rows, but one that may be a misspelling is refused.
+        it, those are the states without rows whose names say so, as "end" does.
         """
-        from rl_envs.readers.spreadsheet import read_csv
-
-        return read_csv(path, initial, terminal, encoding)
+        with text_of(path, encoding) as text:
+            return MDP(**read_csv(text, initial, terminal))
 
     @cached_property
     def cumulative(self) -> NDArray[np.float64]:

@@ -23,6 +23,7 @@ def _recent(row: int, dtype: type) -> Any:
 class RecentMonitor(Monitor):
     """The Monitor that agents add to a bare environment. It remembers the last 100,000 episodes."""
 
+    _follows_table = True  # for `rl_envs.layers`: it changes no move, reward or observation
     # Slots are quicker than a wrapper's crowded dictionary, and these three change on every step.
     __slots__ = "episode_length", "episode_return", "total_steps"
 

@@ -3,69 +3,35 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rl_envs.checks import whole_number
-from rl_envs.grid.misreadings import WRITE_A_DOT, refuse_blank_cells, refuse_labels, refuse_rules
+from rl_envs.grid.legend import BUILT_IN, SETTINGS, Cell, Legend
 from rl_envs.grid.model import MAX_CELLS, Grid
-from rl_envs.readers.csv_rows import is_table
-from rl_envs.readers.text import parse_number, read_text
+from rl_envs.readers.text import text_of
 
-Layout = str | PathLike[str] | Sequence[str]
+Layout = str | PathLike[str] | Sequence[Any] | NDArray[Any]
 
-
-@dataclass(frozen=True)
-class _Cell:
-    kind: str = "open"
-    reward: float = 0.0
-    jump: str | None = None
-
-
-_KINDS = {
-    "open": _Cell(),
-    "wall": _Cell("wall"),
-    "start": _Cell("start"),
-    "exit": _Cell("exit"),
-    "cliff": _Cell("cliff", -100),
-}
-# F, H and G make FrozenLake's maps readable as they are.
-_BUILT_IN = {
-    ".": _KINDS["open"],
-    "F": _KINDS["open"],
-    "#": _KINDS["wall"],
-    "S": _KINDS["start"],
-    "C": _KINDS["cliff"],
-    "H": _KINDS["exit"],
-    "G": _Cell("exit", 1),
-    "+": _Cell("exit", 1),
-    "-": _Cell("exit", -1),
-}
-_SETTINGS = ("slip", "step_reward", "bump_reward")
 _DEFINITION = re.compile(r"([^:=]+)[:=]\s*(.*)")
 _FILE_NAME = re.compile(r"[^\n]*\w\.[a-z]{2,}|\S*\w[/\\]\w\S*")
+_WRITE_A_DOT = "Write an open cell as '.', not as a blank."
 
 
 def read_grid(layout: Layout) -> Grid:
     """Read a map given as text, as a list of rows, or as the path of a text file."""
     if isinstance(layout, PathLike) or (isinstance(layout, str) and _names_a_file(layout)):
-        try:
-            return _parse(read_text(layout).splitlines())
-        except ValueError as error:
-            raise ValueError(f"{Path(layout).name}: {error}") from None
+        with text_of(layout) as text:
+            return _read_text(text)
     if isinstance(layout, str):
-        return _parse(layout.splitlines())
-    if _is_ordered(layout) and all(isinstance(row, str) for row in layout):
-        return _parse(list(layout))
-    raise ValueError(
-        f"layout must be a map's text, a list of its rows or a path, not {type(layout).__name__}."
-    )
+        return _read_text(layout)
+    if _is_ordered(layout) and all(map(_is_ordered, layout)):
+        return _read_text("\n".join(map(_row_as_text, layout)))
+    raise ValueError(f"layout must be a map's text, a list of its rows or a path, not {layout!r:.60}.")
 
 
 def open_grid(size: Any) -> Grid:
@@ -76,7 +42,7 @@ def open_grid(size: Any) -> Grid:
     height, width = (whole_number("size", side, 1, MAX_CELLS) for side in sides)
     kinds = np.zeros(whole_number("size: the number of cells", height * width, 2, MAX_CELLS), np.int32)
     kinds[[-width, width - 1]] = 1, 2
-    return _build(kinds.reshape(height, width), {symbol: _BUILT_IN[symbol] for symbol in ".S+"}, {})
+    return _build(kinds.reshape(height, width), {symbol: BUILT_IN[symbol] for symbol in ".S+"}, {})
 
 
 def _is_ordered(items: Any) -> bool:
@@ -87,152 +53,143 @@ def _names_a_file(text: str) -> bool:
     return "\n" not in text and len(text) < 250 and (bool(_FILE_NAME.fullmatch(text)) or os.path.isfile(text))
 
 
-def _parse(lines: Sequence[str]) -> Grid:
+def _row_as_text(row: Any) -> str:
+    """A row is text, or lists cells: symbols, numbers, or blanks, which here can only be open."""
+    if isinstance(row, str | bytes):
+        return row if isinstance(row, str) else row.decode()
+    cells = (cell.decode() if isinstance(cell, bytes) else str(cell) for cell in row)
+    return " ".join(cell.strip() or "." for cell in cells)
+
+
+def _read_text(text: str) -> Grid:
+    lines = [line.partition("//")[0] for line in text.replace("−", "-").splitlines()]
     try:
-        return _parse_map([line.partition("//")[0].replace("−", "-") for line in lines])
+        return _read_lines(lines)
     except ValueError:
-        if is_table("\n".join(lines)):
+        if all(word in "".join(lines).lower() for word in ("state", "action")):
             raise ValueError(
-                "This is a table of outcomes, not a map. Read it with MDP.from_csv, or on the command line "
-                "give it a name that ends in .csv."
+                "This is not a grid map, but seems to list states and actions. Write it as CSV, with the columns "
+                "state, action, next_state, probability and reward. Read that with MDP.from_csv, or on the "
+                "command line give it a name that ends in .csv."
             ) from None
         raise
 
 
-def _parse_map(lines: Sequence[str]) -> Grid:
-    rows: dict[int, str] = {}
-    unstripped: dict[int, str] = {}
-    legend: dict[str, _Cell] = {}
-    settings: dict[str, Any] = {}
+def _read_lines(lines: Sequence[str]) -> Grid:
+    legend, drawn = Legend(), {}
     for number, line in enumerate(lines, start=1):
         if definition := _DEFINITION.fullmatch(line.strip()):
             try:
-                _define(definition[1].rstrip(), definition[2], legend, settings)
+                legend.define(definition[1].rstrip(), definition[2])
             except ValueError as error:
                 raise ValueError(f"line {number}: {error}") from None
         else:
-            unstripped[number] = line
-            if line.strip():
-                rows[number] = line.strip()
-    if not rows:
-        raise ValueError("The map has no rows.")
-    if "-" not in legend:
-        refuse_rules(rows)
-    top, bottom = min(rows), max(rows)
-    refuse_blank_cells({number: line for number, line in unstripped.items() if top <= number <= bottom})
-    kinds, cells = _read_cells(rows, legend)
-    for name in legend:
-        if name not in cells and (len(name) > 1 or (name.upper() in cells and name.upper() not in legend)):
-            raise ValueError(f"{name!r} is neither on the map nor one of {', '.join(_SETTINGS)} and wind.")
-    return _build(kinds, cells, settings)
-
-
-def _read_cells(
-    lines: dict[int, str], legend: dict[str, _Cell]
-) -> tuple[NDArray[np.int32], dict[str, _Cell]]:
-    """What each symbol means, and for each cell which of them it has."""
-    spaced = any(len(line.split(maxsplit=1)) > 1 for line in lines.values())
-    rows = {number: line.split() if spaced else line for number, line in lines.items()}
-    top = next(iter(rows))
-    width = len(rows[top])
+            drawn[number] = line
+    rows = _split_rows(drawn)
     whole_number("The number of cells", sum(map(len, rows.values())), 1, MAX_CELLS)
-    symbols = dict.fromkeys(chain.from_iterable(rows.values()))
-    targets = {cell.jump for cell in legend.values()}
-    cells = {}
+    cells = _look_up_symbols(rows, legend)
+    for name in legend.cells.keys() - cells.keys():
+        if len(name) > 1 or (name.upper() in cells and name.upper() not in legend.cells):
+            raise ValueError(f"{name!r} is neither on the map nor one of {', '.join(SETTINGS)}.")
+    code_of = {symbol: code for code, symbol in enumerate(cells)}
+    kinds = np.fromiter(map(code_of.__getitem__, chain.from_iterable(rows.values())), np.int32)
+    kinds = kinds.reshape(len(rows), -1)
+    _refuse_unclear_exits(kinds, cells, legend)
+    return _build(kinds, cells, legend.settings)
+
+
+def _split_rows(lines: dict[int, str]) -> dict[int, Sequence[str]]:
+    """The cells of each row, by line number."""
+    texts = {number: line.strip() for number, line in lines.items() if line.strip()}
+    if not texts:
+        raise ValueError("The map has no rows.")
+    top, spaced = min(texts), all(len(text.split(maxsplit=1)) > 1 for text in texts.values())
+    rows: dict[int, Sequence[str]] = {
+        number: text.split() if spaced else text for number, text in texts.items()
+    }
+    if "\t" in texts[top]:
+        margin = min(lines[number].index(text) for number, text in texts.items())
+        for number in sorted(lines.keys() & range(top, max(texts) + 1)):
+            if "\t" in (line := lines[number][margin:]) and not all(
+                map(str.strip, line.rstrip().split("\t"))
+            ):
+                raise ValueError(f"line {number} has an empty cell. {_WRITE_A_DOT}")
+    for number, row in rows.items():
+        if len(row) != len(rows[top]):
+            raise ValueError(
+                f"line {top} has {len(rows[top])} cells, but line {number} has {len(row)}. If one is not a row of "
+                f"the map, but a title or its size, start it with //. {_WRITE_A_DOT}"
+            )
+        if not spaced and " " in row:
+            raise ValueError(
+                f"line {number}, cell {row.index(' ') + 1} is blank. {_WRITE_A_DOT} "
+                "Put spaces between all cells of the map or none, and start a title with //."
+            )
+        if "  " in texts[number] and _are_shifted(texts[number], texts[top]):
+            raise ValueError(f"the cells of line {number} are not below those of line {top}. {_WRITE_A_DOT}")
+    return rows
+
+
+def _are_shifted(one: str, other: str) -> bool:
+    """Equally long rows of one-character cells should have them in the same columns."""
+    one, other = re.sub(r"\S", "x", one), re.sub(r"\S", "x", other)
+    return len(one) == len(other) and one != other and "xx" not in f"{one} {other}"
+
+
+def _look_up_symbols(rows: dict[int, Sequence[str]], legend: Legend) -> dict[str, Cell]:
+    symbols, cells = dict.fromkeys(chain.from_iterable(rows.values())), {}
+    is_spaced = not isinstance(rows[min(rows)], str)
     for symbol in symbols:
         try:
-            cells[symbol] = _look_up(symbol, legend, spaced, symbol in targets)
+            cells[symbol] = legend.look_up(symbol, symbols)
+            if (
+                symbol.isdigit()
+                and not is_spaced
+                and cells[symbol].kind == "exit"
+                and symbol not in legend.cells
+            ):
+                raise ValueError(
+                    f"define {symbol!r} on a line such as '{symbol}: wall', or put spaces between the cells to "
+                    "write exits as numbers."
+                )
         except ValueError as error:
             number = next(number for number, row in rows.items() if symbol in row)
             raise ValueError(f"line {number}, cell {rows[number].index(symbol) + 1}: {error}") from None
     for number, row in rows.items():
-        if len(row) != width:
-            raise ValueError(f"line {number} has {len(row)} cells, but line {top} has {width}. {WRITE_A_DOT}")
-    if spaced:
-        refuse_labels(rows, legend)
-    codes = {symbol: code for code, symbol in enumerate(symbols)}
-    kinds = np.fromiter(map(codes.__getitem__, chain.from_iterable(rows.values())), np.int32)
-    return kinds.reshape(-1, width), cells
+        if isinstance(row, str) and "-" not in legend.cells and re.fullmatch(r"--+|\+--+\+", row):
+            raise ValueError(f"line {number} may be a rule. Remove it, or add the line '-: exit, reward -1'.")
+    return cells
 
 
-def _define(name: str, text: str, legend: dict[str, _Cell], settings: dict[str, Any]) -> None:
-    key = re.sub(r"[\s-]+", "_", name.lower())
-    if key in settings or name in legend:
-        raise ValueError(f"{name!r} is defined twice.")
-    if key in _SETTINGS:
-        settings[key] = parse_number(text)
-    elif key == "wind":
-        settings[key] = [parse_number(strength) for strength in text.replace(",", " ").split()]
-        if not all(strength.is_integer() for strength in settings[key]):
-            raise ValueError(f"wind takes a whole number for each column, not {text!r}.")
-    else:
-        legend[name] = _read_meaning(name, text)
+def _refuse_unclear_exits(kinds: NDArray[np.int32], cells: dict[str, Cell], legend: Legend) -> None:
+    """Numbers also serve as floor, walls, costs and labels: side by side without a sign, or in place of any floor."""
+    exits, starts = ({s for s, cell in cells.items() if cell.kind == kind} for kind in ("exit", "start"))
+    numbers = {symbol for symbol in exits - legend.cells.keys() if symbol.upper() not in BUILT_IN}
+    if not numbers:
+        return
 
+    def where(symbols: set[str]) -> NDArray[np.bool_]:
+        return np.array([symbol in symbols for symbol in cells])[kinds]
 
-def _read_meaning(name: str, text: str) -> _Cell:
-    """For example `exit, reward 5` or `jump to a, reward 10`."""
-    found = re.fullmatch(
-        rf"(?:(?P<kind>{'|'.join(_KINDS)}))?[\s,]*(?:jump\s+(?:to\s+)?(?P<jump>[^\s,]+))?"
-        r"[\s,]*(?:(?:reward\s*)?(?P<reward>[-+−.\d]\S*))?",
-        text,
-        re.IGNORECASE,
-    )
-    if not found or not text or len(name.split()) > 1:
+    unsigned = where({symbol for symbol in numbers if symbol[0] not in "+-"})
+    unclear = unsigned & _beside(unsigned)
+    if all(cell.kind != "open" for cell in cells.values()) and (where(exits) & ~_beside(where(starts))).any():
+        unclear = where(numbers)
+    if unclear.any():
+        symbol = list(cells)[np.bincount(kinds[unclear]).argmax()]
         raise ValueError(
-            f"cannot read '{name}: {text}'. Set {', '.join(_SETTINGS)} or wind, or define a symbol as "
-            f"{', '.join(_KINDS)} or 'jump to X', and/or 'reward N'. Comments start with //."
+            f"{symbol!r} would be an exit that pays {symbol}, but may be floor, a wall or a label. Remove labels, "
+            f"and say what each number is on a line such as '{symbol}: open', '{symbol}: wall' or "
+            f"'{symbol}: exit, reward {symbol}'."
         )
-    reward = parse_number(found["reward"]) if found["reward"] else None
-    if found["kind"] or found["jump"]:
-        cell = replace(_KINDS[(found["kind"] or "open").lower()], jump=found["jump"])
-    else:
-        cell = _usual_cell(name, reward or 0)
-    if cell.jump and cell.kind not in ("open", "start"):
-        raise ValueError(f"{name!r} cannot be both a jump and of kind {cell.kind}.")
-    if cell.kind == "wall" and reward:
-        raise ValueError(f"{name!r} is a wall, which is never entered. Write 'bump_reward: {reward:g}'.")
-    return cell if reward is None else replace(cell, reward=reward)
 
 
-def _usual_cell(name: str, reward: float) -> _Cell:
-    """What a symbol that is given only a reward stays, unless it may as well be a coin, gold or a swamp."""
-    is_number = re.fullmatch(r"[-+]?\.?\d[\d.]*", name)
-    cell = _KINDS["exit"] if is_number else _BUILT_IN.get(name.upper(), _Cell())
-    if cell.kind != "open" and (name not in _BUILT_IN or (cell.kind == "cliff" and reward > 0)):
-        raise ValueError(
-            f"say what {name!r} is: '{name}: {cell.kind}, reward {reward:g}' or '{name}: open, reward {reward:g}'."
-        )
-    return cell
+def _beside(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    padded = np.pad(marked, 1)
+    return padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
 
 
-def _look_up(symbol: str, legend: dict[str, _Cell], spaced: bool, is_target: bool) -> _Cell:
-    if cell := legend.get(symbol):
-        return cell
-    if is_target:
-        return _BUILT_IN.get(symbol, _Cell())
-    if cell := _BUILT_IN.get(symbol.upper()):
-        return legend.get(symbol.upper(), cell)
-    if not spaced and symbol.isdigit():
-        raise ValueError("to write an exit as a number, put spaces between the cells.")
-    try:
-        reward = parse_number(symbol)
-    except ValueError:
-        if len(symbol) > 1 and set(symbol) <= _BUILT_IN.keys() | legend.keys():
-            raise ValueError(
-                f"{symbol!r} is read as one cell, because the map has spaces in it. {WRITE_A_DOT} "
-                "Put spaces between all cells or none."
-            ) from None
-        if re.search("[,;|]", symbol):
-            raise ValueError(f"separate cells with spaces or tabs, not as in {symbol!r}.") from None
-        raise ValueError(
-            f"unknown symbol {symbol!r}. Use . (open), # (wall), S (start), + or - (exit), "
-            f"C (cliff) or a number (exit), or define it on a line such as '{symbol}: reward 5'. "
-            "Titles and comments start with //."
-        ) from None
-    return _Cell("exit", reward)
-
-
-def _build(kinds: NDArray[np.int32], cells: dict[str, _Cell], settings: dict[str, Any]) -> Grid:
+def _build(kinds: NDArray[np.int32], cells: dict[str, Cell], settings: dict[str, Any]) -> Grid:
     height, width = kinds.shape
     walls, starts, exits, cliffs = (
         np.array([cell.kind == kind for cell in cells.values()])[kinds]
@@ -252,7 +209,7 @@ def _build(kinds: NDArray[np.int32], cells: dict[str, _Cell], settings: dict[str
     )
 
 
-def _jump_targets(kinds: NDArray[np.int32], cells: dict[str, _Cell]) -> NDArray[np.int32]:
+def _jump_targets(kinds: NDArray[np.int32], cells: dict[str, Cell]) -> NDArray[np.int32]:
     """For each symbol, the state to which it jumps, or -1."""
     states = np.full(len(cells), -1, np.int32)
     jumps = {code: cell.jump for code, cell in enumerate(cells.values()) if cell.jump}

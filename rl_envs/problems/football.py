@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP
 from rl_envs.readers.assembly import Outcomes, assemble
 from rl_envs.rendering import text
 
@@ -32,14 +33,8 @@ class FootballEnv(MDPEnv):
             for p, next_state in ((1 - slip, target), (slip, s - 1))
             if p > 0
         ]
-        mdp = assemble(
-            Outcomes.of(*zip(*plays, strict=True)),
-            (7, 4),
-            list(POINTS),
-            initial=start,
-            state_names=STATE_NAMES,
-            action_names=ACTION_NAMES,
-        )
+        arrays = assemble(Outcomes.of(*zip(*plays, strict=True)), (7, 4), list(POINTS))
+        mdp = MDP(**arrays, initial=start, state_names=STATE_NAMES, action_names=ACTION_NAMES)
         super().__init__(mdp, **options)
 
     def draw_text(self, state: int) -> str:

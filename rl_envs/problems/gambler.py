@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP
 from rl_envs.readers.assembly import Outcomes, assemble
 
 
@@ -21,7 +22,7 @@ class GamblerEnv(MDPEnv):
         next_state = s + a * [1, -1]
         flips = Outcomes.of(s, a, [p_heads, 1 - p_heads], next_state, next_state == goal)
         names = [f"stake {a}" for a in range(stake.size)]
-        super().__init__(assemble(flips, legal.shape, [0, goal], legal, action_names=names), **options)
+        super().__init__(MDP(**assemble(flips, legal.shape, [0, goal], legal), action_names=names), **options)
 
     def default_time_limit(self) -> int:
         # Small stakes on a fair coin are a random walk.

@@ -7,6 +7,7 @@ import numpy as np
 
 from rl_envs.checks import whole_number
 from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP
 from rl_envs.readers.assembly import Outcomes, assemble
 
 A, B, END = 0, 1, 2
@@ -25,13 +26,8 @@ class MaximizationBiasEnv(MDPEnv):
         bets = Outcomes.of(B, np.arange(n_actions)[:, None], 1 / noise.size, END, noise / noise.std() - 0.1)
         legal = np.ones((3, n_actions), bool)
         legal[A, 2:] = False
-        mdp = assemble(
-            choice.join(bets),
-            legal.shape,
-            [END],
-            legal,
-            initial=A,
-            state_names=["A", "B", "end"],
-            action_names=["left", "right", *map(str, range(2, n_actions))],
-        )
+        outcomes = Outcomes(*map(np.concatenate, zip(choice, bets, strict=True)))
+        arrays = assemble(outcomes, legal.shape, [END], legal)
+        actions = ["left", "right", *map(str, range(2, n_actions))]
+        mdp = MDP(**arrays, initial=A, state_names=["A", "B", "end"], action_names=actions)
         super().__init__(mdp, **options)

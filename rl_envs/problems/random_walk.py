@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
+from rl_envs.mdp import MDP
 from rl_envs.readers.assembly import Outcomes, assemble
 
 
@@ -18,9 +19,8 @@ class RandomWalkEnv(MDPEnv):
         next_state = s + np.tile([-1, 1], end - 1)
         reward = (next_state == end) + number("left_reward", left_reward) * (next_state == 0)
         steps = Outcomes.of(s, 0, 0.5, next_state, reward)
-        super().__init__(
-            assemble(steps, (end + 1, 1), [0, end], initial=end // 2, action_names=["walk"]), **options
-        )
+        mdp = MDP(**assemble(steps, (end + 1, 1), [0, end]), initial=end // 2, action_names=["walk"])
+        super().__init__(mdp, **options)
 
     def default_time_limit(self) -> int:
         # A walk takes about a quarter of the squared length.

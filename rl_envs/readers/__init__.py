@@ -1,1 +1,1 @@
-"""Readers that turn the forms in which people write MDPs into the one `MDP`."""
+"""From the forms in which people write MDPs to the arrays that `MDP` takes."""

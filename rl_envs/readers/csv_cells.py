@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from rl_envs.mdp import SUM_TOLERANCE
+from rl_envs.checks import SUM_TOLERANCE
 from rl_envs.readers.text import parse_number
 
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "x", "1", "1.0"), True)
@@ -14,7 +14,7 @@ _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([.,])\d{3}")
 _PLAIN = re.compile(r"-?\d{1,18}(?:\.\d*)?")
 
 
-def find_decimal_mark(cells: set[str], delimiter: str) -> str | None:
+def find_decimal_mark(cells: Iterable[str], delimiter: str) -> str | None:
     """The mark that the file's unambiguous numbers use, if they agree."""
     marks = {
         _last_mark(cell) for cell in cells if ("." in cell or "," in cell) and not _GROUPED.fullmatch(cell)
@@ -57,7 +57,7 @@ def read_probability(cell: str) -> float:
 
 def may_be_flags(column: Iterable[str]) -> bool:
     """Whether the cells are yes and no: in words that we know, or in any one or two words without digits."""
-    values = {cell.lower() for cell in set(column)}
+    values = {cell.lower() for cell in column}
     words = values - {""}
     if values <= _FLAGS.keys():
         return bool(words)

@@ -7,10 +7,16 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rl_envs.mdp import MDP
-from rl_envs.readers.assembly import Outcomes, check_size
-from rl_envs.readers.named import assemble_named, in_fixed_order, start_chances
+from rl_envs.readers.assembly import (
+    Arrays,
+    Outcomes,
+    assemble_named,
+    check_size,
+    in_fixed_order,
+    start_chances,
+)
 
 # A generator of actions or outcomes may never end.
 _MOST_LISTED = 1_000_000
@@ -18,7 +24,7 @@ _MOST_LISTED = 1_000_000
 
 def read_function(
     successors: Callable[..., Any], start: Any, actions: Any, terminal: Any, max_states: int
-) -> MDP:
+) -> Arrays:
     if not callable(successors):
         raise TypeError(f"successors must be a function of a state and an action, not {successors!r}.")
     if not isinstance(max_states, Real) or not max_states >= 1:
@@ -53,8 +59,13 @@ def read_function(
             f"None of the terminal states {terminal!r} is reached; states look like {search.states.in_order[-1]!r}. "
             "If that is as meant, give terminal as a predicate."
         )
-    outcomes = Outcomes.of(*np.frombuffer(search.values).reshape(-1, len(Outcomes._fields)).T)
-    return assemble_named(outcomes, search.states.names(), search.actions.names(), initial)
+    (state_names, index), (action_names, action_index) = search.states.finish(), search.actions.finish()
+    found = Outcomes.of(*np.frombuffer(search.values).reshape(-1, len(Outcomes._fields)).T)
+    outcomes = found._replace(
+        state=index[found.state], action=action_index[found.action], next_state=index[found.next_state]
+    )
+    chances = np.bincount(index[list(initial)], list(initial.values()), index.size)
+    return assemble_named(outcomes, state_names, action_names, chances)
 
 
 class _Numbering(dict[Any, int]):
@@ -68,11 +79,16 @@ class _Numbering(dict[Any, int]):
         self.in_order.append(key)
         return index
 
-    def names(self) -> list[str]:
-        names = [str(key) for key in self]
-        if len(set(names)) == len(names):
-            return names
-        return [f"{key!r} #{index}" for key, index in self.items()]
+    def finish(self) -> tuple[list[str], NDArray[np.intp]]:
+        """The names in their final order, and each index's place in it. The integers 0 to n - 1 keep their numbers."""
+        keys = self.in_order
+        numbers = sorted(key for key in keys if isinstance(key, int | np.integer))
+        if numbers == list(range(len(numbers))):
+            keys = numbers + [key for key in keys if not isinstance(key, int | np.integer)]
+        names = list(map(str, keys))
+        if len(set(names)) < len(names):
+            names = [f"{key!r} #{index}" for index, key in enumerate(keys)]
+        return names, np.argsort([self[key] for key in keys])
 
 
 class _Refusal(Exception):

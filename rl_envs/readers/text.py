@@ -1,17 +1,26 @@
 """What the CSV and map formats share."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 _LOOKALIKES = str.maketrans("−–－．／％", "---./%")
 
 
-def read_text(path: str | PathLike[str], encoding: str = "utf-8-sig") -> str:
+@contextmanager
+def text_of(path: str | PathLike[str], encoding: str = "utf-8-sig") -> Iterator[str]:
+    """A file's text. Each `ValueError` about it is given the file's name."""
+    name = Path(path).name
     try:
-        return Path(path).read_text(encoding=encoding)
+        yield Path(path).read_text(encoding=encoding)
     except UnicodeError:
-        raise ValueError(f"the file is not {encoding.removesuffix('-sig')} text; save it as UTF-8.") from None
+        raise ValueError(
+            f"{name}: this is not {encoding.removesuffix('-sig')} text; save it as UTF-8."
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
 
 
 def parse_number(text: str) -> float:

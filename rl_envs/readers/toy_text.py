@@ -1,74 +1,146 @@
-"""The MDP of an environment that publishes a toy-text table `P`."""
+"""Gymnasium's toy-text form, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
 
 import copy
-from collections.abc import Iterator
+import random
+from bisect import bisect_right
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from rl_envs.mdp import MDP, NoTableError
+from rl_envs.checks import booleans, integers, reals
+from rl_envs.layers import NoTableError
+from rl_envs.readers.assembly import Arrays, arrays_of
 
-_TRIAL_STEPS = 5_000
-_TRIAL_EPISODE_LENGTH = 200
-_TRIAL_RESETS = 100
+_TRIAL_STEPS, _TRIAL_EPISODE_LENGTH = 5_000, 200
+_ADVICE = "If you trust P, use MDP.from_table(env.unwrapped.P, initial=...) in place of the environment."
 
 
-def read_toy_text(env: Any, initial: Any = None) -> MDP:
-    name = type(env).__name__
+def read_table(P: Any) -> Arrays:
+    outcomes: list[Any] = []
+    offsets = [0]
+    s = a = 0
+    try:
+        S, A = len(P), len(P[0])
+        for s in range(S):
+            a, actions = 0, P[s]
+            if len(actions) != A:
+                raise ValueError(
+                    f"P gives state {s} {len(actions)} actions, but state 0 has {A}. MDP.from_function "
+                    "takes states with different actions."
+                )
+            for a in range(A):
+                outcomes.extend(actions[a])
+                offsets.append(len(outcomes))
+    except (LookupError, TypeError):
+        raise _malformed(s, a, ". For states or actions with names, use MDP.from_function") from None
+    if columns := _columns(outcomes):
+        return arrays_of(S, A, offsets, *columns)
+    index = next(index for index, outcome in enumerate(outcomes) if not _columns([outcome]))
+    raise _malformed(*divmod(bisect_right(offsets, index) - 1, A), f", not {outcomes[index]!r}")
+
+
+def _columns(outcomes: list[Any]) -> list[Any] | None:
+    """None if any outcome is malformed."""
+    try:
+        items = list(chain.from_iterable(outcomes))
+        columns = [check("P", items[i::4]) for i, check in enumerate((reals, integers, reals, booleans))]
+        return columns if set(map(len, outcomes)) <= {4} and all(c.ndim == 1 for c in columns) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _malformed(s: int, a: int, more: str) -> ValueError:
+    return ValueError(
+        f"P[{s}][{a}] must list (probability, next_state, reward, terminated), with states that are integers{more}."
+    )
+
+
+def copy_table(part: Any) -> Any:
+    """As `copy.deepcopy`, but sharing the tuples, which makes comparing with the original quick as well."""
+    if isinstance(part, tuple):
+        return part
+    if isinstance(part, list):
+        return list(map(copy_table, part))
+    return {key: copy_table(item) for key, item in part.items()} if isinstance(part, Mapping) else part
+
+
+def read_env(env: Any, is_known: bool) -> Arrays:
+    """The table of a bare environment. A class that is not known to follow it must pass a trial."""
     if getattr(env, "fickle_passenger", False):
         raise NoTableError("With fickle_passenger=True, Taxi changes destination in ways P does not list.")
-    try:
-        mdp = MDP.from_table(env.P, getattr(env, "initial_state_distrib", initial))
-    except ValueError as error:
-        raise NoTableError(f"The table of {name} is not an MDP: {error}") from error
-    spaces = (gym.spaces.Discrete(mdp.n_states), gym.spaces.Discrete(mdp.n_actions))
+    arrays = read_table(env.P)
+    spaces = gym.spaces.Discrete(arrays["n_states"]), gym.spaces.Discrete(arrays["n_actions"])
     if (getattr(env, "observation_space", None), getattr(env, "action_space", None)) != spaces:
-        raise NoTableError(f"The spaces of {name} are not {spaces}, as its table P would have them.")
-    return mdp
-
-
-def read_after_trial(env: Any) -> MDP:
-    """For a class we do not know: play a copy, and refuse at the first step that `P` does not list."""
-    name = type(env).__name__
-    advice = "To use the table regardless, call MDP.from_table(env.unwrapped.P, initial=...)."
+        raise NoTableError(
+            f"The spaces of {type(env).__name__} are not {spaces}, as P would have them. {_ADVICE}"
+        )
+    if is_known:
+        return arrays | {"initial": env.initial_state_distrib}
     try:
-        player = copy.deepcopy(env)
-        player.render_mode = None
-        starts = {int(player.reset(seed=seed)[0]) for seed in range(_TRIAL_RESETS)}
-        if len(starts) > 1 and not hasattr(env, "initial_state_distrib"):
-            raise NoTableError(f"{name} starts at random but has no initial_state_distrib. {advice}")
-        mdp = read_toy_text(env, min(starts))
-        if not starts <= set(mdp.start_states.tolist()):
-            raise NoTableError(f"{name} starts in states that its initial_state_distrib rules out. {advice}")
-        for s, a, (next_state, reward, terminated, *_) in _trial_steps(player, mdp):
-            seen = (int(next_state), float(reward), bool(terminated))
-            if not any(p > 0 and tuple(listed) == seen for p, *listed in mdp.outcomes(s, a)):
-                raise NoTableError(
-                    f"P is not the model of {name}: state {s}, action {a} gave "
-                    f"(next_state, reward, terminated) = {seen}, which P does not list."
-                )
+        return arrays | {"initial": _Trial(env).run(arrays)}
     except NoTableError:
         raise
     except Exception as error:
-        raise NoTableError(f"{name} could not be tried against its table P ({error!r}). {advice}") from error
-    return mdp
+        raise NoTableError(
+            f"A copy of {type(env).__name__} could not be played ({error!r}). Unlike in gym's old API, reset must "
+            f"take a seed and return (observation, info), and step must return five values. {_ADVICE}"
+        ) from error
 
 
-def _trial_steps(player: Any, mdp: MDP) -> Iterator[tuple[int, int, Any]]:
-    rng = np.random.default_rng(0)
-    state, done = 0, True
-    for step, action in enumerate(rng.integers(mdp.n_actions, size=_TRIAL_STEPS).tolist()):
-        if done or step % _TRIAL_EPISODE_LENGTH == 0:
-            state = player.reset()[0]
-        result = player.step(action)
-        yield int(state), action, result
-        state, done = result[0], result[2] or result[3]
-    # Random play may never get far. Toy-text keeps its state in `s`, so any row can be tried directly.
-    if getattr(player, "s", None) == state:
-        rows = np.flatnonzero(np.repeat(~mdp.terminal, mdp.n_actions))
-        for row in rng.permutation(rows)[:_TRIAL_STEPS].tolist():
-            player.reset()
-            state, action = divmod(row, mdp.n_actions)
-            player.s = state
-            yield state, action, player.step(action)
+class _Trial:
+    """Plays a copy of an environment, to see that it draws from its own tables.
+
+    No count of outcomes could confirm a probability. So before each draw one outcome is made certain in the
+    copy's table, and the copy must then give that one.
+    """
+
+    def __init__(self, env: Any) -> None:
+        self._env, self._rng = env, random.Random(0)
+        self._table = copy_table(env.P)
+        self._player = copy.deepcopy(env, {id(env.P): self._table})
+        vars(self._player).update(P=self._table, render_mode=None)
+        first, _ = self._player.reset(seed=0)
+        self._initial = np.asarray(getattr(env, "initial_state_distrib", np.arange(len(env.P)) == first))
+        self._starts = np.flatnonzero(self._initial).tolist()
+
+    def run(self, arrays: Arrays) -> Any:
+        """The start distribution, if the copy passes."""
+        A, state, done = arrays["n_actions"], 0, True
+        for step in range(_TRIAL_STEPS):
+            if done or step % _TRIAL_EPISODE_LENGTH == 0:
+                state = self._reset()
+            state, done = self._step(state, self._rng.randrange(A))
+        # Random play may never get far. Toy-text keeps its state in `s`, so any row can be tried directly.
+        if getattr(self._player, "s", None) == state:
+            live = np.union1d(self._starts, arrays["next_state"][~arrays["terminated"]])
+            for row in self._rng.sample(range(live.size * A), min(live.size * A, _TRIAL_STEPS)):
+                self._reset()
+                self._player.s = state = int(live[row // A])
+                self._step(state, row % A)
+        return self._initial
+
+    def _reset(self) -> int:
+        start = self._rng.choice(self._starts)
+        vars(self._player)["initial_state_distrib"] = 1.0 * (np.arange(self._initial.size) == start)
+        if self._player.reset()[0] != start:
+            raise NoTableError(
+                f"{type(self._env).__name__}.reset does not draw its start from initial_state_distrib. {_ADVICE}"
+            )
+        return start
+
+    def _step(self, s: int, a: int) -> tuple[int, bool]:
+        listed = self._env.P[s][a]
+        chosen = self._rng.choice([i for i, outcome in enumerate(listed) if outcome[0] > 0])
+        if len(listed) > 1:
+            self._table[s][a] = [(float(i == chosen), *outcome[1:]) for i, outcome in enumerate(listed)]
+        next_state, reward, terminated, truncated, _ = self._player.step(a)
+        seen, certain = (int(next_state), float(reward), bool(terminated)), tuple(listed[chosen][1:])
+        if seen != certain:
+            raise NoTableError(
+                f"P may not be the model of {type(self._env).__name__}, whose step does not draw from it: state {s}, "
+                f"action {a} gave (next_state, reward, terminated) = {seen} where P made {certain} certain. {_ADVICE}"
+            )
+        return seen[0], terminated or truncated

@@ -22,8 +22,11 @@ def test_every_form_gives_the_same_table():
 
 
 def test_what_is_no_model_is_refused():
-    with pytest.raises(NoTableError, match="ndarray"):
-        as_mdp(np.ones((2, 1, 2)))
+    for arrays in (np.ones((1, 1, 1)), (np.ones((1, 1, 1)), np.ones((1, 1)))):
+        with pytest.raises(NoTableError, match="from_arrays"):
+            as_mdp(arrays)
+    with pytest.raises(ValueError, match=r"is a file.*from_csv"):
+        as_mdp(__file__)
     with pytest.raises(NoTableError, match="no transition table"):
         as_mdp("CartPole-v1")
 

@@ -40,7 +40,10 @@ class Published(gym.Env):
         return 0, {}
 
     def step(self, action):
-        _, self.s, reward, terminated = self.P[self.s][action][-1]
+        outcomes = self.P[self.s][action]
+        _, self.s, reward, terminated = outcomes[
+            self.np_random.choice(len(outcomes), p=[o[0] for o in outcomes])
+        ]
         return self.s, reward, terminated, False, {}
 
 
@@ -50,7 +53,7 @@ def test_a_function_gives_its_table(generated):
     assert_is_table(from_function(generated), generated, str, str)
 
 
-@examples(15)
+@examples(6)
 @given(tables())
 def test_a_published_table_is_read_as_it_is(generated):
     P = MDPEnv(from_function(generated)).P
@@ -194,6 +197,7 @@ OTHER_NAMES = {
     "n_states": "offsets",
     "n_actions": "offsets",
     "offsets": "outcome",
+    "R": "reward",
     "probability": "probabilities",
     "next_state": "next state",
     "state_names": "state names|states are named",

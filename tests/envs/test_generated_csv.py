@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rl_envs import MDP
@@ -95,13 +95,10 @@ def test_a_table_comes_back_however_it_is_written(read, data, flags, delimiter, 
 @given(
     tables(with_flags=False), st.randoms(), st.text("abcdefghiklorz", min_size=1, max_size=8), st.booleans()
 )
-def test_a_wrong_next_state_is_refused_if_the_table_has_an_end_or_declares_its_ends(
-    read, generated, random, wrong, declares
-):
+def test_a_wrong_next_state_is_refused(read, generated, random, wrong, declares):
     rows = rows_of(generated[2], WORDS, ACTION_NAMES[0])
     random.choice(rows)[2] = wrong = f"{wrong}q"
     ends = ends_of(generated, WORDS)
-    assume(declares or any(row[2] in ends for row in rows))
     with pytest.raises(
         ValueError, match=rf"line \d+: .*has no rows|terminal state '({'|'.join(ends)})' is not"
     ):
@@ -116,14 +113,14 @@ def test_a_state_with_a_third_of_its_letters_wrong_is_refused(read, name, data):
         typo[place] = data.draw(st.sampled_from(["", "x", "z"]))
     typo = "".join(typo)
     for line in (f"low,go,{typo},1,0", f"{typo},rest,low,1,0"):
-        with pytest.raises(ValueError, match=f"line 4: .*'{typo}'.*typo for '{name}'"):
+        with pytest.raises(ValueError, match=f"line 4: .*'{typo}'( has no rows|.*typo for '{name}')"):
             read(f"s,a,next,p,r\nlow,wait,{name},1,0\n{name},go,low,1,0\n{line}")
 
 
 @pytest.mark.parametrize(("name", "called"), [("initial", "start"), ("terminal", "terminal")])
 def test_states_that_are_given_are_in_the_table_or_are_refused_by_name(read, name, called):
     def build(value):
-        return read("s,a,next,p,r\n1,go,2,1,0\n2,go,3,1,0", **{name: value})
+        return read("s,a,next,p,r\n1,go,2,1,0\n2,go,3,1,0\n3,go,1,1,0", **{name: value})
 
     def is_as_given(mdp, value):
         chosen = mdp.initial > 0 if name == "initial" else mdp.terminal
@@ -145,7 +142,7 @@ def test_a_damaged_table_is_what_it_says_or_is_refused_with_a_place(read, genera
         mdp = read(text)
     except ValueError as error:
         place = re.match(
-            r"model.csv: (line \d+|state \d+ .*action|no header row|there are no rows)", str(error)
+            r"model.csv: (line \d+|column \d|state \d+ .*action|no header row|there are no rows)", str(error)
         )
         assert place
         return

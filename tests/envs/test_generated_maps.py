@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from rl_envs import GridWorldEnv
 from tests.envs.generating import examples
 
-EXITS = {"+": 1, "G": 1, "-": -1, "H": 0, "x": 10, "2.5": 2.5, "-30": -30}
-LEGEND = ["m: reward -3", "x = exit, reward 10", "A: jump to t, reward 4", "-: exit -1"]
+EXITS = {"+": 1, "G": 1, "-": -1, "H": 0, "x": 10, "+2.5": 2.5, "-30": -30}
+LEGEND = ["m: reward -3", "x = exit, reward 10", "A: jump to t, reward 4", "-: exit -1", "F: open"]
 
 
 @st.composite
 def maps(draw):
     height, width, spaced = draw(st.integers(1, 4)), draw(st.integers(2, 4)), draw(st.booleans())
-    symbols = st.sampled_from([*"...F#SCm+G-HxA", *(["2.5", "-30"] if spaced else [])])
+    symbols = st.sampled_from([*"...F#SCm+G-HxA", *(["+2.5", "-30"] if spaced else [])])
     cells = draw(st.lists(symbols, min_size=height * width - 2, max_size=height * width - 2))
-    cells = draw(st.permutations([*cells, "S", "t"]))
+    cells = draw(st.permutations([*cells, "S", "t"]))  # t is open
     return [cells[row * width : (row + 1) * width] for row in range(height)], spaced
 
 
@@ -83,7 +83,7 @@ PIECES = [
     "//",
     "0.5",
 ]
-CAUSE = r"line \d+|no start|no rows|neither on the map|wind has|A jump leads|slip must|labels or exits"
+CAUSE = r"line \d+|no start|no rows|neither on the map|wind has|A jump leads|slip must|would be an exit"
 
 
 @examples(200)

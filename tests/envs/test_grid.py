@@ -18,6 +18,7 @@ def grid(layout, **options):
     [
         "...+\n.#.-\nS...",
         ["...G", ".#.-", "s..."],
+        ["fffg", "f#f-", "sfff"],
         "// The classic\r\n\r\n  .\t.\t.\t+1 \r\n  .\t#\t.\t−1\r\n  S\t.\t.\t. // start\r\n",
         "Step reward = -0.04\nSLIP: 20%\n. . . win\n. W . x\nS . . .\nW: Wall\nwin: exit 1\nx: exit, -1",
     ],
@@ -88,16 +89,22 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"layout": "S..\n..\n..+"}, "line 2 has 2 cells, but line 1 has 3"),
+        ({"layout": "S..\n..\n..+"}, "line 1 has 3 cells, but line 2 has 2"),
         ({"layout": "S..\n.?+"}, r"line 2, cell 2: unknown symbol '\?'"),
-        ({"layout": "My maze\nS . +"}, "line 1, cell 1.*Titles"),
-        ({"layout": "####\n#S +"}, "line 1"),
-        ({"layout": "#####\n#S G#\n#####"}, "line 1.*open cell as '.'"),
-        ({"layout": "S\t\t.\t+\n.\t#\t\t-"}, "line 1, cell 2 is empty"),
-        ({"layout": "S\t.\t\n\t.\t+"}, "line 2, cell 1 is empty"),
-        ({"layout": "S\t.\n\t\n.\t+"}, "line 2, cell 1 is empty"),
+        ({"layout": "My maze\nS . +"}, "line 1 has 2 cells.*title"),
+        ({"layout": "2,4\nS..#\n#..G"}, "line 1 has 3 cells.*not a row of the map.*its size"),
+        ({"layout": "%%%%\n%P %\n%. %\n%%%%"}, "line 2, cell 3 is blank"),
+        ({"layout": "numStates 2\nnumActions 1\ntransition 0 0 1 2 1"}, "not a grid map.*CSV"),
+        ({"layout": "discount: 0.5\nstates: 2\nactions: go\nT: go : 0 : 1 1"}, "not a grid map.*CSV"),
+        ({"layout": "S01\n10G"}, "'0: wall'"),
+        ({"layout": "S . g . G"}, "'g' may not mean 'G'"),
+        ({"layout": "S . h . G"}, "'h' may not mean 'H'"),
+        ({"layout": "#####\n#S G#\n#####"}, "line 2.*open cell as '.'"),
+        ({"layout": "S\t\t.\t+\n.\t#\t\t-"}, "line 1 has an empty cell"),
+        ({"layout": "S\t.\t\n\t.\t+"}, "line 2 has an empty cell"),
+        ({"layout": "S\t.\n\t\n.\t+"}, "line 2 has an empty cell"),
         ({"layout": "S   . +\n. #   -"}, "line 2 are not below"),
-        ({"layout": "S,.,+"}, "line 1, cell 2: separate cells with spaces"),
+        ({"layout": "S,.,+"}, "line 1, cell 2.*no commas"),
         ({"layout": "state\taction\tnext_state\tprobability\treward\na\tgo\tb\t1\t1"}, "MDP.from_csv"),
         ({"layout": "Sc+\nc: reward -5"}, "line 2.*'c: cliff, reward -5' or 'c: open"),
         ({"layout": "SC+\nC: reward 5"}, "line 2.*'C: cliff, reward 5' or 'C: open"),
@@ -105,9 +112,9 @@ def test_grids_equal_gymnasiums(ours, theirs, their_actions):
         ({"layout": "S#+\n#: reward -1"}, "line 2.*'bump_reward: -1'"),
         ({"layout": "S..+\n----\nslip: 0"}, "line 2 may be a rule"),
         ({"layout": "+--+\nS..+"}, "line 1 may be a rule"),
-        ({"layout": "-----\nS . +"}, "line 1 may be a rule"),
-        ({"layout": "0 1 2\nS . +"}, r"line 1 may be labels.*write \+1"),
-        ({"layout": "3 . +\n2 . .\n1 S ."}, "first column may be labels"),
+        ({"layout": "-----\nS . +"}, "spaces between all cells"),
+        ({"layout": "0 1 2\nS . +"}, "Remove labels"),
+        ({"layout": "3 . +\n2 . .\n1 S ."}, "Remove labels"),
         ({"layout": {"S.", ".+"}}, "layout must be"),
         ({"layout": "é" * 200}, "unknown symbol"),
         ({"layout": "S.10"}, "put spaces"),
@@ -157,6 +164,45 @@ def test_a_built_in_symbol_keeps_its_kind_when_given_a_reward(layout, outcome):
 def test_a_row_of_exits_that_is_marked_as_one(layout, rewards):
     assert grid(layout).grid.exits[1].all()
     assert grid(layout).grid.rewards[1].tolist() == rewards
+
+
+@pytest.mark.parametrize(
+    ("layout", "advice", "legend", "steps"),
+    [
+        ("S 0 0 0\n1 1 1 0\nG 0 0 0", "'0: open', '0: wall'", "0: open\n1: wall", 8),
+        ("S 0 0 0\n# # 0 +1", "'0: open'", "0: open", 4),
+        ("S 0 G", "'0: open'", "0: open", 2),
+        ("S . 1\n1 . 1\n1 . G", "'1: wall'", "1: wall", 4),
+        ("S -2 -2 G", "'-2: open'", "-2: open, reward -2", 3),
+        ("######\n#S..F#\n######", "'F: exit'", "F: exit", 3),
+        ("S . c G", "'c: open, reward 1'", "c: open, reward 1", 3),
+    ],
+)
+def test_a_symbol_that_may_mean_something_else_is_refused_with_the_line_to_add(layout, advice, legend, steps):
+    with pytest.raises(ValueError, match=advice):
+        grid(layout)
+    mdp = grid(f"{layout}\n{legend}").mdp
+    within = np.linalg.matrix_power(mdp.T.sum(axis=1), steps - 1).T @ mdp.initial
+    assert not within[mdp.terminal].any()
+    assert (within @ mdp.T.sum(axis=1))[mdp.terminal].any()
+
+
+@pytest.mark.parametrize("layout", ["-1 S 5", "0 . S . 1", "S . 1\n. . -1", "sccg\nc: cliff"])
+def test_numbers_and_small_letters_that_can_mean_one_thing(layout):
+    assert grid(layout).grid.exits[0, -1]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        [[".", ".", ".", 1], [".", "#", ".", -1.0], ["S", ".", ".", "."]],
+        [[" ", " ", " ", 1], [" ", "#", " ", -1], ("S", "", "", "")],
+        np.array(["...G", ".#.-", "S..."], dtype="c"),
+        np.array([b"...G", b".#.-", b"S..."]),
+    ],
+)
+def test_a_map_as_nested_lists_or_an_array(layout):
+    assert GridWorldEnv(layout).P == GridWorldEnv().P
 
 
 def test_a_missing_file_is_not_read_as_a_map():

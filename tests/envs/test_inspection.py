@@ -1,6 +1,11 @@
+import functools
+import subprocess
+import sys
+from unittest import mock
+
 import gymnasium as gym
 import pytest
-from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
 from gymnasium.wrappers import FlattenObservation, TimeLimit, TransformReward
 from stable_baselines3.common.monitor import Monitor
 
@@ -46,6 +51,37 @@ class Corridor(gym.Env):
     def step(self, action):
         _, self.s, reward, terminated = self.P[self.s][action][0]
         return self.s, reward + self.bonus * terminated, terminated, False, {}
+
+
+class Coin(gym.Env):
+    """Its table says that a toss wins with chance 0.9."""
+
+    observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
+    P = [[[(0.9, 1, 1, True), (0.1, 1, 0, True)]], [[(1.0, 1, 0, True)]]]  # noqa: RUF012
+
+    def __init__(self, chance=None):
+        self.chance = chance
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        wins = self.np_random.random() < (self.chance or self.P[0][0][0][0])
+        return 1, int(wins), True, False, {}
+
+
+class OddStart(Corridor):
+    initial_state_distrib = (0.5, 0, 0.5, *[0] * 57)
+
+
+class OldCoin(Coin):
+    def reset(self):
+        return 0
+
+
+class TableOnWrapper(gym.Wrapper):
+    P = Coin.P
 
 
 def patched(env):
@@ -94,8 +130,106 @@ def test_an_unknown_class_is_tried_against_its_table_and_left_untouched():
     assert not hasattr(env, "s")
     with pytest.raises(NoTableError, match="not known to follow"):
         inspect_env(env)
-    with pytest.raises(NoTableError, match=r"P is not the model of Corridor: state 5[89], action 1"):
+    with pytest.raises(NoTableError, match=r"the model of Corridor.*state 58, action 1"):
         MDP.from_env(Corridor(bonus=1))
+
+
+@pytest.mark.parametrize("chance", [0.1, 0.899])
+def test_an_unknown_class_is_believed_only_if_it_draws_from_its_table(chance):
+    assert MDP.from_env(Coin()).R[0, 0] == Coin.P[0][0][0][0] == 0.9
+    env = Coin(chance)
+    with pytest.raises(NoTableError, match=r"does not draw from it.*MDP.from_table\(env.unwrapped.P"):
+        MDP.from_env(env)
+    assert MDP.from_table(env.unwrapped.P, initial=0).R[0, 0] == 0.9
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (OddStart, "reset does not draw its start from initial_state_distrib"),
+        (OldCoin, r"old API.*\(observation, info\).*MDP.from_table"),
+        (lambda: TableOnWrapper(gym.make("Blackjack-v1")), r"MDP.from_table\(env.P\)"),
+    ],
+)
+def test_a_table_that_cannot_be_tried_is_refused_with_the_way_out(make, reason):
+    with pytest.raises(NoTableError, match=reason):
+        MDP.from_env(make())
+
+
+def forwarding(method):
+    return functools.wraps(method)(lambda *arguments, **options: method(*arguments, **options))
+
+
+@pytest.mark.parametrize("name", ["step", "reset"])
+@pytest.mark.parametrize("replace", [forwarding, lambda method: mock.Mock(wraps=method)])
+@pytest.mark.parametrize(
+    ("env_id", "owner_of"),
+    [
+        ("FrozenLake-v1", lambda env: FrozenLakeEnv),
+        ("FrozenLake-v1", lambda env: env.unwrapped),
+        ("FrozenLake-v1", lambda env: env.env),
+        ("FrozenLake-v1", lambda env: type(env.env)),
+        ("FrozenLake-v1", lambda env: Monitor),
+        ("FrozenLake-v1", lambda env: gym.Wrapper),
+        ("RLCourse/Cliff-v0", lambda env: MDPEnv),
+        ("RLCourse/Cliff-v0", lambda env: GridWorldEnv),
+        ("RLCourse/Cliff-v0", lambda env: env.unwrapped),
+    ],
+)
+def test_a_patch_is_noticed_before_and_after_inspection(env_id, owner_of, replace, name):
+    env = Monitor(gym.make(env_id))
+    view, owner = inspect_env(env), owner_of(env)
+    with mock.patch.object(owner, name, replace(getattr(owner, name))):
+        assert not view.is_current()
+        with pytest.raises(NoTableError, match=name):
+            MDP.from_env(env)
+    assert view.is_current()
+
+
+def test_another_known_classs_method_is_a_patch_too(monkeypatch):
+    monkeypatch.setattr(FrozenLakeEnv, "step", CliffWalkingEnv.step)
+    with pytest.raises(NoTableError, match="step was replaced"):
+        inspect_env(FrozenLakeEnv())
+
+
+@pytest.mark.parametrize(
+    ("env_id", "change"),
+    [
+        ("FrozenLake-v1", lambda env: setattr(env.unwrapped, "P", FrozenLakeEnv(is_slippery=False).P)),
+        ("FrozenLake-v1", lambda env: env.unwrapped.P[0][0].reverse()),
+        ("FrozenLake-v1", lambda env: env.unwrapped.P[1][0][0].__setitem__(2, 5)),
+        ("FrozenLake-v1", lambda env: env.unwrapped.initial_state_distrib.fill(1 / 16)),
+        ("FrozenLake-v1", lambda env: setattr(env, "_max_episode_steps", 5)),
+        ("FrozenLake-v1", lambda env: setattr(env, "env", TransformReward(env.env, abs))),
+        ("FrozenLake-v1", lambda env: setattr(env.unwrapped, "__class__", GenerousLake)),
+        ("Taxi-v4", lambda env: setattr(env.unwrapped, "fickle_passenger", True)),
+        ("RLCourse/Cliff-v0", lambda env: setattr(env.unwrapped, "time_limit", 5)),
+    ],
+)
+def test_a_view_notices_changes_but_not_play(env_id, change):
+    env = gym.make(env_id)
+    if env_id == "FrozenLake-v1":
+        env.unwrapped.P[1][0] = list(map(list, env.unwrapped.P[1][0]))
+    view = inspect_env(env)
+    env.reset(seed=0)
+    env.step(0)
+    assert view.is_current()
+    change(env)
+    assert not view.is_current()
+
+
+def test_the_zoos_time_limit_is_known_even_if_it_came_first():
+    program = """
+import importlib.machinery, sys, types, gymnasium as gym
+before = gym.make("FrozenLake-v1")
+zoo = sys.modules["rl_zoo3"] = types.ModuleType("rl_zoo3")  # without its slow __init__
+zoo.__path__ = importlib.machinery.PathFinder.find_spec("rl_zoo3").submodule_search_locations
+import rl_zoo3.gym_patches
+from rl_envs.inspection import inspect_env
+after = gym.make("FrozenLake-v1")
+print(type(after).__name__, inspect_env(before).time_limit, inspect_env(after).time_limit)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "PatchedTimeLimit 100 100\n"
 
 
 def test_allowed_wrappers_pass_and_the_tightest_limit_counts():

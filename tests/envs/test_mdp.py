@@ -31,6 +31,54 @@ def test_every_array_form_gives_the_same_model(to_sparse, by_next_state):
     assert mdp.initial.tolist() == [0.5, 0.5, 0]
 
 
+@pytest.mark.parametrize("n_actions", [2, 3])
+@pytest.mark.parametrize("by_next_state", [False, True])
+@pytest.mark.parametrize(
+    ("convert", "actions_first"),
+    [
+        (np.asarray, True),
+        (list, True),
+        (lambda array: sparse.vstack(list(map(sparse.csr_array, array))), True),
+        (lambda array: list(map(sparse.csr_array, array)), False),
+        (lambda array: np.array(list(map(sparse.csr_matrix, array)), object), False),
+    ],
+)
+def test_a_matrix_for_each_action(convert, actions_first, by_next_state, n_actions):
+    rng = np.random.default_rng(0)
+    moves, paid = rng.dirichlet(np.ones(3), (n_actions, 3)), rng.normal(size=(n_actions, 3, 3))
+    expected = (moves * paid).sum(axis=2).T
+    mdp = MDP.from_arrays(
+        convert(moves), convert(paid) if by_next_state else expected, actions_first=actions_first
+    )
+    np.testing.assert_allclose(mdp.T, moves.transpose(1, 0, 2))
+    np.testing.assert_allclose(mdp.R, expected)
+
+
+def test_a_reward_for_each_state_is_paid_by_each_of_its_actions():
+    assert MDP.from_arrays(T, [4, -2, 0], terminal=[2]).R.tolist() == [[4, 4], [-2, -2], [0, 0]]
+    on_entering = MDP.from_arrays(T, np.broadcast_to([4, 0, 8], T.shape), terminal=[2])
+    assert on_entering.R.tolist() == [[1, 8], [4, 4], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"T": [[[0.5, 0.5], [0, 1]], [[9, 9], [0, 1]]], "R": [[5, 10], [-np.inf, -1]]},
+        {"T": [[0, 1], [0.5, 0.5], [0, 1]], "R": [-1, 5, 10], "pairs": ([1, 0, 0], [1, 0, 1])},
+        {
+            "T": sparse.csr_array([[0.5, 0.5], [0, 1], [0, 1]]),
+            "R": [5, 10, -1],
+            "pairs": ([0, 0, 1], [0, 1, 1]),
+        },
+    ],
+)
+def test_illegal_pairs_are_left_out_or_pay_minus_infinity(given):
+    mdp = MDP.from_arrays(**given)
+    assert mdp.legal.tolist() == [[True, True], [False, True]]
+    assert mdp.R[mdp.legal].tolist() == [5, 10, -1]
+    assert mdp.T[mdp.legal].tolist() == [[0.5, 0.5], [0, 1], [0, 1]]
+
+
 def test_ten_float32_tenths_are_accepted_and_sum_to_one():
     mdp = MDP.from_arrays(np.full((10, 1, 10), 0.1, np.float32), np.zeros((10, 1)))
     np.testing.assert_allclose(mdp.T.sum(axis=2), 1, rtol=1e-14)
@@ -50,17 +98,28 @@ def test_a_bad_row_is_named(row, fault):
     bad = T.copy()
     bad[1, 0] = row
     with pytest.raises(ValueError, match=rf"state 1 \('b'\), action 0.*{fault}"):
-        MDP.from_arrays(bad, R, terminal=[2], state_names="abc")
+        MDP.from_arrays(bad, R, terminal=["c"], state_names="abc")
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"T": T.transpose(1, 0, 2)}, "transpose"),
+        ({"T": T.transpose(1, 0, 2)}, "actions_first=True"),
         ({"T": [[1], [1, 2]]}, "rectangular"),
         ({"T": np.zeros((0, 1, 0))}, "T must be"),
         ({"T": sparse.csr_array((6, 3)), "R": sparse.csr_array((6, 3))}, "state 0, action 0 has no outcome"),
-        ({"R": np.zeros(3)}, "R must have shape"),
+        ({"R": np.zeros(6)}, "R must have shape.*pairs="),
+        ({"R": np.ones(3)}, "terminal state's reward would never be"),
+        ({"R": [sparse.eye_array(3)] * 2}, "actions_first=True"),
+        ({"R": np.full((3, 2), -np.inf)}, "state 0 has no legal action"),
+        ({"R": np.full((3, 2), np.inf)}, "inf is not finite"),
+        ({"T": [sparse.eye_array(3), sparse.eye_array(2)]}, r"one \[S, S\] for each action"),
+        ({"T": sparse.eye_array(4, 3)}, "pairs="),
+        ({"T": np.eye(3)}, r"T\[:, None\]"),
+        ({"actions_first": True}, r"T must be dense \[A, S, S\]"),
+        ({"T": np.eye(3), "pairs": ([0, 1, 3], [0, 0, 0])}, "states from 0 to 2"),
+        ({"T": np.eye(3), "pairs": ([0, 1], [0, 0])}, "an item for each row"),
+        ({"T": np.eye(3), "R": [0, 0, 0], "pairs": ([0, 1, 1], [0, 0, 0])}, "state 1, action 0.*sum to 2"),
         ({"R": R + np.nan}, "state 0, action 0: the reward nan"),
         ({"terminal": [3]}, "terminal must list"),
         ({"terminal": [-1]}, "terminal must list"),
@@ -137,6 +196,7 @@ def test_duplicate_and_impossible_outcomes_are_kept_and_sampled_truly():
         ({0: {0: [(1.0, 0.5, 0, False)]}}, r"P\[0\]\[0\].*states that are integers"),
         ({0: {0: [(1.0, 0, 0)]}}, r"P\[0\]\[0\] must list"),
         ({0: {0: []}}, "no outcome"),
+        ({"a": {"go": [(1.0, "a", 0, False)]}}, "MDP.from_function"),
         ([[[(1.0, 0, 0, False)]], []], "state 1 0 actions"),
     ],
 )

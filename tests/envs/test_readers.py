@@ -9,7 +9,7 @@ HEADER = "state,action,next_state,probability,reward\n"
 NOTED = HEADER.replace("reward", "reward,note")
 ROBOT = (
     HEADER
-    + "high,search,high,0.75,2.5\nhigh,search,low,0.25,2.5\nlow,search,flat,1,-3000\nlow,charge,high,1,0\n"
+    + "high,search,high,0.75,2.5\nhigh,search,low,0.25,2.5\nlow,search,end,1,-3000\nlow,charge,high,1,0\n"
 )
 
 
@@ -38,19 +38,23 @@ def read(tmp_path_factory):
         "".join(f",{line},\n" for line in ROBOT.splitlines()),
         ROBOT.replace("low,charge", HEADER + "low,charge"),
         ROBOT.replace(HEADER, "State,ACTION,Next State,Prob.,Reward (points),Notes\n"),
+        ROBOT.replace(HEADER, "idstatefrom,idaction,idstateto,probability,reward\n"),
+        "".join(
+            f"| {line.replace(',', ' | ')} |\n" for line in ROBOT.replace("\n", "\n---,:--\n", 1).split()
+        ),
         ROBOT.replace("0.75", "3/4").replace("0.25", "25%").replace("-3000", '"($3,000.00)"'),
         ROBOT.replace("-3000", '"−3,000"'),
         ROBOT.replace("low,charge,high", "Low,charge,HIGH"),
-        ROBOT.replace(HEADER, HEADER + "#low,run,flat,1,100\n//high,run,low,1,5\n"),
+        ROBOT.replace(HEADER, HEADER + "#low,run,end,1,100\n//high,run,low,1,5\n"),
         ROBOT.replace("reward", "reward,note").replace("3000", '3000,"slow, hot,\nand 5"" wide" '),
         '"Robot" model\n' + ROBOT.replace("reward", "reward,notes").replace("3000", "3000,x"),
         "reward,p,s,a,s',done\n2.5,.75,high,search,high,\n2.5,.25,high,search,low,FALSE\n"
-        "-3e3,1,low,search,flat,TRUE\n0,1,low,charge,high,0",
+        "-3e3,1,low,search,end,TRUE\n0,1,low,charge,high,0",
     ],
 )
 def test_a_table_as_people_save_it(read, text):
     mdp = read(text)
-    assert (mdp.state_names, mdp.action_names) == (("high", "low", "flat"), ("search", "charge"))
+    assert (mdp.state_names, mdp.action_names) == (("high", "low", "end"), ("search", "charge"))
     assert mdp.outcomes("high", "search") == [(0.75, 0, 2.5, False), (0.25, 1, 2.5, False)]
     assert mdp.outcomes("low", "search") == [(1, 2, -3000, True)]
     assert mdp.outcomes("low", "charge") == [(1, 0, 0, False)]
@@ -73,29 +77,35 @@ def test_a_table_as_people_save_it(read, text):
         (ROBOT.replace("-3000", "nan"), "line 4: 'nan'"),
         (ROBOT.replace("-3000", ""), "line 4: reward is empty"),
         (HEADER.replace(",", ";") + "a;go;b;1;1.500", "line 2.*thousands"),
-        (ROBOT.replace("charge,high", "charge,hihg"), "line 5: 'hihg'.*typo for 'high'"),
-        (ROBOT.replace("charge,high", "charge,hiigh"), "typo for 'high'"),
-        (ROBOT.replace("charge,high", "charge,hígh\u200b"), "typo for 'high'"),
-        (ROBOT.replace("charge,high", "charge,full"), r"no rows.*terminal=\['flat', 'full'\]"),
-        (ROBOT.replace("flat", "end").replace("charge,high", "charge,full"), "line 5: 'full' has no rows"),
+        (ROBOT.replace("charge,high", "charge,hihg"), "line 5: 'hihg' has no rows"),
+        (ROBOT.replace("end", "flat"), r"line 4: 'flat' has no rows.*terminal=\['flat'\]"),
+        (HEADER + "1,up,2,1,0\n2,up,3,1,0\n4,up,1,1,0", "line 3: '3' has no rows"),
+        (NOTED + "a,go,a,1,2,\na,sell,end,1,2,500", "line 3: a comma may have split the reward"),
+        (NOTED + "a,go,end,1,2,5", "line 2: a comma may have split the reward"),
+        (NOTED.replace("note", "source") + "a,go,end,1,2,000", "line 2: a comma may have split"),
+        (ROBOT + "*,search,end,1,9", r"line 6: '\*' is not read as every state"),
+        (ROBOT + "low,*,end,1,9", r"line 6: '\*' is not read as every state or action"),
+        (ROBOT + "All,quit,end,1,9", "line 6: no row leads to 'All'. Write a row for each"),
+        (ROBOT.replace(HEADER, HEADER + "any,quit,end,1,9\n"), "line 2: no row leads to 'any'"),
+        (ROBOT + "high or low,quit,end,1,9", "line 6: no row leads to 'high or low'. Write a row for each"),
+        (HEADER + "1,go,2,1,0\n2,go,1,1,0\n1-2,quit,end,1,9", "line 4: no row leads to '1-2'"),
+        (ROBOT + "#REF!,quit,end,1,9", "line 6: start it with '# '"),
         (ROBOT.replace("low,charge", "lwo,charge"), "line 5: no row leads to 'lwo'.*typo for 'low'"),
         (HEADER + "1,go,2,1,0\n2,go,22,0.5,0\n2,go,3,0.5,0", "line 3: '22' has no rows"),
-        (HEADER + "".join(f"{s},to {s + 1},{s + 1},1,0\n" for s in range(4000)), "share action names"),
-        (ROBOT.replace("charge,high", "charge,hgh"), "typo for 'high'"),
-        (HEADER + "x,go,lowbattery,1,0\nlow battery,go,end,1,0", "typo for 'low battery'"),
-        (ROBOT.replace("reward", "reward,terminated"), "line 4: 'flat' has no rows"),
+        (
+            HEADER + "".join(f"{s},to {s + 1},{(s + 1) % 4000},1,0\n" for s in range(4000)),
+            "share action names",
+        ),
+        (ROBOT.replace("reward", "reward,terminated"), "line 4: 'end' has no rows"),
         (HEADER.replace("reward", "reward,terminated") + "a,go,a,1,0,maybe", "line 2: terminated must be"),
         (NOTED + 'a,go,b,1,1,"big\nb,go,c,1,10,\nc,go,end,1,5,', 'line 2.*stray "'),
         (NOTED + 'a,go,b,1,1,\nb,go,c,1,10,"\nc,go,end,1,5,"', 'line 3.*stray "'),
         ("note," + HEADER + '",a,go,b,1,1\n",b,go,c,1,10', 'line 2.*stray "'),
-        (HEADER + "#x,run,b,1,100\na,go,b,1,1", "line 2 starts with '#x'"),
-        (HEADER + "Aa,self,AA,1/4,1\nAa,self,Aa,1/2,0\nAa,self,aa,1/4,0", "'AA' and line 2 has 'Aa'"),
-        (HEADER + "Ab,go,aB,1,0", "'aB' and line 2 has 'Ab'"),
-        (HEADER + "x,go,CO,0.5,0\nx,go,Co,0.5,0", "line 3 has 'Co' and line 2 has 'CO'"),
-        (HEADER + "CO,go,x,1,0\nCo,go,x,1,0", "sum to 2.*'Co' is read as 'CO'"),
-        (HEADER + "s1,go,s_2,1,0\ns2,go,end,1,0", "line 2.*typo for 's2'"),
-        (HEADER + "x,go,0.50,1,0\n0.5,go,end,1,0", "line 2.*typo for '0.5'"),
-        (HEADER + "A,go,a,1,0", "'a' and line 2 has 'A'"),
+        (HEADER + "#x,run,b,1,100\na,go,b,1,1", "line 2: start it with '# '"),
+        (HEADER + "Aa,self,AA,1/4,1\nAa,self,Aa,1/2,0\nAa,self,aa,1/4,0", "'Aa' and 'AA' one state or two"),
+        (HEADER + "Ab,go,aB,1,0", "'Ab' and 'aB' one state or two"),
+        (HEADER + "A,go,a,1,0", "'A' and 'a' one state or two"),
+        (HEADER + "CO,go,end,1,0\nCo,go,end,1,0", "sum to 2"),
     ],
     ids=lambda text: text[-40:],
 )
@@ -107,36 +117,40 @@ def test_a_bad_table_names_the_line_or_the_state_and_action(read, text, message)
 @pytest.mark.parametrize(
     ("state", "ends"),
     [
-        ("drive", ["touchdown"]),
         ("one", ["done"]),
         ("play", ["Win", "lose", "game over"]),
-        ("1", ["0", "2"]),
-        ("s5", ["s4", "s6"]),
-        ("(1; 1)", ["(0; 2)", "(2; 2)"]),
     ],
 )
-def test_ends_that_need_not_be_declared(read, state, ends):
+def test_an_end_whose_name_says_so_need_not_be_declared(read, state, ends):
     mdp = read(HEADER + "".join(f"{state},go,{end},1/{len(ends)},0\n" for end in ends))
     assert [mdp.state_names[s] for s in np.flatnonzero(mdp.terminal)] == ends
 
 
 @pytest.mark.parametrize(
-    ("state", "end"),
-    [("room 1", "room 11"), ("HHT", "HHTH"), ("A", "A+"), ("1 11", "11 1"), ("A BC", "AB C")],
+    ("state", "end"), [("drive", "touchdown"), ("s5", "s6"), ("1", "2"), ("on", "failed"), ("1 11", "11 1")]
 )
-def test_an_end_that_looks_like_another_state_must_be_declared(read, state, end):
+def test_any_other_end_must_be_declared(read, state, end):
     text = f"{HEADER}{state},go,{end},1,0"
-    with pytest.raises(ValueError, match="typo for"):
+    with pytest.raises(ValueError, match=rf"has no rows.*terminal=\['{end}'\]"):
         read(text)
     assert read(text, terminal=end).terminal.tolist() == [False, True]
 
 
+def test_a_tuple_is_one_end_or_several(read):
+    assert read(HEADER + 'a,go,"(0,1)",1,0', terminal=(0, 1)).terminal.tolist() == [False, True]
+    assert read(HEADER + "2,go,0,0.5,0\n2,go,1,0.5,0", terminal=(0, 1)).terminal.tolist() == [
+        True,
+        True,
+        False,
+    ]
+
+
 def test_declared_ends_are_the_only_ones_and_their_rows_are_not_read(read):
-    assert read(ROBOT, terminal=["Low", "flat"]).outcomes("high", "search")[1] == (0.25, 1, 2.5, True)
-    with pytest.raises(ValueError, match=r"line 4: 'flat' has no rows.*list it in terminal"):
+    assert read(ROBOT, terminal=["Low", "end"]).outcomes("high", "search")[1] == (0.25, 1, 2.5, True)
+    with pytest.raises(ValueError, match=r"line 4: 'end' has no rows.*pass terminal"):
         read(ROBOT, terminal=[])
     with pytest.raises(ValueError, match="terminal state 'empty' is not in the table"):
-        read(ROBOT, terminal=["flat", "empty"])
+        read(ROBOT, terminal=["end", "empty"])
 
 
 def test_a_state_that_nothing_leads_to_may_be_a_start_or_be_like_no_other(read):
@@ -145,10 +159,10 @@ def test_a_state_that_nothing_leads_to_may_be_a_start_or_be_like_no_other(read):
 
 
 def test_numbered_states_keep_their_order(read):
-    mdp = read(HEADER + "1,1,2.0,1,5\n1,0,0,1,6\n0,0,1,1,7")
+    mdp = read(HEADER + "1,1,2.0,1,5\n1,0,0,1,6\n0,0,1,1,7", terminal=2)
     assert mdp.R[:2].tolist() == [[7, 7], [6, 5]]
     assert mdp.initial.tolist() == [0, 1, 0]
-    from_one = read(HEADER + "10,go,2,1,0\n2,go,1,1,0", initial=2)
+    from_one = read(HEADER + "10,go,2,1,0\n2,go,1,1,0", initial=2, terminal=1)
     assert (from_one.state_names, from_one.initial.tolist()) == (("1", "2", "10"), [0, 1, 0])
 
 
@@ -168,11 +182,11 @@ def test_other_names_for_terminated(read, heading):
     ("yes", "no"), [("yes", "no"), ("1", "0"), ("TRUE", ""), ("WAHR", "FALSCH"), ("✓", ""), ("-1", "0")]
 )
 def test_a_column_of_flags_is_never_dropped(read, heading, yes, no):
-    with pytest.raises(ValueError, match=f"line 1: column 6, '{heading}'.*Name it terminated"):
+    with pytest.raises(ValueError, match=f"column 6, '{heading}'.*Name it terminated"):
         read(NOTED.replace("note", heading) + f"a,stop,a,1,1,{yes}\na,go,a,1,0,{no}")
 
 
-@pytest.mark.parametrize("cells", [("Ann", "Ann"), ("a long way", ""), ("12.5", "3")])
+@pytest.mark.parametrize("cells", [("Ann", "Ann"), ("a long way", ""), ("12.5", "3"), ("120", "35")])
 def test_other_columns_are_skipped(read, cells):
     mdp = read(NOTED.replace("note", "source") + "a,stop,a,1,1,{}\na,go,a,1,0,{}".format(*cells))
     assert mdp.terminated.tolist() == [False, False]
@@ -195,10 +209,10 @@ def test_start_states(read):
 
 
 def test_other_encodings_are_asked_for_not_guessed(read):
-    text = ROBOT.replace("flat", "à plat")
+    text = ROBOT.replace("low", "à plat")
     with pytest.raises(ValueError, match="UTF-8"):
         read(text, saved_as="cp1252")
-    assert read(text, saved_as="cp1252", encoding="cp1252").state_names[2] == "à plat"
+    assert read(text, saved_as="cp1252", encoding="cp1252").state_names[1] == "à plat"
 
 
 def dice(total, action):
@@ -227,6 +241,19 @@ def test_the_search_stops_where_episodes_end(flag_at, terminal):
         0,
         1,
     ]
+
+
+@pytest.mark.parametrize("integer", [int, np.int64])
+def test_the_integers_from_zero_keep_their_numbers(integer):
+    def walk(s, a):
+        after = integer(s + 2 * a - 1)
+        return [(1, after if after < 4 else "out", 10 * s + a, after in (0, 4))]
+
+    mdp = MDP.from_function(walk, {2: 0.75, 1: 0.25}, lambda s: [1, 0])
+    assert (mdp.state_names, mdp.action_names) == (("0", "1", "2", "3", "out"), ("0", "1"))
+    assert mdp.R[1:4].tolist() == [[10, 11], [20, 21], [30, 31]]
+    assert mdp.T[1:4].argmax(axis=2).tolist() == [[0, 2], [1, 3], [2, 4]]
+    assert mdp.initial.tolist() == [0, 0.25, 0.75, 0, 0]
 
 
 def test_tuple_states_generators_and_actions_by_state():
