@@ -5,17 +5,18 @@ import random
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import Any, NoReturn
 
 import gymnasium as gym
 import numpy as np
 
-from rl_envs.checks import booleans, integers, reals
+from rl_envs.checks import booleans, flag, integers, reals
 from rl_envs.layers import NoTableError
 from rl_envs.readers.assembly import Arrays, arrays_of
 
 _TRIAL_STEPS, _TRIAL_EPISODE_LENGTH = 5_000, 200
-_ADVICE = "If you trust P, use MDP.from_table(env.unwrapped.P, initial=...) in place of the environment."
+_ADVICE = "MDP.from_table(env.unwrapped.P, initial=...) reads the table with no questions asked."
+_TRUST = "If it draws by other means but with the same chances, say so with env.unwrapped.trust_table = True"
 
 
 def read_table(P: Any) -> Arrays:
@@ -94,11 +95,12 @@ class _Trial:
     """Plays a copy of an environment, to see that it draws from its own tables.
 
     No count of outcomes could confirm a probability. So before each draw one outcome is made certain in the
-    copy's table, and the copy must then give that one.
+    copy's table, and the copy must then give that one. With `trust_table`, any possible outcome will do.
     """
 
     def __init__(self, env: Any) -> None:
         self._env, self._rng = env, random.Random(0)
+        self._is_trusted = flag("trust_table", getattr(env, "trust_table", False))
         self._table = copy_table(env.P)
         self._player = copy.deepcopy(env, {id(env.P): self._table})
         vars(self._player).update(P=self._table, render_mode=None)
@@ -123,24 +125,28 @@ class _Trial:
         return self._initial
 
     def _reset(self) -> int:
-        start = self._rng.choice(self._starts)
-        vars(self._player)["initial_state_distrib"] = 1.0 * (np.arange(self._initial.size) == start)
-        if self._player.reset()[0] != start:
-            raise NoTableError(
-                f"{type(self._env).__name__}.reset does not draw its start from initial_state_distrib. {_ADVICE}"
-            )
+        starts = self._starts
+        if not self._is_trusted:
+            starts = [self._rng.choice(starts)]
+            vars(self._player)["initial_state_distrib"] = 1.0 * (np.arange(self._initial.size) == starts[0])
+        if (start := self._player.reset()[0]) not in starts:
+            self._refuse(f"reset does not draw its start from initial_state_distrib. {_TRUST}")
         return start
 
     def _step(self, s: int, a: int) -> tuple[int, bool]:
         listed = self._env.P[s][a]
-        chosen = self._rng.choice([i for i, outcome in enumerate(listed) if outcome[0] > 0])
-        if len(listed) > 1:
-            self._table[s][a] = [(float(i == chosen), *outcome[1:]) for i, outcome in enumerate(listed)]
+        possible = [i for i, outcome in enumerate(listed) if outcome[0] > 0]
+        if not self._is_trusted and len(possible) > 1:
+            possible = [self._rng.choice(possible)]
+            self._table[s][a] = [(float(i in possible), *outcome[1:]) for i, outcome in enumerate(listed)]
         next_state, reward, terminated, truncated, _ = self._player.step(a)
-        seen, certain = (int(next_state), float(reward), bool(terminated)), tuple(listed[chosen][1:])
-        if seen != certain:
-            raise NoTableError(
-                f"P may not be the model of {type(self._env).__name__}, whose step does not draw from it: state {s}, "
-                f"action {a} gave (next_state, reward, terminated) = {seen} where P made {certain} certain. {_ADVICE}"
-            )
+        seen = int(next_state), float(reward), bool(terminated)
+        if seen not in [tuple(listed[i][1:]) for i in possible]:
+            gave = f"state {s}, action {a} gave (next_state, reward, terminated) = {seen}"
+            if seen in [tuple(outcome[1:]) for outcome in listed]:
+                self._refuse(f"step does not draw from P: {gave} when P ruled that out. {_TRUST}")
+            self._refuse(f"step does what P does not list: {gave}")
         return seen[0], terminated or truncated
+
+    def _refuse(self, fault: str) -> NoReturn:
+        raise NoTableError(f"P may not be the model of {type(self._env).__name__}, whose {fault}. {_ADVICE}")

@@ -138,9 +138,18 @@ def test_an_unknown_class_is_tried_against_its_table_and_left_untouched():
 def test_an_unknown_class_is_believed_only_if_it_draws_from_its_table(chance):
     assert MDP.from_env(Coin()).R[0, 0] == Coin.P[0][0][0][0] == 0.9
     env = Coin(chance)
-    with pytest.raises(NoTableError, match=r"does not draw from it.*MDP.from_table\(env.unwrapped.P"):
+    with pytest.raises(NoTableError, match=r"does not draw from P.*env.unwrapped.trust_table = True"):
         MDP.from_env(env)
-    assert MDP.from_table(env.unwrapped.P, initial=0).R[0, 0] == 0.9
+    env.trust_table = True
+    assert MDP.from_env(env).R[0, 0] == 0.9
+
+
+def test_trust_covers_the_chances_but_not_what_cannot_happen():
+    odd_start, generous = OddStart(), Corridor(bonus=1)
+    odd_start.trust_table = generous.trust_table = True
+    assert MDP.from_env(odd_start).start_states.tolist() == [0, 2]
+    with pytest.raises(NoTableError, match="P does not list"):
+        MDP.from_env(generous)
 
 
 @pytest.mark.parametrize(

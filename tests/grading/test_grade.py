@@ -157,6 +157,8 @@ def test_the_callback_serves_sb3_s_agents_through_wrappers():
 
 def test_a_user_s_own_class_is_graded_under_its_wrappers():
     class Loop(gym.Env):
+        trust_table = True
+
         def __init__(self):
             self.observation_space, self.action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(1)
             self.P = {0: {0: [(0.9, 0, 1.0, False), (0.1, 1, 1.0, True)]}, 1: {0: [(1.0, 1, 0.0, True)]}}
