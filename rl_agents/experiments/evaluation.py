@@ -13,7 +13,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from rl_agents.experiments.environments import EnvLike
-from rl_agents.experiments.models import ModelPath, env_for, load_model
+from rl_agents.experiments.models import ModelPath, check_wrappers, env_for, load_model
 from rl_agents.experiments.scoring import EVALUATION_SEED, Examiner, Score
 from rl_agents.experiments.writing import write_csv
 from rl_envs.checks import number, whole_number
@@ -125,6 +125,10 @@ def _mark(file: Path, load: Callable[[Path], Any], examiner: Examiner, gamma: fl
     try:
         model = load(file)
         row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": model.gamma}
-        return row | dataclasses.asdict(examiner.score(model, gamma))
+        doubt = check_wrappers(file, model, model.env)
+        row |= dataclasses.asdict(examiner.score(model, gamma))
+        if any("rewards" in changes for changes in (getattr(model, "learned_behind", None) or {}).values()):
+            row["value_error"] = None  # its values are in other units
+        return row | {"exact": False, "note": doubt} if doubt and row["exact"] else row
     except Exception as error:  # whatever is wrong with one file, the rest are scored
         return row | {"error": str(error) or type(error).__name__}

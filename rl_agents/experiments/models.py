@@ -12,6 +12,8 @@ from rl_agents.experiments.comparison.fingerprint import fingerprint
 from rl_agents.experiments.environments import EnvLike, EnvMaker
 from rl_agents.saving import MissingCodeError, ModelFileError
 from rl_agents.saving.archive import read_data
+from rl_agents.saving.wrappers import wrappers_of
+from rl_agents.training.agent import Agent
 from rl_envs import MDP, NoTableError
 
 ModelPath = str | os.PathLike[str]
@@ -60,6 +62,27 @@ def _unable_to_learn(name: str, ancestor: type) -> type:
 def _refuse_to_learn(model: Any, *args: Any, **kwargs: Any) -> None:
     name = type(model).__name__
     raise MissingCodeError(f"Model files hold no code, so to go on learning, open this one with {name}.load")
+
+
+def check_wrappers(path: ModelPath, model: Any, env: Any) -> str | None:
+    """Refuse a model that learned behind a wrapper that `env` lacks, or give the reason if it may have."""
+    if (noted := getattr(model, "learned_behind", None)) is None:
+        # Release 0.2.0 noted no wrappers, but kept a position only on a bare table.
+        is_old = (
+            isinstance(model, Agent) and model.num_timesteps and "format_version" in (data := read_data(path))
+        )
+        if is_old and not hasattr(model, ORIGIN) and "position" not in data["progress"]:
+            return "This holds only if the model learned behind no wrapper, which its file does not say."
+        return None
+    for name in sorted(noted.keys() - wrappers_of(env).keys() - {"VecNormalize"}):
+        if noted[name] in (["observations"], ["actions"]):
+            raise ValueError(
+                f"{path} learned behind {name}, which changes its {noted[name][0]}. "
+                "In Python, give an environment that has this wrapper."
+            )
+        if noted[name] != ["rewards"]:
+            return f"This holds only if {name}, behind which the model learned, changes no observation or action."
+    return None
 
 
 def table_digest(env: gym.Env) -> str | None:

@@ -1,7 +1,4 @@
-"""Opening a file of SB3's PPO or A2C without unpickling, well enough to act.
-
-SB3 pickles what is not JSON, but writes the object's own fields beside the pickle, as JSON or as text.
-"""
+"""Opening a file of SB3's PPO or A2C without unpickling, well enough to act."""
 
 import json
 import re
@@ -14,16 +11,11 @@ from stable_baselines3.common.save_util import data_to_json
 from rl_agents.saving import ModelFileError
 from rl_agents.saving.archive import read_archive
 from rl_agents.saving.budget import no_larger_than
-from rl_agents.saving.settings import stock_class
+from rl_agents.saving.sb3_fields import read_policy_class, read_policy_kwargs
+from rl_agents.saving.settings import MissingCode
 from rl_agents.saving.zipped import blaming
 from rl_envs.checks import number, whole_number
 
-_POLICIES = {
-    "ActorCriticPolicy": "MlpPolicy",
-    "ActorCriticCnnPolicy": "CnnPolicy",
-    "MultiInputActorCriticPolicy": "MultiInputPolicy",
-}
-_NOT_FOR_ACTING = {":type:", ":serialized:", "optimizer_class", "optimizer_kwargs"}
 _OF_A_SPACE = ":type:", "n", "nvec", "start", "_shape", "low", "high", "spaces"
 
 
@@ -41,17 +33,14 @@ def load_policy(cls: Any, path: Any, env: Any, **options: Any) -> Any:
     archive = read_archive(path)
     with blaming(f"{path}, which SB3 wrote, cannot be loaded"):
         data = archive.data
-        settings = {
-            "gamma": number("gamma", data["gamma"], 0, 1),
-            "use_sde": data["use_sde"],
-            "policy_kwargs": {
-                name: _policy_setting(name, value)
-                for name, value in data["policy_kwargs"].items()
-                if name not in _NOT_FOR_ACTING
-            },
-        }
+        policy, stored = read_policy_class(data, cls.policy_aliases), read_policy_kwargs(data, {})
+        policy_kwargs = {name: value for name, value in stored.items() if not name.startswith("optimizer_")}
+        for part in policy, *policy_kwargs.values():
+            if isinstance(part, MissingCode):
+                raise ValueError(f"its {part.key} is {part}, which only unpickling could rebuild")
+        settings = {"gamma": number("gamma", data["gamma"], 0, 1), "use_sde": data["use_sde"]}
         with no_larger_than(archive.parameters):
-            model = cls(_policy(data["policy_class"]), env, **settings | options)
+            model = cls(policy, env, policy_kwargs=policy_kwargs, **settings | options)
         for kind in "observation", "action":
             _check_space(kind, data[f"{kind}_space"], getattr(model, f"{kind}_space"))
         # SB3 keeps this only under VecNormalize, which leaves finite observations alone.
@@ -60,28 +49,10 @@ def load_policy(cls: Any, path: Any, env: Any, **options: Any) -> Any:
                 raise ValueError(
                     "it learned under VecNormalize, whose statistics are in a pickle of their own"
                 )
-            model.has_values = False
+            model.learned_behind = {"VecNormalize": ["rewards"]}
         model.policy.load_state_dict(archive.parameters["policy"])
         model.num_timesteps = whole_number("num_timesteps", data["num_timesteps"], low=0)
     return model
-
-
-def _policy(fields: dict[str, Any]) -> str:
-    name = str(fields.get("__init__")).removeprefix("<function ").partition(".")[0]
-    if fields.get("__module__") != "stable_baselines3.common.policies" or name not in _POLICIES:
-        raise ValueError(
-            f"its policy is a class from {fields.get('__module__')}, and model files hold no code"
-        )
-    return _POLICIES[name]
-
-
-def _policy_setting(name: str, value: Any) -> Any:
-    """Text is what SB3 printed of something that is not JSON."""
-    if not isinstance(value, str):
-        return value
-    if cls := stock_class(value.removeprefix("<class '").removesuffix("'>")):
-        return cls
-    raise ValueError(f"its {name} is {value}, which only unpickling could rebuild")
 
 
 def _check_space(kind: str, stored: dict[str, Any], space: spaces.Space) -> None:

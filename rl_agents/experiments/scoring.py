@@ -77,12 +77,13 @@ class Examiner:
             grader = self.grader(gamma)
         else:  # a new copy may be another problem, such as another random map
             grader = self._grader_on(trained_on.unwrapped.envs[0], gamma)
-        return grader.grade(model, deterministic=self.deterministic is not False)
+        return grader.grade(model, deterministic=self.deterministic)
 
     def regret(self, model: Any) -> float:
         """NaN unless it is proven."""
         with contextlib.suppress(ConvergenceError):
-            return self.grade(model).regret
+            if not (grade := self.grade(model)).doubt:
+                return grade.regret
         return math.nan
 
     def score(self, model: Any, gamma: float | None = None) -> Score:
@@ -93,8 +94,12 @@ class Examiner:
             grade = self.grade(model, gamma)
             is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
             episode_return = grade.episode_return if is_affordable else None
+            n_wrong = None if grade.states_look_alike else len(grade.wrong_states)
         except (ConvergenceError, UnboundedValueError) as reason:
             return self.sample(model, f"There is no exact grade. {reason}")
+        if grade.doubt:
+            note = f"The regret is at most {grade.regret:.3g}. {grade.doubt}"
+            return Score(False, episode_return, value=grade.value, note=note)
         return Score(
             exact=True,
             episode_return=episode_return,
@@ -102,7 +107,7 @@ class Examiner:
             optimal_value=grade.optimal_value,
             regret=grade.regret,
             value_error=grade.value_error if grade.gamma == model.gamma else None,
-            wrong_states=len(grade.wrong_states),
+            wrong_states=n_wrong,
         )
 
     def sample(self, model: Any, note: str | None = None) -> Score:

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from rl_agents.experiments.environments import EnvLike
-from rl_agents.experiments.models import env_for, load_model
+from rl_agents.experiments.models import check_wrappers, env_for, load_model
 from rl_agents.experiments.writing import claimed
 from rl_agents.files import replacing
 from rl_agents.planning import solve
@@ -58,7 +58,8 @@ def watch(
         if "rgb_array" not in games[0].metadata.get("render_modes", ()):
             raise ValueError(f"{maker.name} draws no pictures")
         if is_file:
-            model = load_model(model, vector, verbose=0, seed=seed)
+            path, model = model, load_model(model, vector, verbose=0, seed=seed)
+            check_wrappers(path, model, vector)
         act = _optimal(games[0], gamma) if model is None else _policy_of(model, deterministic)
         fps = games[0].metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
         screen = _Film(Path(gif), fps) if gif else _open_window(maker.name)
