@@ -84,6 +84,8 @@ class _Names:
 
 
 def _tidy(spelling: str) -> str:
+    if spelling.isalnum() and spelling.isascii():
+        return spelling
     if whole := _WHOLE.fullmatch(spelling):
         return str(int(whole[1]))
     name = " ".join(normalize("NFC", spelling).split())

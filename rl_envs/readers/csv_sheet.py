@@ -5,7 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _HEADINGS = {
 _REQUIRED = list(_HEADINGS)[:-1]
 _NOTES = re.compile(r"(note|comment|remark|description)s?\d*")
 _HEADER_SEARCH_ROWS, _HEADER_SEARCH_SIZE = 100, 50_000
-_COMMENT_MARKS, _RULES = ("#", "//", "```"), ("---", ":--")
+_COMMENT_MARKS, _REMARKS, _RULES = ("#", "//", "```"), ("# ", "// "), ("---", ":--")
 
 
 class Sheet:
@@ -48,13 +48,12 @@ class Sheet:
 
     def read(self, column: Any, read_cell: Callable[[str], Any], dtype: type = bool) -> NDArray[Any]:
         """`read_cell` of each cell of a column. Its `ValueError` is given the line."""
-        codes, values = self._codes[:, self.columns.index(column)], []
-        used = self._distinct_codes(column)
-        for code, cell in zip(used.tolist(), self._texts[used].tolist(), strict=True):
-            try:
-                values.append(read_cell(cell))
-            except ValueError as error:
-                raise self.error(codes == code, str(error)) from None
+        codes, used = self._codes[:, self.columns.index(column)], self._distinct_codes(column)
+        values: list[Any] = []
+        try:
+            values.extend(map(read_cell, self._texts[used].tolist()))
+        except ValueError as error:
+            raise self.error(codes == used[len(values)], str(error)) from None
         value_of: NDArray[Any] = np.zeros(self._texts.size, dtype)
         value_of[used] = values
         return value_of[codes]
@@ -74,19 +73,10 @@ class Sheet:
         if '"' in text and delimiter != " ":  # Padding after a closing quote is harmless.
             text = re.sub(rf'" +(?=[{delimiter}\n]|\Z)', '"', text)
         code_of: dict[str, int] = defaultdict(count().__next__)
-        encode, codes, lines = code_of.__getitem__, list[int](), []
-        for line, cells in _records(text, delimiter, header_line, strict=True):
-            if len(cells) != width:
-                if "".join(cells[width:]).strip() and not cells[0].startswith(("# ", "// ")):
-                    raise ValueError(
-                        f"line {line} has {len(cells)} cells, but the header has {width}. "
-                        f"Put quotes around a cell that contains {delimiter!r}."
-                    )
-                cells = (cells + [""] * width)[:width]
-            codes += map(encode, cells)
-            lines.append(line)
-        self._texts = np.array([cell.strip() for cell in code_of], object)
-        self._codes, self.lines = np.array(codes, np.int32).reshape(-1, width), np.array(lines)
+        lines: list[int] = []
+        cells = chain.from_iterable(_records(text, delimiter, lines, header_line, width))
+        self._codes = np.fromiter(map(code_of.__getitem__, cells), np.int32).reshape(-1, width)
+        self._texts, self.lines = np.array([cell.strip() for cell in code_of], object), np.array(lines)
         # Two stray quotes make one cell of the rows between them.
         holds_a_row = re.compile(rf"[{delimiter}] *[\d./%]+ *[{delimiter}] *-?\d").search
         runs_on = [code for cell, code in code_of.items() if "\n" in cell and holds_a_row(cell)]
@@ -96,17 +86,16 @@ class Sheet:
 
     def _drop_rows_without_outcomes(self) -> None:
         """The header and its repeats, empty rows, Markdown's rules and comments."""
-        first = self.columns[0]
-        filled = np.array([bool(cell) and not cell.startswith(_RULES) for cell in self._texts])[self._codes]
-        required = filled[:, [self.columns.index(column) for column in _REQUIRED]]
-        marked = self.read(first, lambda cell: cell.startswith(_COMMENT_MARKS))
-        remarks = self.read(first, lambda cell: cell.startswith(("# ", "// "))) | marked & ~required.all(
-            axis=1
-        )
-        kept = filled.any(axis=1) & ~remarks & (self._codes != self._codes[0]).any(axis=1)
-        if (gaps := kept & ~required.all(axis=1)).any():
-            raise self.error(gaps, f"{_REQUIRED[required[gaps.argmax()].argmin()]} is empty.")
-        self._codes, self.lines, marked = self._codes[kept], self.lines[kept], marked[kept]
+        codes, texts = self._codes, self._texts.tolist()
+        filled = np.array([cell != "" and not cell.startswith(_RULES) for cell in texts])[codes.T]
+        marked = np.array([cell.startswith(_COMMENT_MARKS) for cell in texts])[codes[:, 0]]
+        required = filled[[self.columns.index(column) for column in _REQUIRED]]
+        complete = required.all(axis=0)
+        kept = filled.any(axis=0) & (complete | ~marked) & (codes != codes[0]).any(axis=1)
+        kept[marked] &= ~np.array([cell.startswith(_REMARKS) for cell in self._texts[codes[marked, 0]]], bool)
+        if (gaps := kept & ~complete).any():
+            raise self.error(gaps, f"{_REQUIRED[required[:, gaps.argmax()].argmin()]} is empty.")
+        self._codes, self.lines, marked = codes[kept], self.lines[kept], marked[kept]
         if marked.any() and not marked.all():
             self._drop_rows_commented_out(marked)
 
@@ -147,8 +136,9 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
     """The separator, line and cells of the first row that names every column."""
     missing, nearest = _REQUIRED, ""
     for delimiter in ",;\t| ":
-        for line, cells in islice(_records(text[:_HEADER_SEARCH_SIZE], delimiter), _HEADER_SEARCH_ROWS):
-            columns = list(map(_column_name, cells))
+        lines: list[int] = []
+        for cells in islice(_records(text[:_HEADER_SEARCH_SIZE], delimiter, lines), _HEADER_SEARCH_ROWS):
+            line, columns = lines[-1], list(map(_column_name, cells))
             absent = [column for column in _REQUIRED if column not in columns]
             if len(absent) < len(missing):
                 missing, nearest = absent, f" Line {line} lacks {', '.join(absent)}."
@@ -160,15 +150,23 @@ def _find_header(text: str) -> tuple[str, int, list[str]]:
 
 
 def _records(
-    text: str, delimiter: str, first_line: int = 1, strict: bool = False
-) -> Iterator[tuple[int, list[str]]]:
-    """The records from `first_line` on, each with the line on which it starts."""
-    line, lines = first_line, islice(io.StringIO(text), first_line - 1, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    text: str, delimiter: str, lines: list[int], first: int = 1, width: int = 0
+) -> Iterator[list[str]]:
+    """The records from line `first` on, noting in `lines` where each starts. A table's are given its `width`."""
+    line, rest = first, islice(io.StringIO(text), first - 1, None)
+    reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=bool(width))
     try:
         for cells in reader:
-            yield line, cells
-            line = first_line + reader.line_num
+            if len(cells) != width and width:
+                if "".join(cells[width:]).strip() and not cells[0].startswith(_REMARKS):
+                    raise ValueError(
+                        f"line {line} has {len(cells)} cells, but the header has {width}. "
+                        f"Put quotes around a cell that contains {delimiter!r}."
+                    )
+                cells = (cells + [""] * width)[:width]
+            lines.append(line)
+            yield cells
+            line = first + reader.line_num
     except csv.Error as error:
         raise _stray_quote(line, str(error)) from None
 
