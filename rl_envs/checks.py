@@ -78,9 +78,11 @@ def integers(name: str, values: Any) -> NDArray[np.integer]:
     return array
 
 
-def booleans(name: str, values: Any) -> NDArray[np.bool_]:
+def booleans(name: str, values: Any, shape: tuple[int, ...] | None = None) -> NDArray[np.bool_]:
     """NumPy would take any text, and any number but 0, for True."""
     array = _array(name, values, "True and False")
+    if shape not in (None, array.shape):
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}.")
     if array.dtype != bool and not (ok := np.logical_or(array == 0, array == 1)).all():
         raise ValueError(f"{name} must be True or False, not {array.item(ok.argmin())!r}.")
     return array.astype(bool, copy=False)

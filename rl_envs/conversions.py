@@ -10,7 +10,7 @@ import numpy as np
 from rl_envs.env import MDPEnv
 from rl_envs.layers import NoTableError
 from rl_envs.mdp import MDP
-from rl_envs.table import Table
+from rl_envs.toy_text_table import ToyTextTable
 
 Model = MDP | gym.Env | str | Mapping[int, Any] | Sequence[Any]
 
@@ -19,7 +19,7 @@ def as_mdp(model: Model) -> MDP:
     """The MDP of an id, an environment or a toy-text table `P`. An MDP is returned as it is."""
     if isinstance(model, MDP):
         return model
-    if isinstance(model, Table):
+    if isinstance(model, ToyTextTable):
         return model.mdp
     if isinstance(model, str | gym.Env):
         return MDP.from_env(as_env(model))

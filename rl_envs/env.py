@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from operator import index
 from typing import TYPE_CHECKING, Any
@@ -11,11 +12,12 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from rl_envs.checks import of_type, one_of, whole_number
 from rl_envs.mdp import MDP
 from rl_envs.rendering import text
 from rl_envs.sampling import pick
-from rl_envs.table import Table
-from rl_envs.time_limit import checked_time_limit, make_sets_the_limit
+from rl_envs.time_limit import make_sets_the_limit
+from rl_envs.toy_text_table import ToyTextTable
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,21 +33,19 @@ class MDPEnv(gym.Env[int, int]):
     """
 
     metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
-    _follows_table = True
-    _toy_text_table: Table | None = None
+    _follows_table = True  # for `layers`
 
     def __init__(
         self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None
     ) -> None:
-        if not isinstance(mdp, MDP):
-            raise TypeError(f"MDPEnv needs an MDP, such as MDP.from_arrays(T, R), not {type(mdp).__name__}.")
-        if render_mode is not None and str(render_mode) not in self.metadata["render_modes"]:
-            raise ValueError(
-                f"render_mode must be one of {self.metadata['render_modes']}, not {render_mode!r}."
-            )
-        self._mdp = mdp
+        self._mdp: MDP = of_type("mdp", mdp, MDP, "an MDP, such as MDP.from_arrays(T, R)")
+        if render_mode is not None:
+            one_of("render_mode", render_mode, self.metadata["render_modes"])
         self.render_mode = render_mode
-        self.time_limit = checked_time_limit(max_episode_steps, self.default_time_limit())
+        limit = self.default_time_limit() if max_episode_steps is None else max_episode_steps
+        is_endless = isinstance(limit, int | np.integer) and limit == -1
+        self.time_limit = None if is_endless else whole_number("max_episode_steps", limit, 1, sys.maxsize)
+        self._toy_text_table: ToyTextTable | None = None
         self.observation_space = gym.spaces.Discrete(mdp.n_observations)  # type: ignore[assignment]
         self.action_space = gym.spaces.Discrete(mdp.n_actions)  # type: ignore[assignment]
         self.state: int | None = None
@@ -76,10 +76,10 @@ class MDPEnv(gym.Env[int, int]):
         return self._mdp.R_next
 
     @property
-    def P(self) -> Table:
+    def P(self) -> ToyTextTable:
         """`P[s][a] = [(probability, next_state, reward, terminated), ...]`, as in toy-text."""
         if self._toy_text_table is None:
-            self._toy_text_table = Table(self._mdp)
+            self._toy_text_table = ToyTextTable(self._mdp)
         return self._toy_text_table
 
     @property
@@ -169,13 +169,13 @@ class MDPEnv(gym.Env[int, int]):
 
     def draw_text(self, state: int) -> str:
         """The `ansi` picture of `state`; override it to draw your own."""
-        return text.of_states(self._mdp, state, self.last_action)
+        return f"{text.of_states(self._mdp, state)}\n{self._caption(state)}\n"
 
     def draw_image(self, state: int) -> Image:
         """The `rgb_array` and `human` picture of `state`; override it to draw your own."""
-        from rl_envs.rendering import states
+        from rl_envs.rendering import canvas, states
 
-        return states.image(self._mdp, state, self.last_action)
+        return canvas.captioned(states.image(self._mdp, state), self._caption(state))
 
     def close(self) -> None:
         if self._window is not None:
@@ -184,6 +184,12 @@ class MDPEnv(gym.Env[int, int]):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_views": None, "_window": None, "_toy_text_table": None}
+
+    def _caption(self, state: int) -> str:
+        words = f"state: {text.name_of(state, self._mdp.state_names)}"
+        if self.last_action is None:
+            return words
+        return f"{words}    last action: {text.name_of(self.last_action, self._mdp.action_names)}"
 
     def _current_state(self) -> int:
         if self.state is None:

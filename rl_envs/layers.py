@@ -15,7 +15,7 @@ _TimeLimit = next(cls for cls in gym.wrappers.TimeLimit.__mro__ if gym.Wrapper i
 TOY_TEXT = CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 _PLAYING = frozenset({"step", "reset", "action_masks"})  # adding masks changes what agents may do
 _ATTRIBUTE_HOOKS = {"__getattr__", "__getattribute__", "__setattr__"}
-_HARMLESS_OVERRIDES = {"close", "default_time_limit", "draw_image", "draw_text", "render"}
+_HARMLESS_OVERRIDES = {"close", "default_time_limit", "draw_image", "draw_text", "render", "_caption"}
 _SETTINGS = "env", "_max_episode_steps", "time_limit", "_mdp", "fickle_passenger", "render_mode"
 
 

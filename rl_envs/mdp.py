@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
 from os import PathLike
 from typing import Any
 
@@ -14,16 +13,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_envs.checks import SUM_TOLERANCE, booleans, integers, reals, whole_number
 from rl_envs.layers import TOY_TEXT, Layers, NoTableError
-from rl_envs.names import Directory, checked_names
+from rl_envs.names import NameIndex, checked_names
 from rl_envs.readers.csv_outcomes import read_csv
+from rl_envs.readers.environment import read_env
 from rl_envs.readers.function import read_function
 from rl_envs.readers.text import text_of
-from rl_envs.readers.toy_text import read_env, read_table
+from rl_envs.readers.toy_text import read_table
 
 MAX_DENSE_ENTRIES = 50_000_000
 _ROUNDING = 1e-12
 _MOST_INDICES = 2**31 - 1
-_BLOCK_OUTCOMES = 1 << 18
+_BLOCK_OUTCOMES = 1 << 18  # keeps temporaries small
 
 
 def read_only(values: ArrayLike, dtype: type, copy: bool = False) -> NDArray[Any]:
@@ -165,13 +165,12 @@ class MDP:
     @cached_property
     def cumulative(self) -> NDArray[np.float64]:
         """The running sum of `probability` within each state and action, rounded as `np.cumsum` would."""
-        cumulative = np.empty_like(self.probability)
-        for rows, outcomes in self._blocks():
-            starts = self.offsets[rows] - outcomes.start
-            lengths = np.diff(starts, append=outcomes.stop - outcomes.start)
-            for length in np.flatnonzero(np.bincount(lengths)):
-                index = starts[lengths == length, None] + np.arange(length)
-                cumulative[outcomes][index] = self.probability[outcomes][index].cumsum(axis=1)
+        cumulative, lengths = np.empty_like(self.probability), np.diff(self.offsets)
+        for length in np.flatnonzero(np.bincount(lengths)):
+            starts = self.offsets[:-1][lengths == length]
+            for block in np.array_split(starts, 1 + starts.size * length // _BLOCK_OUTCOMES):
+                index = block[:, None] + np.arange(length)
+                cumulative[index] = self.probability[index].cumsum(axis=1)
         return read_only(cumulative, np.float64)
 
     @cached_property
@@ -185,10 +184,7 @@ class MDP:
     @cached_property
     def R(self) -> NDArray[np.float64]:
         """The expected reward, `[S, A]`."""
-        expected = np.empty(self.n_states * self.n_actions)
-        for rows, outcomes in self._blocks():
-            weighted = self.probability[outcomes] * self.reward[outcomes]
-            expected[rows] = np.add.reduceat(weighted, self.offsets[rows] - outcomes.start)
+        expected = np.add.reduceat(self.probability * self.reward, self.offsets[:-1])
         return read_only(expected.reshape(self.n_states, self.n_actions), np.float64)
 
     @cached_property
@@ -214,10 +210,7 @@ class MDP:
     def outcomes(self, state: int | str, action: int | str) -> list[tuple[float, int, float, bool]]:
         """`(probability, next_state, reward, terminated)` for each outcome of `action` in `state`."""
         row = self.state_index(state) * self.n_actions + self.action_index(action)
-        return self.outcomes_between(self.offsets[row], self.offsets[row + 1])
-
-    def outcomes_between(self, start: int, stop: int) -> list[tuple[float, int, float, bool]]:
-        """As `outcomes`, for the stretch between two `offsets`."""
+        start, stop = self.offsets[row : row + 2].tolist()
         columns = (self.probability, self.next_state, self.reward, self.terminated)
         return list(zip(*[column[start:stop].tolist() for column in columns], strict=True))
 
@@ -255,19 +248,12 @@ class MDP:
     __setstate__ = restore_read_only
 
     @cached_property
-    def _states(self) -> Directory:
-        return Directory("state", self.n_states, self.state_names)
+    def _states(self) -> NameIndex:
+        return NameIndex("state", self.n_states, self.state_names)
 
     @cached_property
-    def _actions(self) -> Directory:
-        return Directory("action", self.n_actions, self.action_names)
-
-    def _blocks(self) -> Iterator[tuple[slice, slice]]:
-        """Runs of whole rows with their outcomes, small enough that temporaries stay in the cache."""
-        cuts = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], _BLOCK_OUTCOMES))
-        edges = sorted({*cuts.tolist(), self.offsets.size - 1})
-        for first, last in pairwise(edges):
-            yield slice(first, last), slice(self.offsets[first], self.offsets[last])
+    def _actions(self) -> NameIndex:
+        return NameIndex("action", self.n_actions, self.action_names)
 
     def _dense_sum(self, weights: NDArray[np.float64]) -> NDArray[Any]:
         S, A = self.n_states, self.n_actions
@@ -331,14 +317,10 @@ class MDP:
 
     def _checked_legal(self, legal: ArrayLike | None) -> NDArray[np.bool_]:
         shape = (self.n_states, self.n_actions)
-        mask = read_only(
-            np.ones(shape, bool) if legal is None else booleans("legal", legal), np.bool_, copy=True
-        )
-        if mask.shape != shape:
-            raise ValueError(f"legal must have shape [S, A] = {shape}, not {mask.shape}.")
+        mask = np.ones(shape, bool) if legal is None else booleans("legal", legal, shape)
         if legal is not None and not (free := mask.any(axis=1)).all():
             raise ValueError(f"{self.describe_state(int(free.argmin()))} has no legal action.")
-        return mask
+        return read_only(mask, np.bool_, copy=True)
 
     def _checked_initial(self, initial: Any) -> NDArray[np.float64]:
         if initial is None:
@@ -354,11 +336,8 @@ class MDP:
             raise ValueError(
                 f"initial must be one state or {self.n_states} probabilities, not of shape {weights.shape}."
             )
-        if not (ok := weights >= 0).all():
-            state = int(ok.argmin())
-            raise ValueError(
-                f"initial: {weights[state]} for {self.describe_state(state)} is not a probability."
-            )
+        if not weights[s := int(weights.argmin())] >= 0:
+            raise ValueError(f"initial: {weights[s]} for {self.describe_state(s)} is not a probability.")
         total = weights.sum()
         if abs(total - 1) > SUM_TOLERANCE:
             raise ValueError(f"initial: the start probabilities sum to {total:.9g}, not 1.")

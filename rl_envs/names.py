@@ -1,6 +1,5 @@
 """The names of states and actions."""
 
-import numbers
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -29,7 +28,7 @@ def checked_names(names: Sequence[str] | None, count: int, kind: str) -> Sequenc
     return names
 
 
-class Directory:
+class NameIndex:
     """Looks up the states, or the actions, of one MDP."""
 
     def __init__(self, kind: str, count: int, names: Sequence[str] | None) -> None:
@@ -38,7 +37,7 @@ class Directory:
     def index(self, key: Any) -> int:
         if isinstance(key, np.ndarray | np.generic) and key.size == 1:
             key = key.item()
-        if isinstance(key, int | numbers.Integral):
+        if isinstance(key, int):
             if 0 <= int(key) < self._count:
                 return int(key)
         elif (index := self._find(str(key))) is not None:

@@ -1,24 +1,11 @@
 """Time limits that grow with the problem, yet give way to `gym.make(id, max_episode_steps=...)`.
 
 A registered limit cannot depend on options such as a grid's size, so `MDPEnv` keeps its own. `gym.make` tells an
-environment nothing about `max_episode_steps`, and its `TimeLimit` can only shorten episodes. To let a longer limit
-win, or none, the environment has to read the arguments of `gym.make` from the stack. That happens here alone.
+environment nothing about `max_episode_steps`: its `TimeLimit` can only shorten episodes, and -1 leaves no trace at all.
+To let a longer limit win, or none, the environment has to read the arguments of `gym.make` from the stack.
 """
 
-import numbers
 import sys
-
-
-def checked_time_limit(max_episode_steps: int | None, default: int | None) -> int | None:
-    """Read `max_episode_steps` as `gym.make` does: None asks for the default, and -1 for no limit."""
-    if max_episode_steps is None:
-        return default
-    if isinstance(max_episode_steps, numbers.Integral) and not isinstance(max_episode_steps, bool):
-        if max_episode_steps == -1:
-            return None
-        if 1 <= max_episode_steps <= sys.maxsize:
-            return int(max_episode_steps)
-    raise ValueError(f"max_episode_steps must be a positive integer or -1, not {max_episode_steps!r}.")
 
 
 def make_sets_the_limit() -> bool:

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from rl_envs.checks import booleans, whole_number
+from rl_envs.checks import booleans, of_type, one_of, whole_number
 from rl_envs.env import MDPEnv
 from rl_envs.inspection import inspect_env
 from rl_envs.mdp import MDP
@@ -17,7 +17,9 @@ _MOST_COPIES = 10_000_000
 _NEVER = 2**62
 _MOST_SCANS = 3
 _DISABLED, _SAME_STEP = AutoresetMode.DISABLED, AutoresetMode.SAME_STEP
-_MODES = [mode.value for mode in AutoresetMode]
+
+Indices = NDArray[np.int64]
+Info = dict[str, Any]
 
 
 class MDPVectorEnv(VectorEnv):
@@ -33,10 +35,9 @@ class MDPVectorEnv(VectorEnv):
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
     ) -> None:
-        if not isinstance(model, MDP | gym.Env):
-            raise TypeError(f"model must be an MDP or an environment, not {type(model).__name__}.")
-        if not isinstance(autoreset_mode, AutoresetMode) and str(autoreset_mode) not in _MODES:
-            raise ValueError(f"autoreset_mode must be one of {_MODES}, not {autoreset_mode!r}.")
+        of_type("model", model, MDP | gym.Env, "an MDP or an environment")
+        if not isinstance(autoreset_mode, AutoresetMode):
+            one_of("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         view = inspect_env(MDPEnv(model) if isinstance(model, MDP) else model)
         self.mdp, self.time_limit, self._single = view.mdp, view.time_limit, view.base
         if not isinstance(self._single, MDPEnv):
@@ -57,26 +58,26 @@ class MDPVectorEnv(VectorEnv):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._picker = _RowPicker(self.mdp)
         self._sees_states = np.array_equal(self.mdp.observation, np.arange(self.mdp.n_states))
-        self._states: NDArray[np.int64] | None = None
+        self._states: Indices | None = None
         self._ended = np.empty(0, np.int64)
         # One clock for all, so that a step need not count for each copy. No deadline is before `_next_check`.
         self._clock = self._next_check = 0
         self._deadlines = np.zeros(self.num_envs, np.int64)
 
     @property
-    def states(self) -> NDArray[np.int64]:
+    def states(self) -> Indices:
         if self._states is None:
             raise gym.error.ResetNeeded("Call reset() first: the environments are in no state yet.")
         return self._states
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         if np.ndim(seed) == 0:
             super().reset(seed=seed)
         else:
             self.np_random = np.random.default_rng(seed)
         options = options or {}
         if "reset_mask" in options:
-            chosen = self._one_each("reset_mask", booleans("reset_mask", options["reset_mask"])).nonzero()[0]
+            chosen = booleans("reset_mask", options["reset_mask"], (self.num_envs,)).nonzero()[0]
             states = self.states.copy()
         else:
             chosen, states = np.arange(self.num_envs), np.empty(self.num_envs, np.int64)
@@ -88,7 +89,7 @@ class MDPVectorEnv(VectorEnv):
         self._ended = np.setdiff1d(self._ended, chosen) if chosen.size < self.num_envs else chosen[:0]
         return self._observe(states), self._mask_info(states)
 
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, Info]:
         mdp, ended = self.mdp, self._ended
         if ended.size and self._mode is _DISABLED:
             raise gym.error.ResetNeeded(f"Environment {ended[0]} has ended; reset it with a reset_mask.")
@@ -124,7 +125,7 @@ class MDPVectorEnv(VectorEnv):
             return tuple(self._single.draw_text(state) for state in self.states.tolist())
         return tuple(np.array(self._single.draw_image(state)) for state in self.states.tolist())
 
-    def _rows(self, actions: Any) -> NDArray[np.int64]:
+    def _rows(self, actions: Any) -> Indices:
         given = np.asarray(actions)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise ValueError(
@@ -137,19 +138,14 @@ class MDPVectorEnv(VectorEnv):
                 self.mdp.action_index(action)
             raise
 
-    def _one_each(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
-        if values.shape != (self.num_envs,):
-            raise ValueError(
-                f"{name} needs an item for each of {self.num_envs} copies, not shape {values.shape}."
-            )
-        return values
-
-    def _state_indices(self, wanted: Any) -> NDArray[np.int64]:
+    def _state_indices(self, wanted: Any) -> Indices:
         if not isinstance(wanted, list | range) and (isinstance(wanted, tuple) or np.ndim(wanted) == 0):
             return np.full(self.num_envs, self.mdp.state_index(wanted))
-        return self._one_each("state", np.array([self.mdp.state_index(state) for state in wanted]))
+        if len(wanted) != self.num_envs:
+            raise ValueError(f"state needs an item for each of {self.num_envs} copies, not {len(wanted)}.")
+        return np.array([self.mdp.state_index(state) for state in wanted])
 
-    def _restart(self, states: NDArray[np.int64], which: NDArray[np.int64]) -> None:
+    def _restart(self, states: Indices, which: Indices) -> None:
         starts = self.mdp.start_states
         if starts.size > 1:
             u = self.np_random.random(which.size)
@@ -158,13 +154,7 @@ class MDPVectorEnv(VectorEnv):
             states[which] = starts.item()
         self._deadlines[which] = self._clock + min(self.time_limit or _NEVER, _NEVER)
 
-    def _restart_now(
-        self,
-        states: NDArray[np.int64],
-        finished: NDArray[np.int64],
-        done: NDArray[np.bool_],
-        info: dict[str, Any],
-    ) -> dict[str, Any]:
+    def _restart_now(self, states: Indices, finished: Indices, done: Any, info: Info) -> Info:
         """Restart the `finished` copies, and move what they last saw into the info, as Gymnasium does."""
         final = np.full(self.num_envs, None)
         final[finished] = self._observe(states[finished])
@@ -179,19 +169,17 @@ class MDPVectorEnv(VectorEnv):
             "_final_info": done.copy(),
         }
 
-    def _observe(self, states: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _observe(self, states: Indices) -> Indices:
         return states.copy() if self._sees_states else self.mdp.observation.take(states).astype(np.int64)
 
-    def _step_info(
-        self, states: NDArray[np.int64], rows: NDArray[np.int64], restarted: NDArray[np.int64]
-    ) -> dict[str, Any]:
+    def _step_info(self, states: Indices, rows: Indices, restarted: Indices) -> Info:
         info = self._mask_info(states)
         stepped = info["_action_mask"].copy()
         stepped[restarted] = False
         info["illegal_action"], info["_illegal_action"] = stepped > self.mdp.legal.take(rows), stepped
         return info
 
-    def _mask_info(self, states: NDArray[np.int64]) -> dict[str, Any]:
+    def _mask_info(self, states: Indices) -> Info:
         if not self.mdp.has_illegal_actions:
             return {}
         masks = self.mdp.legal.take(states, axis=0).view(np.int8)
@@ -212,7 +200,7 @@ class _RowPicker:
         # Rounding may leave a row's sum just short of 1. Below the least sum, no search runs past its row.
         self._top = min(1.0, mdp.cumulative[mdp.offsets[1:] - 1].min()) if self._scans else 1.0
 
-    def pick(self, rows: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
+    def pick(self, rows: Indices, rng: np.random.Generator) -> Indices:
         if not self._scans:
             return rows
         offsets, cumulative = self._mdp.offsets, self._mdp.cumulative

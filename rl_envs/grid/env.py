@@ -1,14 +1,12 @@
 """Any grid map as an environment."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from rl_envs.env import MDPEnv
 from rl_envs.grid.layout import Layout, open_grid, read_grid
-from rl_envs.rendering import text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,9 +44,19 @@ class GridWorldEnv(MDPEnv):
         super().__init__(self.grid.to_mdp(), **options)
 
     def draw_text(self, state: int) -> str:
-        return text.of_grid(self.grid, self.mdp, state, self.last_action)
+        grid, (row, column) = self.grid, divmod(state, self.grid.shape[1])
+        rows, columns = grid.cells_around(state)
+        table = grid.symbol_array[grid.kinds[rows.start : rows.stop, columns.start : columns.stop]].tolist()
+        table[row - rows.start][column - columns.start] = "@"
+        if grid.is_windy:
+            table.append([str(strength) for strength in grid.wind[columns].tolist()])
+        lines = list(map(" ".join, table))
+        if max(map(len, lines)) >= 2 * len(columns):
+            width = max(map(len, chain.from_iterable(table)))
+            lines = [" ".join(symbol.rjust(width) for symbol in symbols) for symbols in table]
+        return "\n".join(lines) + " wind" * grid.is_windy + f"\n{self._caption(state)}\n"
 
-    def draw_image(self, state: int) -> Image:
-        from rl_envs.rendering import grid
+    def draw_image(self, state: int) -> "Image":
+        from rl_envs.grid import picture
 
-        return grid.image(self.grid, self.mdp, state, self.last_action)
+        return picture.image(self.grid, state, self._caption(state))

@@ -94,25 +94,22 @@ def _read_lines(lines: Sequence[str]) -> Grid:
     code_of = {symbol: code for code, symbol in enumerate(cells)}
     kinds = np.fromiter(map(code_of.__getitem__, chain.from_iterable(rows.values())), np.int32)
     kinds = kinds.reshape(len(rows), -1)
-    _refuse_unclear_exits(kinds, cells, legend)
+    _refuse_unclear_exits(kinds, cells, legend, spaced=not isinstance(rows[min(rows)], str))
     return _build(kinds, cells, legend.settings)
 
 
-def _split_rows(lines: dict[int, str]) -> dict[int, Sequence[str]]:
-    """The cells of each row, by line number."""
+def _split_rows(lines: dict[int, str]) -> dict[int, Any]:
+    """The cells of each row, by line number: a list, or a string where they are not spaced."""
     texts = {number: line.strip() for number, line in lines.items() if line.strip()}
     if not texts:
         raise ValueError("The map has no rows.")
     top, spaced = min(texts), all(len(text.split(maxsplit=1)) > 1 for text in texts.values())
-    rows: dict[int, Sequence[str]] = {
-        number: text.split() if spaced else text for number, text in texts.items()
-    }
+    rows = {number: text.split() if spaced else text for number, text in texts.items()}
     if "\t" in texts[top]:
         margin = min(lines[number].index(text) for number, text in texts.items())
         for number in sorted(lines.keys() & range(top, max(texts) + 1)):
-            if "\t" in (line := lines[number][margin:]) and not all(
-                map(str.strip, line.rstrip().split("\t"))
-            ):
+            line = lines[number][margin:]
+            if "\t" in line and not all(map(str.strip, line.rstrip().split("\t"))):
                 raise ValueError(f"line {number} has an empty cell. {_WRITE_A_DOT}")
     for number, row in rows.items():
         if len(row) != len(rows[top]):
@@ -138,20 +135,9 @@ def _are_shifted(one: str, other: str) -> bool:
 
 def _look_up_symbols(rows: dict[int, Sequence[str]], legend: Legend) -> dict[str, Cell]:
     symbols, cells = dict.fromkeys(chain.from_iterable(rows.values())), {}
-    is_spaced = not isinstance(rows[min(rows)], str)
     for symbol in symbols:
         try:
             cells[symbol] = legend.look_up(symbol, symbols)
-            if (
-                symbol.isdigit()
-                and not is_spaced
-                and cells[symbol].kind == "exit"
-                and symbol not in legend.cells
-            ):
-                raise ValueError(
-                    f"define {symbol!r} on a line such as '{symbol}: wall', or put spaces between the cells to "
-                    "write exits as numbers."
-                )
         except ValueError as error:
             number = next(number for number, row in rows.items() if symbol in row)
             raise ValueError(f"line {number}, cell {rows[number].index(symbol) + 1}: {error}") from None
@@ -161,8 +147,10 @@ def _look_up_symbols(rows: dict[int, Sequence[str]], legend: Legend) -> dict[str
     return cells
 
 
-def _refuse_unclear_exits(kinds: NDArray[np.int32], cells: dict[str, Cell], legend: Legend) -> None:
-    """Numbers also serve as floor, walls, costs and labels: side by side without a sign, or in place of any floor."""
+def _refuse_unclear_exits(
+    kinds: NDArray[np.int32], cells: dict[str, Cell], legend: Legend, spaced: bool
+) -> None:
+    """Other maps use numbers for floor, walls, costs and labels. These are the signs of that."""
     exits, starts = ({s for s, cell in cells.items() if cell.kind == kind} for kind in ("exit", "start"))
     numbers = {symbol for symbol in exits - legend.cells.keys() if symbol.upper() not in BUILT_IN}
     if not numbers:
@@ -173,14 +161,15 @@ def _refuse_unclear_exits(kinds: NDArray[np.int32], cells: dict[str, Cell], lege
 
     unsigned = where({symbol for symbol in numbers if symbol[0] not in "+-"})
     unclear = unsigned & _beside(unsigned)
-    if all(cell.kind != "open" for cell in cells.values()) and (where(exits) & ~_beside(where(starts))).any():
+    lacks_floor = all(cell.kind != "open" for cell in cells.values())
+    if not spaced or (lacks_floor and (where(exits) & ~_beside(where(starts))).any()):
         unclear = where(numbers)
     if unclear.any():
         symbol = list(cells)[np.bincount(kinds[unclear]).argmax()]
         raise ValueError(
             f"{symbol!r} would be an exit that pays {symbol}, but may be floor, a wall or a label. Remove labels, "
             f"and say what each number is on a line such as '{symbol}: open', '{symbol}: wall' or "
-            f"'{symbol}: exit, reward {symbol}'."
+            f"'{symbol}: exit, reward {symbol}'.{' For longer numbers, put spaces between cells.' * (not spaced)}"
         )
 
 
@@ -211,18 +200,14 @@ def _build(kinds: NDArray[np.int32], cells: dict[str, Cell], settings: dict[str,
 
 def _jump_targets(kinds: NDArray[np.int32], cells: dict[str, Cell]) -> NDArray[np.int32]:
     """For each symbol, the state to which it jumps, or -1."""
-    states = np.full(len(cells), -1, np.int32)
-    jumps = {code: cell.jump for code, cell in enumerate(cells.values()) if cell.jump}
-    if not jumps:
-        return states
-    counts = dict(zip(cells, np.bincount(kinds.ravel()).tolist(), strict=True))
-    last_state = np.empty(len(cells), np.int32)
-    last_state[kinds.ravel()] = np.arange(kinds.size)
-    state_of = dict(zip(cells, last_state, strict=True))
-    for code, symbol in jumps.items():
-        if (count := counts.get(symbol, 0)) != 1:
-            raise ValueError(f"A jump leads to {symbol!r}, which must mark one cell but marks {count}.")
-        if cells[symbol].kind in ("wall", "cliff"):
-            raise ValueError(f"A jump leads to {symbol!r}, which is a {cells[symbol].kind}.")
-        states[code] = state_of[symbol]
-    return states
+    state_of: dict[str | None, int] = {None: -1}
+    if targets := [cell.jump for cell in cells.values() if cell.jump]:
+        _, places, counts = np.unique(kinds, return_index=True, return_counts=True)
+        state_of |= zip(cells, places, strict=True)
+        count_of = dict(zip(cells, counts, strict=True))
+        for symbol in targets:
+            if (count := count_of.get(symbol, 0)) != 1:
+                raise ValueError(f"A jump leads to {symbol!r}, which must mark one cell but marks {count}.")
+            if cells[symbol].kind in ("wall", "cliff"):
+                raise ValueError(f"A jump leads to {symbol!r}, which is a {cells[symbol].kind}.")
+    return np.array([state_of[cell.jump] for cell in cells.values()], np.int32)

@@ -11,10 +11,12 @@ from rl_envs.checks import number
 from rl_envs.mdp import MDP, restore_read_only
 from rl_envs.names import ComputedNames
 from rl_envs.readers.assembly import check_size
+from rl_envs.rendering.text import around
 
 ACTION_NAMES = ("up", "right", "down", "left")
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 MAX_CELLS = 10_000_000
+_SHOWN_CELLS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,11 @@ class Grid:
     @cached_property
     def is_windy(self) -> bool:
         return bool(self.wind.any())
+
+    def cells_around(self, state: int) -> tuple[range, range]:
+        """The rows and columns that a picture shows."""
+        height, width = self.shape
+        return around(state // width, _SHOWN_CELLS, height), around(state % width, _SHOWN_CELLS, width)
 
     def to_mdp(self) -> MDP:
         n_states = self.walls.size
@@ -122,15 +129,6 @@ class CellNames(ComputedNames):
     def __getitem__(self, index: Any) -> Any:
         states = range(len(self))[index]
         return [self[s] for s in states] if isinstance(states, range) else str(divmod(states, self._width))
-
-    def __contains__(self, name: object) -> bool:
-        return self.find(name) is not None
-
-    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
-        state = self.find(value)
-        if state is None or state not in range(len(self))[start:stop]:
-            raise ValueError(f"{value!r} is not a cell.")
-        return state
 
     def find(self, name: object) -> int | None:
         row, _, column = (part.strip("() ") for part in str(name).partition(","))

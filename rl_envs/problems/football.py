@@ -1,14 +1,11 @@
 """A drive down a football field: take the field goal, or go on for the touchdown?"""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from rl_envs.checks import number, whole_number
 from rl_envs.env import MDPEnv
 from rl_envs.mdp import MDP
 from rl_envs.readers.assembly import Outcomes, assemble
-from rl_envs.rendering import text
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,6 +16,15 @@ STATE_NAMES = ("safety", "1", "2", "3", "4", "field goal", "touchdown")
 ACTION_NAMES = ("right", "left", "up", "stay")
 # Where right, left, up and stay lead.
 MOVES = {1: (2, SAFETY, 1, 1), 2: (3, 1, 2, 2), 3: (4, 2, 3, 3), 4: (TOUCHDOWN, 3, FIELD_GOAL, 4)}
+_FIELD = """\
+                              | {5} | field goal +3
+                              +--+--+
++--------+-----+-----+-----+-----+-----+-----------+
+| safety |     |     |     |           | touchdown |
+|  {0}   | {1} | {2} | {3} |    {4}    |    {6}    |
+|   -2   |     |     |     |           |    +7     |
++--------+-----+-----+-----+-----------+-----------+
+"""
 
 
 class FootballEnv(MDPEnv):
@@ -38,9 +44,10 @@ class FootballEnv(MDPEnv):
         super().__init__(mdp, **options)
 
     def draw_text(self, state: int) -> str:
-        return text.of_football(self.mdp, state, self.last_action)
+        spots = [f"({s})" if s == state else f" {s} " for s in range(self.mdp.n_states)]
+        return f"{_FIELD.format(*spots)}{self._caption(state)}\n"
 
-    def draw_image(self, state: int) -> Image:
-        from rl_envs.rendering import football
+    def draw_image(self, state: int) -> "Image":
+        from rl_envs.problems import football_picture
 
-        return football.image(self.mdp, state, self.last_action)
+        return football_picture.image(state, tuple(POINTS.items()), self._caption(state))

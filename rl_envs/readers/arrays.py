@@ -29,9 +29,6 @@ def read_arrays(
     S, A = T.shape[-1], int(a.max()) + 1
     check_size(S * A, f"T, with {S:,} states and {A:,} actions,")
     ends = _terminal_mask(terminal, S, checked_names(state_names, S, "state") or ())
-    mask = np.ones((S, A), bool) if legal is None else booleans("legal", legal)
-    if mask.shape != (S, A):
-        raise ValueError(f"legal must have shape [S, A] = {(S, A)}, not {mask.shape}.")
 
     row, next_state, probability = _entries(T.reshape(s.size, S))
     possible = np.zeros((S, A), bool)
@@ -49,7 +46,7 @@ def read_arrays(
         raise ValueError(
             f"R must have shape {shapes} or that of T, {T.shape}, not {R.shape}. {_OTHER_LAYOUTS}"
         )
-    mask = mask & possible
+    mask = possible if legal is None else possible & booleans("legal", legal, (S, A))
     if (stuck := ~mask.any(axis=1) & ~ends).any():
         raise ValueError(f"state {stuck.argmax()} has no legal action; list it in terminal if it is an end.")
     return assemble(Outcomes.of(s[row], a[row], probability, next_state, reward), (S, A), ends, mask)

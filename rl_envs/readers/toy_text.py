@@ -1,22 +1,12 @@
 """Gymnasium's toy-text form, `P[s][a] = [(probability, next_state, reward, terminated), ...]`."""
 
-import copy
-import random
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import chain
-from typing import Any, NoReturn
+from typing import Any
 
-import gymnasium as gym
-import numpy as np
-
-from rl_envs.checks import booleans, flag, integers, reals
-from rl_envs.layers import NoTableError
+from rl_envs.checks import booleans, integers, reals
 from rl_envs.readers.assembly import Arrays, arrays_of
-
-_TRIAL_STEPS, _TRIAL_EPISODE_LENGTH = 5_000, 200
-_ADVICE = "MDP.from_table(env.unwrapped.P, initial=...) reads the table with no questions asked."
-_TRUST = "If it draws by other means but with the same chances, say so with env.unwrapped.trust_table = True"
 
 
 def read_table(P: Any) -> Arrays:
@@ -47,7 +37,13 @@ def _columns(outcomes: list[Any]) -> list[Any] | None:
     """None if any outcome is malformed."""
     try:
         items = list(chain.from_iterable(outcomes))
-        columns = [check("P", items[i::4]) for i, check in enumerate((reals, integers, reals, booleans))]
+        p, next_state, reward, terminated = (items[i::4] for i in range(4))
+        columns: list[Any] = [
+            reals("P", p),
+            integers("P", next_state),
+            reals("P", reward),
+            booleans("P", terminated),
+        ]
         return columns if set(map(len, outcomes)) <= {4} and all(c.ndim == 1 for c in columns) else None
     except (TypeError, ValueError):
         return None
@@ -66,87 +62,3 @@ def copy_table(part: Any) -> Any:
     if isinstance(part, list):
         return list(map(copy_table, part))
     return {key: copy_table(item) for key, item in part.items()} if isinstance(part, Mapping) else part
-
-
-def read_env(env: Any, is_known: bool) -> Arrays:
-    """The table of a bare environment. A class that is not known to follow it must pass a trial."""
-    if getattr(env, "fickle_passenger", False):
-        raise NoTableError("With fickle_passenger=True, Taxi changes destination in ways P does not list.")
-    arrays = read_table(env.P)
-    spaces = gym.spaces.Discrete(arrays["n_states"]), gym.spaces.Discrete(arrays["n_actions"])
-    if (getattr(env, "observation_space", None), getattr(env, "action_space", None)) != spaces:
-        raise NoTableError(
-            f"The spaces of {type(env).__name__} are not {spaces}, as P would have them. {_ADVICE}"
-        )
-    if is_known:
-        return arrays | {"initial": env.initial_state_distrib}
-    try:
-        return arrays | {"initial": _Trial(env).run(arrays)}
-    except NoTableError:
-        raise
-    except Exception as error:
-        raise NoTableError(
-            f"A copy of {type(env).__name__} could not be played ({error!r}). Unlike in gym's old API, reset must "
-            f"take a seed and return (observation, info), and step must return five values. {_ADVICE}"
-        ) from error
-
-
-class _Trial:
-    """Plays a copy of an environment, to see that it draws from its own tables.
-
-    No count of outcomes could confirm a probability. So before each draw one outcome is made certain in the
-    copy's table, and the copy must then give that one. With `trust_table`, any possible outcome will do.
-    """
-
-    def __init__(self, env: Any) -> None:
-        self._env, self._rng = env, random.Random(0)
-        self._is_trusted = flag("trust_table", getattr(env, "trust_table", False))
-        self._table = copy_table(env.P)
-        self._player = copy.deepcopy(env, {id(env.P): self._table})
-        vars(self._player).update(P=self._table, render_mode=None)
-        first, _ = self._player.reset(seed=0)
-        self._initial = np.asarray(getattr(env, "initial_state_distrib", np.arange(len(env.P)) == first))
-        self._starts = np.flatnonzero(self._initial).tolist()
-
-    def run(self, arrays: Arrays) -> Any:
-        """The start distribution, if the copy passes."""
-        A, state, done = arrays["n_actions"], 0, True
-        for step in range(_TRIAL_STEPS):
-            if done or step % _TRIAL_EPISODE_LENGTH == 0:
-                state = self._reset()
-            state, done = self._step(state, self._rng.randrange(A))
-        # Random play may never get far. Toy-text keeps its state in `s`, so any row can be tried directly.
-        if getattr(self._player, "s", None) == state:
-            live = np.union1d(self._starts, arrays["next_state"][~arrays["terminated"]])
-            for row in self._rng.sample(range(live.size * A), min(live.size * A, _TRIAL_STEPS)):
-                self._reset()
-                self._player.s = state = int(live[row // A])
-                self._step(state, row % A)
-        return self._initial
-
-    def _reset(self) -> int:
-        starts = self._starts
-        if not self._is_trusted:
-            starts = [self._rng.choice(starts)]
-            vars(self._player)["initial_state_distrib"] = 1.0 * (np.arange(self._initial.size) == starts[0])
-        if (start := self._player.reset()[0]) not in starts:
-            self._refuse(f"reset does not draw its start from initial_state_distrib. {_TRUST}")
-        return start
-
-    def _step(self, s: int, a: int) -> tuple[int, bool]:
-        listed = self._env.P[s][a]
-        possible = [i for i, outcome in enumerate(listed) if outcome[0] > 0]
-        if not self._is_trusted and len(possible) > 1:
-            possible = [self._rng.choice(possible)]
-            self._table[s][a] = [(float(i in possible), *outcome[1:]) for i, outcome in enumerate(listed)]
-        next_state, reward, terminated, truncated, _ = self._player.step(a)
-        seen = int(next_state), float(reward), bool(terminated)
-        if seen not in [tuple(listed[i][1:]) for i in possible]:
-            gave = f"state {s}, action {a} gave (next_state, reward, terminated) = {seen}"
-            if seen in [tuple(outcome[1:]) for outcome in listed]:
-                self._refuse(f"step does not draw from P: {gave} when P ruled that out. {_TRUST}")
-            self._refuse(f"step does what P does not list: {gave}")
-        return seen[0], terminated or truncated
-
-    def _refuse(self, fault: str) -> NoReturn:
-        raise NoTableError(f"P may not be the model of {type(self._env).__name__}, whose {fault}. {_ADVICE}")

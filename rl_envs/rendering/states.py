@@ -5,15 +5,15 @@ import math
 from PIL.Image import Image
 
 from rl_envs.mdp import MDP
-from rl_envs.rendering.canvas import BLUE, GREY, INK, ORANGE, WHITE, Canvas, captioned
-from rl_envs.rendering.text import caption, name_of, states_around
+from rl_envs.rendering.canvas import BLUE, GREY, INK, ORANGE, WHITE, Canvas
+from rl_envs.rendering.text import SHOWN_STATES, around, name_of
 
 _WIDTH, _HEIGHT, _BASELINE = 768, 192, 140
 
 
-def image(mdp: MDP, state: int, action: int | None) -> Image:
+def image(mdp: MDP, state: int) -> Image:
     canvas = Canvas(_WIDTH, _HEIGHT)
-    shown = states_around(mdp, state)
+    shown = around(state, SHOWN_STATES, mdp.n_states)
     spacing = (_WIDTH - 48) / len(shown)
     x_of = {s: 24 + spacing * (i + 0.5) for i, s in enumerate(shown)}
     rx, ry = min(60, 0.44 * spacing), 26
@@ -31,7 +31,7 @@ def image(mdp: MDP, state: int, action: int | None) -> Image:
     for hidden, x in ((shown.start > 0, 14), (shown.stop < mdp.n_states, _WIDTH - 14)):
         if hidden:
             canvas.text((x, _BASELINE - 6), "...", 20, GREY)
-    return captioned(canvas.finish(), caption(mdp, state, action))
+    return canvas.finish()
 
 
 def _draw_arc(canvas: Canvas, source: float, target: float, y: float) -> None:

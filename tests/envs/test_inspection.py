@@ -155,7 +155,7 @@ def test_trust_covers_the_chances_but_not_what_cannot_happen():
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (OddStart, "reset does not draw its start from initial_state_distrib"),
+        (OddStart, "reset does not draw its start from an initial_state_distrib"),
         (OldCoin, r"old API.*\(observation, info\).*MDP.from_table"),
         (lambda: TableOnWrapper(gym.make("Blackjack-v1")), r"MDP.from_table\(env.P\)"),
     ],

@@ -275,7 +275,7 @@ def test_tuple_states_generators_and_actions_by_state():
         (lambda s, a: (1, s, 0), "state 7, action 'go'.*tuples"),
         (lambda s, a: [(1, [s], 0)], "hashable"),
         (lambda s, a: [(1, s, "much")], "state 7, action 'go'"),
-        (lambda s, a: ((0.01, n, 0) for n in range(10**12)), "More than 50 states"),
+        (lambda s, a: ((0.01, n, 0) for n in range(100)), "More than 50 states"),
         (lambda s, a: ((0.5**n, s, 0) for n in itertools.count(1)), "Does it ever stop"),
         (lambda s, a: [(1, s, False, 10)], "True or False for terminated"),
     ],

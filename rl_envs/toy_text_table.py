@@ -5,14 +5,12 @@ from typing import Any, NoReturn
 
 from rl_envs.mdp import MDP
 
-_MOST_KEPT_OUTCOMES = 2_000_000
-
 
 def _refuse_change(*_: Any, **__: Any) -> NoReturn:
     raise TypeError("P is read-only. Change a copy.deepcopy(P), and make it an MDP with MDP.from_table.")
 
 
-class _Outcomes(list[tuple[float, int, float, bool]]):
+class _FrozenList(list[tuple[float, int, float, bool]]):
     __slots__ = ()
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse_change
     append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
@@ -21,7 +19,7 @@ class _Outcomes(list[tuple[float, int, float, bool]]):
         return list, (list(self),)
 
 
-class _Actions(dict[int, _Outcomes]):
+class _FrozenDict(dict[int, _FrozenList]):
     __slots__ = ()
     __setitem__ = __delitem__ = __ior__ = _refuse_change
     clear = pop = popitem = setdefault = update = _refuse_change
@@ -30,26 +28,20 @@ class _Actions(dict[int, _Outcomes]):
         return dict, (dict(self),)
 
 
-class Table(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
+class ToyTextTable(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
     """Each state's entry is made on first use, so size costs nothing. Copies are plain dicts and lists."""
 
     __setitem__ = __delitem__ = _refuse_change
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
-        self._entries: dict[int, _Actions] = {}
-        self._kept_outcomes = 0
+        self._entries: dict[int, _FrozenDict] = {}
 
-    def __getitem__(self, state: int) -> _Actions:
+    def __getitem__(self, state: int) -> _FrozenDict:
         try:
             return self._entries[state]
         except (KeyError, TypeError):
-            pass
-        try:
-            state = self.mdp.state_index(state)
-        except ValueError:
-            raise KeyError(state) from None
-        return self._entries.get(state) or self._make_entry(state)
+            return self._make_entry(state)
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
@@ -63,16 +55,10 @@ class Table(Mapping[int, Mapping[int, list[tuple[float, int, float, bool]]]]):
     def __reduce__(self) -> Any:
         return dict, (dict(self),)
 
-    def _make_entry(self, state: int) -> _Actions:
-        mdp, A = self.mdp, self.mdp.n_actions
-        offsets = mdp.offsets[state * A : (state + 1) * A + 1].tolist()
-        first = offsets[0]
-        outcomes = mdp.outcomes_between(first, offsets[-1])
-        entry = _Actions(
-            {a: _Outcomes(outcomes[offsets[a] - first : offsets[a + 1] - first]) for a in range(A)}
-        )
-        if self._kept_outcomes > _MOST_KEPT_OUTCOMES:
-            self._entries, self._kept_outcomes = {}, 0
-        self._entries[state] = entry
-        self._kept_outcomes += len(outcomes)
-        return entry
+    def _make_entry(self, state: Any) -> _FrozenDict:
+        try:
+            s = self.mdp.state_index(state)
+        except ValueError:
+            raise KeyError(state) from None
+        entry = _FrozenDict({a: _FrozenList(self.mdp.outcomes(s, a)) for a in range(self.mdp.n_actions)})
+        return self._entries.setdefault(s, entry)

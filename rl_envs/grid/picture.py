@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 from PIL import Image
 
 from rl_envs.grid.model import Grid
-from rl_envs.mdp import MDP
 from rl_envs.rendering.canvas import (
     BLUE,
     GREY,
@@ -21,15 +20,14 @@ from rl_envs.rendering.canvas import (
     Canvas,
     captioned,
 )
-from rl_envs.rendering.text import caption, cells_around
 
 _WIND_HEIGHT = 32
 # For each grid, the cells that were last in view and their picture.
 _last_board: WeakKeyDictionary[Grid, tuple[tuple[range, range], Image.Image]] = WeakKeyDictionary()
 
 
-def image(grid: Grid, mdp: MDP, state: int, action: int | None) -> Image.Image:
-    view = rows, columns = cells_around(grid, state)
+def image(grid: Grid, state: int, caption: str) -> Image.Image:
+    view = rows, columns = grid.cells_around(state)
     # Video encoders want sides that 16 divides.
     side = min(96, max(32, 768 // max(len(rows), len(columns)) // 16 * 16))
     margin = max(0, 320 - side * len(columns)) // 2
@@ -37,7 +35,7 @@ def image(grid: Grid, mdp: MDP, state: int, action: int | None) -> Image.Image:
     if shown != view or board is None:
         board = _board(grid, rows, columns, side, margin)
         _last_board[grid] = view, board
-    picture = captioned(board, caption(mdp, state, action))
+    picture = captioned(board, caption)
     r, c = divmod(state, grid.shape[1])
     agent = _tile(side, *_appearance(grid, r, c), has_agent=True)
     picture.paste(agent, (margin + side * (c - columns.start), side * (r - rows.start)))

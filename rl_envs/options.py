@@ -1,3 +1,0 @@
-from rl_envs.checks import reals
-
-__all__ = ["reals"]
