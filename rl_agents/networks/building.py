@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
@@ -20,8 +19,6 @@ from rl_agents.networks.sharing import aligned_zeros, array_of
 from rl_agents.networks.torch_network import TorchNetwork, TorchReader
 
 Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
-
-_towers: WeakKeyDictionary[nn.Module, tuple[Any, dict[int, images.Tower]]] = WeakKeyDictionary()
 
 
 def why_torch(
@@ -182,22 +179,14 @@ def _compile_images(
 def _tower(
     module: NatureCNN, space: Any, rows: Rows, capacity: int, parameters: flat.FlatParameters
 ) -> images.Tower:
-    """Kept for the next `learn`, since touching a new one's memory takes as long as two updates."""
     divisor = 255 if rows.normalize_images else 1
-    places = [array.ctypes.data for tensor in module.parameters() for array in parameters.arrays(tensor)]
-    plan = repr(module), space.shape, divisor, torch.get_num_threads(), places
-    if module not in _towers or _towers[module][0] != plan:
-        _towers[module] = plan, {}
-    by_capacity = _towers[module][1]
-    if capacity not in by_capacity:
-        new_pass = partial(convolutions.Convolutions, module.cnn, space.shape, divisor, parameters)
-        n_inputs = mlp.layers_of(module.linear)[0][0].in_features
-        dense = _compile(
-            nn.Identity(), [module.linear], n_inputs, capacity, parameters, optimizers.no_optimizer()
-        )
-        teams = images.Team(new_pass, capacity), images.Team(new_pass, capacity)
-        by_capacity[capacity] = images.Tower(*teams, dense._replace(differentiates_inputs=True))
-    return by_capacity[capacity]
+    new_pass = partial(convolutions.Convolutions, module.cnn, space.shape, divisor, parameters)
+    n_inputs = mlp.layers_of(module.linear)[0][0].in_features
+    dense = _compile(
+        nn.Identity(), [module.linear], n_inputs, capacity, parameters, optimizers.no_optimizer()
+    )
+    teams = images.Team(new_pass, capacity), images.Team(new_pass, capacity)
+    return images.Tower(*teams, dense._replace(differentiates_inputs=True))
 
 
 def _is_stock(extractor: nn.Module, is_image: bool) -> bool:

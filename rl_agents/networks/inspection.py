@@ -1,7 +1,7 @@
 """All that we read of the private attributes of torch's modules and optimizers."""
 
 from collections.abc import Callable
-from itertools import chain, repeat
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -58,9 +58,8 @@ class Snapshot:
 
     def __init__(self, root: nn.Module, optimizer: torch.optim.Optimizer | None = None) -> None:
         self.root, self.optimizer = root, optimizer
-        readings = _module_readings(root) | _tensor_readings(root)
-        if optimizer is not None:
-            readings |= _optimizer_readings(optimizer)
+        readings = _module_readings(root) | (_training_readings(root, optimizer) if optimizer else {})
+        self._modules = [*root.modules()]  # kept alive, so that no new one gets the identity of an old one
         self._readings = [(change, read, read()) for change, read in readings.items()]
 
     def is_current(self) -> bool:
@@ -74,51 +73,43 @@ class Snapshot:
 
 
 def _module_readings(root: nn.Module) -> Readings:
-    modules = list(root.modules())
-    kinds, attributes = {*map(type, modules)}, [*map(vars, modules)]
-    parents = [each["_modules"] for each in attributes if each["_modules"]]
-    childless = [each["_modules"] for each in attributes if not each["_modules"]]
+    kinds, attributes = {*map(type, root.modules())}, [*map(vars, root.modules())]
     hooks = [each[name] for each in attributes for name in _MODULE_HOOKS] + _GLOBAL_HOOKS
     settings = [(each, name) for each in attributes for name in _MODULE_SETTINGS if name in each]
-    return {
-        "a module was added, removed or replaced": lambda: (_values(parents), any(childless)),
-        "a module's hooks changed": lambda: any(hooks) and [*map(len, hooks)],
-        "a module's forward was replaced": lambda: (
-            [*map(dict.get, attributes, repeat("forward"))],
-            [kind.forward for kind in kinds],
-        ),
-        "a module's setting changed": lambda: [each[name] for each, name in settings],
-    }
-
-
-def _tensor_readings(root: nn.Module) -> Readings:
-    registries = [vars(module)[name] for module in root.modules() for name in ("_parameters", "_buffers")]
-    registries = [registry for registry in registries if registry]
+    members = [
+        each[name] for each in attributes for name in ("_modules", "_parameters", "_buffers") if each[name]
+    ]
     tensors = [*root.parameters(), *root.buffers()]
-    layouts = [tensor.detach() for tensor in tensors if tensor.is_cpu], [t for t in tensors if t.is_cpu]
+    childless = [each["_modules"] for each in attributes if not each["_modules"]]
     return {
-        "a parameter or buffer was replaced": lambda: [*map(id, _values(registries))],
-        "a tensor's memory was moved or replaced": lambda: (
-            [*map(torch.Tensor.data_ptr, tensors)],
-            all(map(torch.Tensor.is_set_to, *layouts)),
+        "a module, parameter or buffer was added or replaced": lambda: (_identities(members), any(childless)),
+        "a module's hooks changed": lambda: any(hooks) and [*map(len, hooks)],
+        "a module's forward or setting was replaced": lambda: (
+            [each["forward"] for each in attributes if "forward" in each],
+            [kind.forward for kind in kinds],
+            [each[name] for each, name in settings],
         ),
-        "a parameter's requires_grad changed": lambda: [tensor.requires_grad for tensor in tensors],
-        "a parameter's hooks changed": lambda: any(chain.from_iterable(map(_gradient_hooks, tensors))),
+        "a tensor's memory was moved or replaced": lambda: (
+            [*map(torch.Tensor.data_ptr, tensors), *map(torch.Tensor.numel, tensors)]
+        ),
     }
 
 
-def _optimizer_readings(optimizer: torch.optim.Optimizer) -> Readings:
+def _training_readings(root: nn.Module, optimizer: torch.optim.Optimizer) -> Readings:
+    parameters = [*root.parameters()]
     # Only a compiled twin keeps views of the state. Torch's own optimizers may do with it as they like.
     owners = [owner for owner, entries in optimizer.state.items() if any(map(_is_viewed, entries.values()))]
-    tensors = [*filter(torch.is_tensor, _values([optimizer.state[owner] for owner in owners]))]
+    state = [value for owner in owners for value in optimizer.state[owner].values() if torch.is_tensor(value)]
     return {
+        "a parameter's requires_grad changed": lambda: [tensor.requires_grad for tensor in parameters],
+        "a parameter's hooks changed": lambda: any(chain.from_iterable(map(_gradient_hooks, parameters))),
         "the optimizer's hooks changed": lambda: has_step_hooks(optimizer),
         "the optimizer's param_groups were edited": lambda: [
             group | {"lr": None, "params": [*map(id, group["params"])]} for group in optimizer.param_groups
         ],
         "the optimizer's state was cleared, loaded or moved": lambda: (
-            [*map(id, _values([optimizer.state.get(owner, {}) for owner in owners]))],
-            [*map(torch.Tensor.data_ptr, tensors)],
+            _identities([optimizer.state.get(owner, {}) for owner in owners]),
+            [*map(torch.Tensor.data_ptr, state)],
         ),
     }
 
@@ -127,5 +118,6 @@ def _is_viewed(value: Any) -> bool:
     return torch.is_tensor(value) and is_safe_to_view(value)
 
 
-def _values(dictionaries: list[dict[Any, Any]]) -> list[Any]:
-    return [*chain.from_iterable(map(dict.values, dictionaries))]
+def _identities(dictionaries: list[dict[Any, Any]]) -> list[int]:
+    """Of their values. Tensors themselves would be compared entry by entry."""
+    return [*map(id, chain.from_iterable(map(dict.values, dictionaries)))]

@@ -13,7 +13,7 @@ from rl_agents.networks import activations
 from rl_agents.networks.inspection import children, has_hooks
 from rl_agents.networks.products import add_product, add_product_with_transpose, add_rows, fill_rows
 from rl_agents.networks.sharing import aligned_empty
-from rl_agents.networks.tiles import LANES
+from rl_agents.networks.vector_code import LANES
 
 NONE = -1
 _SHORT = 128

@@ -1,9 +1,9 @@
-"""The matrix products of a linear layer, cut into register tiles. Matrices are flat, row by row."""
+"""The matrix products of a linear layer, cut into register blocks. Matrices are flat, row by row."""
 
 import numpy as np
 
 from rl_agents.compiling import Kernel, jitable
-from rl_agents.networks.tiles import LANES, VECTORS_PER_ROW, dot_tile, outer_tile
+from rl_agents.networks.vector_code import LANES, VECTORS_PER_ROW, dot_block, outer_block
 
 _WIDE = LANES * VECTORS_PER_ROW
 _DOTS = LANES // 4
@@ -11,10 +11,10 @@ _DOTS_OF_ONE_ROW = min(LANES, 8)
 # The slice of the right-hand matrix that all rows pass over should stay in cache.
 _DEPTH, _BAND, _DOT_DEPTH = 64, 16, 512
 
-_outer_wide, _outer_narrow = outer_tile(4, VECTORS_PER_ROW), outer_tile(4, None)
-_outer_wide_row, _outer_narrow_row = outer_tile(1, VECTORS_PER_ROW), outer_tile(1, None)
-_dot_block, _dot_column = dot_tile(4, _DOTS), dot_tile(4, 1)
-_dot_row, _dot_single = dot_tile(1, _DOTS_OF_ONE_ROW), dot_tile(1, 1)
+_outer_wide, _outer_narrow = outer_block(4, VECTORS_PER_ROW), outer_block(4, None)
+_outer_wide_row, _outer_narrow_row = outer_block(1, VECTORS_PER_ROW), outer_block(1, None)
+_dot_four_rows, _dot_column = dot_block(4, _DOTS), dot_block(4, 1)
+_dot_row, _dot_single = dot_block(1, _DOTS_OF_ONE_ROW), dot_block(1, 1)
 
 
 def prepare() -> None:
@@ -102,7 +102,7 @@ def _add_dots(
             sums, right = (c, i * n + j, n), (b, j * k, k)
             wide = end - j >= block
             if tall and wide:
-                _dot_block(sums, left, right, depth)
+                _dot_four_rows(sums, left, right, depth)
             elif tall:
                 _dot_column(sums, left, right, depth)
             elif wide:

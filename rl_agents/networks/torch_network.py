@@ -1,6 +1,7 @@
 """The network for any module, optimizer and device."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,16 @@ class TorchReader:
     ) -> None:
         self._trunk, self._branches, self._rows, self._device = trunk, branches, rows, device
         modules = [module for top in (trunk, *branches) for module in top.modules()]
-        self._plain_modules = [module for module in modules if type(module).train is nn.Module.train]
-        self._own_modules = [module for module in reversed(modules) if module not in self._plain_modules]
+        plain = [module for module in modules if type(module).train is nn.Module.train]
+        own = [module for module in reversed(modules) if module not in plain]
+
+        def set_training_mode(training: bool) -> None:
+            for module in plain:
+                vars(module)["training"] = training  # all that `train` would do, much sooner
+            for module in own:
+                module.train(training)
+
+        self.set_training_mode: Callable[[bool], None] = set_training_mode
 
     def evaluate(self, inputs: np.ndarray) -> np.ndarray:
         with torch.no_grad():
@@ -32,10 +41,7 @@ class TorchReader:
             return self._run(inputs, self._branches[:1], training=False).numpy(force=True)
 
     def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
-        for module in self._plain_modules:
-            vars(module)["training"] = training  # all that `train` would do, much sooner
-        for module in self._own_modules:
-            module.train(training)
+        self.set_training_mode(training)
         features = self._trunk(self._rows.module_input(inputs, self._device))
         outputs = [branch(features) for branch in branches]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
@@ -98,7 +104,9 @@ class TorchNetwork(TorchReader):
         self._optimizer.zero_grad()
         for tensor in self._reached:
             tensor.grad = self._totals[tensor]
-        for group in self._optimizer.param_groups:
+        for group in (
+            () if math.isnan(learning_rate) else self._optimizer.param_groups
+        ):  # NaN: their own rates
             group["lr"] = float(learning_rate)  # a NumPy number would make the saved state a pickle
         self._optimizer.step()
         return norm.item()

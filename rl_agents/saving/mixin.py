@@ -8,7 +8,6 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import check_for_correct_spaces, get_system_info
@@ -125,7 +124,7 @@ class SafeSaving(BaseAlgorithm):
             "progress": self._get_progress(),
         }
         arrays: dict[str, Any] = {}
-        write_archive(path, Archive(encode(data, arrays), self._parameters_to_save(), arrays, _system_info()))
+        write_archive(path, Archive(encode(data, arrays), self.get_parameters(), arrays, _system_info()))
 
     def _users_plain_attributes(self, skipped: set[str]) -> list[str]:
         skipped |= {name.partition(".")[0] for name in self._get_torch_save_params()[0]}
@@ -142,16 +141,6 @@ class SafeSaving(BaseAlgorithm):
                 stacklevel=3,
             )
         return [name for name in own if name not in others]
-
-    def _parameters_to_save(self) -> dict[str, Any]:
-        """Each tensor adds to a file's time, and these optimizers take their step counts back as plain numbers."""
-        parameters: dict[str, Any] = self.get_parameters()
-        if type(getattr(self.policy, "optimizer", None)) in (torch.optim.Adam, torch.optim.RMSprop):
-            saved = parameters["policy.optimizer"]
-            saved["state"] = {
-                key: state | {"step": float(state["step"])} for key, state in saved["state"].items()
-            }
-        return parameters
 
     def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = "auto") -> None:
         if not isinstance(load_path_or_dict, dict):

@@ -40,8 +40,8 @@ def test_a_module_that_is_used_twice_is_listed_twice():
 
 
 CHANGES = [
-    ("module was", lambda root, _: root.__setitem__(1, nn.ReLU())),
-    ("module was", lambda root, _: root.append(nn.ReLU())),
+    ("added or replaced", lambda root, _: root.__setitem__(1, nn.ReLU())),
+    ("added or replaced", lambda root, _: root.append(nn.ReLU())),
     ("forward", lambda root, _: setattr(root[1], "forward", torch.sin)),
     ("setting", lambda root, _: setattr(root[1], "alpha", 0.5)),
     ("parameter or buffer", lambda root, _: setattr(root[0], "bias", nn.Parameter(root[0].bias.data))),

@@ -1,4 +1,4 @@
-"""The innermost loops of the matrix products, as LLVM vector code that keeps a tile of sums in registers.
+"""The innermost loops of the matrix products, as LLVM vector code that keeps a block of sums in registers.
 
 Numba's vectoriser does not find this form, and a BLAS call costs more than a small layer's arithmetic.
 Operands are `(array, offset, row stride)`, counted in floats.
@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 
 _FEATURES = (config.CPU_FEATURES if config.CPU_NAME else codegen.get_host_cpu_features()) or ""
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-# A tile of four rows fills half of the vector registers.
+# A block of four rows fills half of the vector registers.
 VECTORS_PER_ROW = 4 if LANES == 16 else 2
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -91,10 +91,10 @@ def _index(value: Any) -> Any:
     return _INDEX(value) if isinstance(value, int) else value
 
 
-def outer_tile(n_rows: int, n_vectors: int | None) -> Any:
+def outer_block(n_rows: int, n_vectors: int | None) -> Any:
     """`c[i, j] += Σ_k a[i, k] b[k, j]` for `n_rows` rows and `n_vectors` vectors of columns.
 
-    `a`'s columns lie `a_step` apart. With `n_vectors=None` the tile is `width` columns, at most one vector.
+    `a`'s columns lie `a_step` apart. With `n_vectors=None` the block is `width` columns, at most one vector.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -116,13 +116,13 @@ def outer_tile(n_rows: int, n_vectors: int | None) -> Any:
         return context.get_dummy_value()
 
     @intrinsic
-    def tile(_context: Any, c: Any, a: Any, b: Any, a_step: Any, depth: Any, width: Any) -> Any:
+    def block(_context: Any, c: Any, a: Any, b: Any, a_step: Any, depth: Any, width: Any) -> Any:
         return types.none(c, a, b, types.int64, types.int64, types.int64), generate
 
-    return tile
+    return block
 
 
-def dot_tile(n_rows: int, n_columns: int) -> Any:
+def dot_block(n_rows: int, n_columns: int) -> Any:
     """`c[i, j] += Σ_k a[i, k] b[j, k]` for `n_rows * n_columns <= LANES` sums."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -151,7 +151,7 @@ def dot_tile(n_rows: int, n_columns: int) -> Any:
         return context.get_dummy_value()
 
     @intrinsic
-    def tile(_context: Any, c: Any, a: Any, b: Any, depth: Any) -> Any:
+    def block(_context: Any, c: Any, a: Any, b: Any, depth: Any) -> Any:
         return types.none(c, a, b, types.int64), generate
 
-    return tile
+    return block
