@@ -3,60 +3,15 @@
 a* is the best action by the target network or, in Double DQN, by the online one.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from rl_agents.compiling import Kernel, jitable, jitable_methods
 from rl_agents.replay.agent import ReplayAgent
-from rl_agents.replay.learner import Learner
-from rl_agents.replay.memory import Batch
 from rl_agents.schedules import Linear, Schedule
 
 _ANNEALED_BETA = Linear(0.4, 1.0)
-
-
-@jitable_methods
-class DeepQ(NamedTuple):
-    double: bool
-
-    def loss(self, learner: Learner) -> float:
-        q_next = learner.target.evaluate(learner.s_next)
-        q_choice = learner.online.evaluate(learner.s_next) if self.double else q_next
-        q = learner.online.forward(learner.s)
-        return huber_loss(learner.batch, q, q_next, q_choice, learner.errors, learner.q_gradient)
-
-
-@Kernel
-def huber_loss(
-    batch: Batch,
-    q: np.ndarray,
-    q_next: np.ndarray,
-    q_choice: np.ndarray,
-    errors: np.ndarray,
-    q_gradient: np.ndarray,
-) -> float:
-    """The batch's weighted mean loss. Each δ goes to `errors`, and the loss's gradient to `q_gradient`."""
-    q_gradient.fill(0)
-    loss, n = 0.0, len(errors)
-    for i in range(n):
-        a, best = batch.action[i], _best_action(q_choice[i], batch.legal_after[i])
-        errors[i] = delta = batch.reward[i] + batch.discount[i] * q_next[i, best] - q[i, a]
-        slope = min(max(delta, -1.0), 1.0)
-        loss += batch.weight[i] * slope * (delta - slope / 2) / n
-        q_gradient[i, a] = -batch.weight[i] * slope / n
-    return loss
-
-
-@jitable
-def _best_action(q: np.ndarray, legal: np.ndarray) -> int:
-    best, highest = 0, -np.inf
-    for a in range(len(q)):
-        if q[a] > highest and (len(legal) == 0 or legal[a]):
-            best, highest = a, q[a]
-    return best
 
 
 class DQN(ReplayAgent):
@@ -131,8 +86,3 @@ class DQN(ReplayAgent):
             device=device,
             _init_setup_model=_init_setup_model,
         )
-
-    def _rule(self, batch: Batch) -> DeepQ:
-        q = np.zeros((0, 0), np.float32)
-        huber_loss.prepare(batch, q, q, q, batch.reward, q)
-        return DeepQ(bool(self.double_q))

@@ -11,23 +11,20 @@ from rl_agents.networks.inspection import Snapshot
 from rl_agents.networks.rows import Rows
 
 
-def rows_per_piece(root: nn.Module) -> int:
-    """Enough rows to make a call's cost small, and few enough to stay in cache."""
-    return 512 if sum(tensor.numel() for tensor in root.parameters()) < 2**16 else 128
-
-
 class Evaluator(Snapshot):
     """Stands for the modules under `root` for as long as it `is_current`."""
 
     def __init__(self, root: nn.Module, branches: Sequence[nn.Module], rows: Rows, trunk: nn.Module) -> None:
-        self._piece = rows_per_piece(root)
+        # Enough rows to make a call's cost small, and few enough to stay in cache.
+        self._piece = 512 if sum(tensor.numel() for tensor in root.parameters()) < 2**16 else 128
+        self.n_branches = len(branches)
         self._network = build_reader(branches, rows, self._piece, trunk)
         self._lock = threading.Lock()  # the network has room for one batch
         super().__init__(root)
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
+    def __call__(self, rows: np.ndarray, dtype: type = float) -> np.ndarray:
         if len(rows) <= self._piece:
             with self._lock:
-                return self._network.evaluate(rows).astype(float)
+                return self._network.evaluate(rows).astype(dtype)
         starts = range(0, len(rows), self._piece)
-        return np.concatenate([self(rows[start : start + self._piece]) for start in starts])
+        return np.concatenate([self(rows[start : start + self._piece], dtype) for start in starts])

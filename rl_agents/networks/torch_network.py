@@ -42,7 +42,9 @@ class TorchReader:
 
     def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
         self.set_training_mode(training)
-        features = self._trunk(self._rows.module_input(inputs, self._device))
+        features = self._rows.module_input(inputs, self._device)
+        if type(self._trunk) is not nn.Identity:  # which stands for none, and must not set off global hooks
+            features = self._trunk(features)
         outputs = [branch(features) for branch in branches]
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs, dim=1)
 

@@ -1,157 +1,96 @@
 """The base of an agent that learns from replay. It follows SB3's `OffPolicyAlgorithm` step for step."""
 
 import math
-from abc import abstractmethod
+import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import MaybeCallback, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.utils import update_learning_rate
+from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolicy
 
+from rl_agents.acting.exploration import Exploration
+from rl_agents.acting.predicting import action_probabilities, draw_actions, masked
+from rl_agents.approximators.rows import RowEncoder
 from rl_agents.compiling import bind, stream_of
-from rl_agents.replay import sb3_files
-from rl_agents.replay.acting import QAgent
-from rl_agents.replay.bridge import Bridge, step_of
+from rl_agents.networks import why_torch
+from rl_agents.networks.building import flatten
+from rl_agents.networks.evaluator import Evaluator
+from rl_agents.replay import files, sb3_files
 from rl_agents.replay.buffer import ReplayBuffer, new_batch
-from rl_agents.replay.learner import LOSS, N_UPDATES, Learner, hooked
-from rl_agents.replay.loop import ROLLOUT_STEPS, Explorer, Rhythm, run_replay
-from rl_agents.replay.memory import Batch, Reading
-from rl_agents.replay.storing import StoringAgent
-from rl_agents.schedules import Schedule, check_schedule
-from rl_agents.stepping.world import NEVER, TRAIN, World
+from rl_agents.replay.buffer_choice import checked_buffer, make_buffer
+from rl_agents.replay.dueling import make_dueling
+from rl_agents.replay.loop import (
+    N_UPDATES,
+    ROLLOUT_EPISODES,
+    ROLLOUT_STEPS,
+    EpsilonGreedy,
+    Timing,
+    Trainer,
+    hooked,
+    huber_loss,
+    run_replay,
+)
+from rl_agents.replay.memory import Batch, Returns
+from rl_agents.replay.python_memory import PythonMemory, latest_transitions
+from rl_agents.replay.q_networks import QNetworks, parts_of, write_q
+from rl_agents.replay.targets import Targets
+from rl_agents.saving import File, MissingCode
+from rl_agents.schedules import Linear, Schedule, check_schedule, constant
+from rl_agents.stepping.steppers import StepResult
+from rl_agents.stepping.world import NEVER, TRAIN, Episodes, View, World
+from rl_agents.training.agent import Agent
+from rl_agents.training.callbacks import Callbacks
 from rl_agents.training.logs import LogInterval
-from rl_envs.checks import flags, number, one_of, whole_number
+from rl_envs.checks import flags, number, of_type, one_of, whole_number
 
 MAX_BATCH_SIZE = 2**16
 
 _FLAGS = "double_q dueling prioritized_replay replay target_network optimize_memory_usage"
+_GREEDY_METHODS = "policy.predict", "policy._predict", "policy.obs_to_tensor", "q_net._predict"
+_TRAINING_METHODS = "train", "_update_learning_rate"
 
 
-class ReplayAgent(StoringAgent, QAgent):
-    """A subclass keeps the settings in attributes, and supplies the rule."""
+class ReplayAgent(Agent):
+    """A subclass keeps DQN's settings in attributes, and supplies the target."""
 
-    learning_starts: int
+    policy_aliases: ClassVar[dict[str, Any]] = {
+        "MlpPolicy": DQNPolicy,
+        "CnnPolicy": CnnPolicy,
+        "MultiInputPolicy": MultiInputPolicy,
+    }
+    _honoured_methods = (
+        *Agent._honoured_methods,
+        *("predict", *_GREEDY_METHODS, *_TRAINING_METHODS, "replay_buffer.add", "replay_buffer.sample"),
+    )
+
+    policy: DQNPolicy
+    action_space: spaces.Discrete
     batch_size: int
+    dueling: bool
+    exploration_final_eps: float
+    exploration_fraction: float
+    exploration_initial_eps: float
+    exploration_schedule: Schedule | None
+    gamma: float
     gradient_steps: int
+    learning_starts: int
     max_grad_norm: float
-    tau: float
-    target_update_interval: int
-    target_network: bool
     prioritized_replay_beta: Schedule
+    replay: bool
+    target_network: bool
+    target_update_interval: int
+    tau: float
+    train_freq: Any
 
-    # What the loop last learned from.
-    last_batch: Batch | None = None
-    _honoured_methods = (*QAgent._honoured_methods, "train")
-
-    @abstractmethod
-    def _rule(self, batch: Batch) -> Any:
-        """The `rule` of a `Learner` that draws such batches."""
-
-    # Setting up
-
-    def _setup_model(self) -> None:
-        self._counts, self._report = np.zeros(3, np.int64), np.array([0.0, math.nan])
-        self._check_settings()
-        self._make_rhythm()
-        super()._setup_model()
-
-    def _check_settings(self) -> None:
-        number("gamma", self.gamma, 0, 1)
-        number("tau", self.tau, 0, 1)
-        flags(self, *_FLAGS.split())
-        if self.max_grad_norm != math.inf:
-            number("max_grad_norm", self.max_grad_norm, 0)
-        check_schedule("learning_rate", self.learning_rate)
-        check_schedule("exploration_schedule", self._epsilon(), 1)
-        check_schedule("prioritized_replay_beta", self.prioritized_replay_beta, 1)
-
-    def _train_freq(self) -> TrainFreq:
-        given = self.train_freq if isinstance(self.train_freq, tuple | list) else (self.train_freq, "step")
-        if len(given) != 2:
-            raise ValueError(f"train_freq must be a number or a pair such as (1, 'episode'), not {given!r}")
-        unit = one_of("The unit of train_freq", getattr(given[1], "value", given[1]), ("step", "episode"))
-        return TrainFreq(whole_number("train_freq", given[0]), TrainFrequencyUnit(unit))
-
-    def _make_rhythm(self) -> Rhythm:
-        self.train_freq = frequency, unit = self._train_freq()
-        by_steps = unit is TrainFrequencyUnit.STEP
-        if not (by_steps or self.replay):
-            raise ValueError(
-                "With replay=False, a batch is the last train_freq steps: it cannot count episodes"
-            )
-        whole_number("batch_size", self.batch_size, high=MAX_BATCH_SIZE)
-        return Rhythm(
-            rollout_steps=frequency if by_steps else NEVER,
-            rollout_episodes=NEVER if by_steps else frequency,
-            gradient_steps=whole_number("gradient_steps", self.gradient_steps, low=-1),
-            learning_starts=number("learning_starts", self.learning_starts, 0),
-            steps_between_syncs=self._steps_between_syncs(),
-            counts=self._counts,
-        )
-
-    def _steps_between_syncs(self) -> int:
-        interval = min(number("target_update_interval", self.target_update_interval, 0), NEVER)
-        return max(int(interval // self.n_envs), 1) if self.target_network else NEVER
-
-    def _make_learner(self, batch_size: int, clock: np.ndarray) -> Learner:
-        self._check_settings()
-        buffer = self._checked_buffer()
-        n_rows = whole_number(
-            "batch_size", batch_size if self.replay else buffer.capacity, high=MAX_BATCH_SIZE
-        )
-        ours, errors = isinstance(buffer, ReplayBuffer), np.zeros(n_rows)
-        self.last_batch = batch = buffer.new_batch(n_rows) if ours else new_batch(n_rows, self._rows, 0)
-        if ours and self._vec_normalize_env is None:
-            memory = buffer.memory
-        else:
-            bridge = Bridge(buffer, self._rows, self._vec_normalize_env, self._environments)
-            memory = bridge.memory(batch, errors, self.gamma)
-        if self._loop is None:
-            self._networks = None  # the user may have changed the modules or the optimizer's settings
-        networks = self._current_networks(n_rows)
-        self._epsilon_curve = self._curve("exploration_schedule", self._epsilon(), 1)
-        return Learner(
-            rule=self._rule(batch),
-            online=networks.online,
-            target=networks.target if self.target_network else networks.online,
-            memory=memory,
-            batch=batch,
-            s=batch.before.view(self._rows.dtype),
-            s_next=batch.after.view(self._rows.dtype),
-            errors=errors,
-            q_gradient=np.zeros((n_rows, self.action_space.n), np.float32),
-            reading=Reading(float(getattr(buffer, "gamma", self.gamma)), getattr(buffer, "n_steps", 1)),
-            tau=float(self.tau),
-            max_grad_norm=float(self.max_grad_norm),
-            learning_rate=self._rate_curve(),
-            beta=self._curve("prioritized_replay_beta", self.prioritized_replay_beta, 1),
-            report=self._report,
-            clock=clock,
-            stream=stream_of(self._generator),
-        )
-
-    def _make_loop(self, world: World) -> Callable[[], Any]:
-        self._rhythm = rhythm = self._make_rhythm()
-        learner: Any = self._make_learner(self.batch_size, world.clock)
-        if learner.batch.legal_after.shape[1] not in (0, world.after.legal.shape[1]):
-            raise ValueError("The replay buffer was made for an environment with action masks")
-        if not (learner.online.network.compiled and learner.target.network.compiled):
-            learner = hooked(learner, world.now.x, self._current_networks().sync_statistics)
-        if self._bookmark.parts_left == TRAIN and not self.replay_buffer.size():
-            rhythm.end_rollout(0, 0)  # a checkpoint owes updates, but came without its buffer
-        scratch = np.zeros((2, self.action_space.n), np.float32)
-        explorer = Explorer(self._epsilon_curve, np.zeros(self.n_envs), scratch, stream_of(self._generator))
-        return bind(run_replay, learner, explorer, rhythm, step_of(world), world)
-
-    def _report_path(self, *arguments: Any) -> None:
-        if self.verbose and (reason := self._current_networks().why_torch()):
-            print(f"Python calls the network, since {reason}.")
-        super()._report_path(*arguments)
-
-    def _loop_attributes(self) -> list[str]:
-        return [*super()._loop_attributes(), "replay_buffer"]
-
-    # Learning
+    exploration_rate = 0.0
+    replay_buffer: Any = None
+    last_batch: Batch | None = None  # what the loop last learned from
+    _networks: QNetworks | None = None
+    _evaluator: Evaluator | None = None
 
     def learn(
         self,
@@ -163,62 +102,334 @@ class ReplayAgent(StoringAgent, QAgent):
         progress_bar: bool = False,
         max_episodes: int | None = None,
     ) -> Self:
+        """Runs `run_replay`, as `_make_loop` binds it."""
         is_read = callback or self.verbose or self.tensorboard_log or self._custom_logger
-        if log_interval == 4 and not is_read:
+        if log_interval == 4 and not (is_read or self._overrides("dump_logs")):
             log_interval = None
         options = log_interval, tb_log_name, reset_num_timesteps, progress_bar, max_episodes
         return super().learn(total_timesteps, callback, *options)
+
+    def _make_loop(self, world: World) -> Callable[[], Any]:
+        self._timing = timing = self._make_timing()
+        trainer = self._make_trainer(self.batch_size, for_python=False)
+        if trainer.batch.legal_after.shape[1] not in (0, world.after.legal.shape[1]):
+            raise ValueError("The replay buffer was made for an environment with action masks")
+        if self._bookmark.parts_left == TRAIN and not self.replay_buffer.size():
+            timing.end_rollout(0, 0)  # a checkpoint owes updates, but came without its buffer
+        self._acts_by_predict = any(map(self._overrides, ("predict", *_GREEDY_METHODS)))
+        self._epsilon_curve = self._curve("exploration_schedule", self._epsilon(), 1)
+        scratch = np.zeros(self.n_envs), np.zeros((2, self.action_space.n))
+        behaviour = EpsilonGreedy(self._epsilon_curve, *scratch, trainer.stream, self._acts_by_predict)
+        networks = self._current_networks(0)
+        driven = trainer if networks.are_compiled else hooked(trainer, world, networks.sync_statistics)
+        return bind(run_replay, world, behaviour, latest_transitions(world), trainer.memory, timing, driven)
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        """Learn from `gradient_steps` batches. A subclass may replace this, as in SB3."""
+        if sets_own_rate := self._overrides("_update_learning_rate"):
+            self._update_learning_rate(self.policy.optimizer)
+        trainer = self._make_trainer(batch_size, for_python=True)
+        if sets_own_rate:
+            first, *others = (float(group["lr"]) for group in self.policy.optimizer.param_groups)
+            trainer = trainer._replace(learning_rate=constant(math.nan if others else first))
+        trainer.train(whole_number("gradient_steps", gradient_steps))
+        self._read_report()
+
+    def _make_trainer(self, batch_size: int, for_python: bool) -> Trainer:
+        self._check_settings()
+        buffer, rows = checked_buffer(self), self._rows
+        size = whole_number("batch_size", batch_size if self.replay else buffer.capacity, high=MAX_BATCH_SIZE)
+        self.last_batch = batch = (
+            buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, rows, 0)
+        )
+        networks = self._current_networks(max(size, self.n_envs))
+        online, target = networks.online, networks.target if self.target_network else networks.online
+        s, s_next = batch.before.view(rows.dtype), batch.after.view(rows.dtype)
+        (y, errors), q = np.zeros((2, size)), np.zeros((size, self.action_space.n))
+        targets: Any = Targets(
+            bool(self.double_q),
+            online,
+            target,
+            batch,
+            s,
+            s_next,
+            np.zeros((2, *q.shape)),
+            np.zeros((2, q.shape[1])),
+            y,
+        )
+        memory = PythonMemory(buffer, rows, self._vec_normalize_env, self._raw_now, self.gamma)
+        huber_loss.prepare(batch, q, y, errors, q_gradient := q.astype(np.float32))
+        return Trainer(
+            online=online,
+            target=target,
+            memory=memory.for_loops(self._environments, batch, errors),
+            returns=Returns(float(getattr(buffer, "gamma", self.gamma)), getattr(buffer, "n_steps", 1)),
+            batch=batch,
+            s=s,
+            targets=targets,
+            y=y,
+            q=q,
+            errors=errors,
+            q_gradient=q_gradient,
+            q_now=np.zeros((self.n_envs, self.action_space.n)),
+            tau=float(self.tau),
+            max_grad_norm=float(self.max_grad_norm),
+            learning_rate=self._rate_curve(),
+            beta=self._curve("prioritized_replay_beta", self.prioritized_replay_beta, 1),
+            report=self._report,
+            clock=self._clock,
+            stream=stream_of(self._generator),
+        )
+
+    def _current_networks(self, capacity: int) -> QNetworks:
+        if self._networks is None or not self._networks.serve(self.policy, capacity):
+            self._networks = QNetworks(self.policy, capacity)
+        return self._networks
+
+    def _loop_attributes(self) -> list[str]:
+        return [*super()._loop_attributes(), "replay_buffer"]
+
+    # Around the loop
+
+    def _setup_learn(self, total_timesteps: int, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
+        if isinstance(self.replay_buffer, ReplayBuffer):
+            self.replay_buffer.require_room(total_timesteps)
+        return super()._setup_learn(total_timesteps, *args, **kwargs)
+
+    def _follow_environments(self, *args: Any, **kwargs: Any) -> None:
+        super()._follow_environments(*args, **kwargs)
+        if (normalizer := self._vec_normalize_env) and normalizer.observation_space == self.observation_space:
+            self._raw_now[:] = self._rows.encode(normalizer.get_original_obs())
 
     def _forget_episodes(self) -> None:
         self._counts[ROLLOUT_STEPS:] = 0
 
     def _steps_left(self) -> int:
         """As in SB3, a rollout that has begun is finished."""
-        left, rhythm, taken = super()._steps_left(), self._rhythm, self._counts.item(ROLLOUT_STEPS)
-        rest_of_rollout = 1 if rhythm.rollout_steps == NEVER else max(1, rhythm.rollout_steps - taken)
-        if left <= 0:
-            return rest_of_rollout if taken and self.num_timesteps > self._num_timesteps_at_start else 0
+        left, length, taken = (
+            super()._steps_left(),
+            self._timing.rollout_steps,
+            self._counts.item(ROLLOUT_STEPS),
+        )
+        if left <= 0 and taken and self.num_timesteps > self._num_timesteps_at_start:
+            return 1 if length == NEVER else max(1, length - taken)
         return left
 
+    def _begin_plain_step(self, callbacks: Callbacks) -> Episodes:
+        if self._acts_by_predict and self.num_timesteps >= self.learning_starts:
+            world, predict = self._open().world, self.predict
+            masks = {"action_masks": world.now.legal} if world.now.legal.shape[1] else {}
+            actions, _ = predict(self._last_obs, deterministic=False, **masks)  # type: ignore[arg-type]
+            world.action[:] = self._interface.actions.encode_batch(np.ravel(actions))
+            if masks and not world.now.legal[np.arange(self.n_envs), world.action].all():
+                raise ValueError(f"predict chose {actions}, against the environment's action masks")
+        return super()._begin_plain_step(callbacks)
+
+    def _step_locals(self, result: StepResult) -> dict[str, Any]:
+        return super()._step_locals(result) | {
+            "buffer_actions": result.actions,
+            "replay_buffer": self.replay_buffer,
+            "num_collected_steps": self._counts.item(ROLLOUT_STEPS) + 1,
+            "num_collected_episodes": self._counts.item(ROLLOUT_EPISODES),
+        }
+
     def _rollout_is_over(self) -> bool:
-        return self._rhythm.rollout_is_over()
+        return self._timing.rollout_is_over()
 
     def _train_on_rollout(self, stopping: bool) -> None:
-        if not (stopping or self._overrides("train")):
+        if not (stopping or (self._needs_plain_steps and any(map(self._overrides, _TRAINING_METHODS)))):
             self._go_on_with_step(TRAIN)
-        elif (n_updates := self._rhythm.end_rollout(self.num_timesteps, self.n_envs)) and not stopping:
+        elif (n_updates := self._timing.end_rollout(self.num_timesteps, self.n_envs)) and not stopping:
             self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
 
-    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        """Learn from `gradient_steps` batches. A subclass may replace this, as in SB3."""
-        learner = self._make_learner(batch_size, self._clock)
-        learner.train(whole_number("gradient_steps", gradient_steps))
-        self._read_loop(plain=hasattr(self, "_logger"))
-
     def _read_loop(self, plain: bool) -> None:
-        self._n_updates += int(self._report[N_UPDATES])
-        self._report[N_UPDATES] = 0
         self.exploration_rate = float(self._epsilon_curve.at(self._clock))
-        if plain:
-            self._record_training()
-
-    def _record_training(self) -> None:
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
-        if not math.isnan(self._report[LOSS]):
-            self._update_learning_rate(self.policy.optimizer)
-            self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-            self.logger.record("train/loss", self._report.item(LOSS))
+        self._read_report()
+
+    def _read_report(self) -> None:
+        n_updates, loss, rate = self._report.tolist()
+        if not n_updates:
+            return
+        self._n_updates, self._report[N_UPDATES] = self._n_updates + int(n_updates), 0
+        record = self.logger.record if hasattr(self, "_logger") else lambda *_, **__: None
+        if not self._overrides("_update_learning_rate"):
+            update_learning_rate(self.policy.optimizer, rate)
+            record("train/learning_rate", rate)
+        record("train/n_updates", self._n_updates, exclude="tensorboard")
+        record("train/loss", loss)
+
+    def _report_path(self, callbacks: Callbacks) -> None:
+        if self.verbose:
+            branches, rows, trunk = parts_of(self.q_net, self.policy)
+            if reason := why_torch(branches, rows, self.policy.optimizer, trunk):
+                print(f"Python calls the network, since {reason}.")
+        super()._report_path(callbacks)
+
+    # Settings
+
+    def _setup_model(self) -> None:
+        self._counts, self._report = np.zeros(3, np.int64), np.zeros(3)
+        self._check_settings()
+        self._make_timing()
+        super()._setup_model()
+        self.replay_buffer = make_buffer(self, self._generator)
+        self._raw_now = np.zeros((self.n_envs, self._rows.size), self._rows.dtype)
+        if self.target_network and self.n_envs > max(self.target_update_interval, 1):
+            warnings.warn(
+                f"The number of environments is greater than the target network's update interval ({self.n_envs} > "
+                f"{self.target_update_interval}), so the target network is updated every {self.n_envs} steps.",
+                stacklevel=4,
+            )
+
+    def _build_policy(self) -> RowEncoder:
+        if not isinstance(self.action_space, spaces.Discrete):
+            raise ValueError(f"DQN needs a Discrete action space, not {self.action_space}")
+        of_type("policy", self.policy_class, type, "a name such as 'MlpPolicy', or a class")
+        encoder = RowEncoder(self.observation_space, normalize_images=True)
+        self._rows = encoder.rows
+        first_rate = 0.0 if isinstance(self.learning_rate, MissingCode) else self.lr_schedule(1.0)
+        self.policy = self.policy_class(  # type: ignore[assignment]
+            self.observation_space, self.action_space, lambda _: first_rate, **self.policy_kwargs
+        )
+        if self.dueling:
+            make_dueling(self.policy)
+        self.policy.to(self.device)
+        for module in self.q_net, self.q_net_target:
+            branches, _, trunk = parts_of(module, self.policy)
+            flatten(branches, trunk)
+        return encoder
+
+    def set_env(self, env: Any, force_reset: bool = True) -> None:
+        had_env = self.env is not None
+        super().set_env(env, force_reset)
+        # Only the environment tells whether frames are stacked and actions masked.
+        if not had_env and not (self.replay_buffer and self.replay_buffer.size()):
+            self.replay_buffer = make_buffer(self, self._generator)
+
+    def _check_settings(self) -> None:
+        number("gamma", self.gamma, 0, 1)
+        number("tau", self.tau, 0, 1)
+        flags(self, *_FLAGS.split())
+        if self.max_grad_norm != math.inf:
+            number("max_grad_norm", self.max_grad_norm, 0)
+        check_schedule("learning_rate", self.learning_rate)
+        check_schedule("exploration_schedule", self._epsilon(), 1)
+        check_schedule("prioritized_replay_beta", self.prioritized_replay_beta, 1)
+
+    def _epsilon(self) -> Schedule:
+        if self.exploration_schedule is not None:
+            return self.exploration_schedule
+        start = number("exploration_initial_eps", self.exploration_initial_eps, 0, 1)
+        end = number("exploration_final_eps", self.exploration_final_eps, 0, 1)
+        fraction = number("exploration_fraction", self.exploration_fraction, 0)
+        return Linear(start, end, fraction=fraction) if fraction else end
+
+    def _make_timing(self) -> Timing:
+        given = self.train_freq if isinstance(self.train_freq, tuple | list) else (self.train_freq, "step")
+        if len(given) != 2:
+            raise ValueError(f"train_freq must be a number or a pair such as (1, 'episode'), not {given!r}")
+        frequency = whole_number("train_freq", given[0])
+        unit = one_of("The unit of train_freq", getattr(given[1], "value", given[1]), ("step", "episode"))
+        if unit == "episode" and not self.replay:
+            raise ValueError(
+                "With replay=False, a batch is the last train_freq steps: it cannot count episodes"
+            )
+        self.train_freq = TrainFreq(frequency, TrainFrequencyUnit(unit))
+        whole_number("batch_size", self.batch_size, high=MAX_BATCH_SIZE)
+        interval = min(number("target_update_interval", self.target_update_interval, 0), NEVER)
+        return Timing(
+            rollout_steps=frequency if unit == "step" else NEVER,
+            rollout_episodes=frequency if unit == "episode" else NEVER,
+            gradient_steps=whole_number("gradient_steps", self.gradient_steps, low=-1),
+            learning_starts=number("learning_starts", self.learning_starts, 0),
+            steps_between_syncs=max(int(interval // self.n_envs), 1) if self.target_network else NEVER,
+            counts=self._counts,
+        )
+
+    q_net = property(lambda self: self.policy.q_net, lambda self, net: _refuse_other(self, "q_net", net))
+    q_net_target = property(
+        lambda self: self.policy.q_net_target, lambda self, net: _refuse_other(self, "q_net_target", net)
+    )
+
+    # Predicting
+
+    def action_values(self, observation: Any) -> np.ndarray:
+        """Q for one observation or a batch."""
+        view, batched = self._view_of(observation)
+        return self._q_values(view).astype(np.float32)[slice(None) if batched else 0]
+
+    def _q_values(self, view: View) -> np.ndarray:
+        if (
+            self._evaluator is None
+            or self._evaluator.root is not self.q_net
+            or not self._evaluator.is_current()
+        ):
+            self._evaluator = Evaluator(self.q_net, *parts_of(self.q_net, self.policy))
+        q = np.empty((len(view.x), self.action_space.n))
+        write_q(self._evaluator(view.x, np.float32), self._evaluator.n_branches == 2, q)
+        return q
+
+    def _state_values(self, view: View) -> np.ndarray:
+        return masked(self._q_values(view), view.legal).max(axis=1)
+
+    def _preferences(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
+        """Q, unless a user's policy has a way of its own to choose: then 1 for its choice."""
+        if not any(map(self._overrides, _GREEDY_METHODS)):
+            return self._q_values(view)
+        actions, _ = self.policy.predict(observation, deterministic=deterministic)
+        return (np.reshape(actions, (-1, 1)) == np.arange(self.action_space.n)).astype(float)
+
+    def _exploration(self) -> Exploration:
+        return Exploration(constant(float(self.exploration_rate)), False, np.zeros((3, self.action_space.n)))
+
+    def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
+        q = self._preferences(view, observation, deterministic)
+        if deterministic or not self.exploration_rate:
+            return masked(q, view.legal).argmax(axis=1)
+        return draw_actions(self._exploration(), q, view, self._clock, self._predict_generator.random(len(q)))
+
+    def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
+        return action_probabilities(
+            self._exploration(), self._preferences(view, observation, False), view, self._clock
+        )
 
     # Saving
 
+    def save_replay_buffer(self, path: File) -> None:
+        """Write the buffer as plain arrays. A failure leaves an older file whole."""
+        files.save(self.replay_buffer, path)
+
+    def load_replay_buffer(self, path: File, truncate_last_traj: bool = True) -> None:
+        """Read what `save_replay_buffer` wrote. A smaller buffer keeps the newest transitions.
+
+        `truncate_last_traj` has no effect: returns never run on past a gap between transitions.
+        """
+        if self._environments:
+            raise ValueError("A replay buffer cannot be loaded during `learn`")
+        if self.replay_buffer is None:
+            self.replay_buffer = make_buffer(self, self._generator)
+        files.load(self.replay_buffer, path)
+
     def _get_progress(self) -> dict[str, Any]:
-        return super()._get_progress() | {"replay": self._counts.tolist()}
+        return super()._get_progress() | {
+            "exploration_rate": self.exploration_rate,
+            "replay": self._counts.tolist(),
+        }
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
-        counts = [whole_number("A count of steps", count, low=0) for count in progress["replay"]]
-        self._counts[:] = counts
+        self.exploration_rate = number("exploration_rate", progress["exploration_rate"], 0, 1)
+        self._counts[:] = [whole_number("A count of steps", count, low=0) for count in progress["replay"]]
 
     @classmethod
     def _load_foreign(cls, *arguments: Any) -> Self:
         return sb3_files.load(cls, *arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_networks": None, "_evaluator": None}
+
+
+def _refuse_other(agent: ReplayAgent, name: str, network: Any) -> None:
+    if network is not getattr(agent.policy, name):
+        raise ValueError(f"The agent's {name} is its policy's: assign policy.{name}")

@@ -16,7 +16,7 @@ from rl_agents.networks import Rows
 from rl_agents.networks.rows import each_part
 from rl_agents.replay import memory
 from rl_agents.replay.frames import BLANK, N_TOUCHED, new_frames
-from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Reading, Step
+from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Returns, Transitions
 from rl_agents.replay.priorities import new_tree
 from rl_envs.checks import number, whole_number
 
@@ -154,7 +154,9 @@ class ReplayBuffer:
 
     def _prepare_kernels(self, example: Memory) -> None:
         batch, flags = self.new_batch(0), np.zeros(0, bool)
-        step = Step(batch.before, batch.action, batch.reward, batch.after, flags, flags, batch.legal_after)
+        step = Transitions(
+            batch.before, batch.action, batch.reward, batch.after, flags, flags, batch.legal_after
+        )
         memory.prepare_kernels(example, step, batch)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -174,7 +176,7 @@ class ReplayBuffer:
         """Store one step of each environment. `infos` may hold `TimeLimit.truncated` and `action_mask`."""
         done = np.array(done, bool).ravel()
         masks = [info.get("action_mask", np.ones(self._n_masks)) if self._n_masks else () for info in infos]
-        step = Step(
+        step = Transitions(
             before=self.rows.encode(obs).view(np.uint8),
             action=np.array(action, np.int64).ravel() - self.action_space.start,
             reward=np.array(reward, float).ravel(),
@@ -190,23 +192,21 @@ class ReplayBuffer:
         step.legal_after[~step.legal_after.any(axis=1)] = True
         self.memory.add(step)
 
-    def fill(
-        self, batch: Batch, normalizer: VecNormalize | None = None, are_raw: bool = False, beta: float = 1.0
-    ) -> None:
-        """Draw a batch. Its rewards, and observations if they `are_raw`, are normalised as they would be now."""
-        reading = Reading(float(self.gamma), self.n_steps)
+    def fill(self, batch: Batch, normalizer: VecNormalize | None = None, beta: float = 1.0) -> None:
+        """Draw a batch, normalised as it would be now."""
+        returns = Returns(float(self.gamma), self.n_steps)
         if normalizer is not None and normalizer.norm_reward:
             scale = 1 / np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)
-            reading = reading._replace(reward_scale=float(scale), reward_limit=float(normalizer.clip_reward))
-        self.memory.sample(batch, reading, float(beta), stream_of(self.generator))
-        if normalizer is not None and are_raw:
+            returns = returns._replace(reward_scale=float(scale), reward_limit=float(normalizer.clip_reward))
+        self.memory.sample(batch, returns, float(beta), stream_of(self.generator))
+        if normalizer is not None and normalizes_observations(normalizer, self.rows.space):
             for rows in (batch.before.view(self.rows.dtype), batch.after.view(self.rows.dtype)):
                 rows[:] = self.rows.encode(normalizer.normalize_obs(self.rows.decode(rows)))
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> ReplayBufferSamples:
         """A batch of tensors, laid out as SB3's buffers do it."""
         batch = self.new_batch(whole_number("batch_size", batch_size))
-        self.fill(batch, env, normalizes_observations(env, self.rows.space))
+        self.fill(batch, env)
         return self.as_samples(batch)
 
     def as_samples(self, batch: Batch) -> ReplayBufferSamples:

@@ -20,6 +20,7 @@ _CHUNK_BYTES = 2**20
 
 
 def save(buffer: ReplayBuffer, target: File) -> None:
+    _require_ours(buffer)
     stored, size = buffer.memory, buffer.n_transitions
     layout = buffer.n_envs, buffer.n_stack, buffer.rows.size, buffer.action_space.n
     with writing(target, _SUFFIX) as file:
@@ -37,6 +38,7 @@ def save(buffer: ReplayBuffer, target: File) -> None:
 
 def load(buffer: ReplayBuffer, source: File) -> None:
     """Replace the buffer's transitions with the file's. After an error, the old ones are still there."""
+    _require_ours(buffer)
     with reading(source, _SUFFIX, "replay buffer") as archive:
         if "header.npy" not in archive.namelist():
             raise ValueError("it has no header")
@@ -51,6 +53,11 @@ def load(buffer: ReplayBuffer, source: File) -> None:
                 f"its environments, inputs and actions number {found}, not {wanted}"
             )
         buffer.restore(_read(buffer, archive, size, head, n_stack), n_stack)
+
+
+def _require_ours(buffer: Any) -> None:
+    if not isinstance(buffer, ReplayBuffer):
+        raise TypeError("Only the default replay_buffer_class can be stored without pickle")
 
 
 def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile, size: int, head: int, n_stack: int) -> Memory:

@@ -1,6 +1,6 @@
 """The replay buffer as loops see it: a ring of transitions, in which each step fills a slot per environment."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,7 +19,7 @@ UNIFORM, PRIORITIZED, IN_ORDER = range(3)
 TRANSITION = np.dtype([("reward", np.float32), ("action", np.int32), ("end", np.int8)], align=True)
 
 
-class Step(NamedTuple):
+class Transitions(NamedTuple):
     """One transition for each environment. Observations are the bytes of their rows."""
 
     before: np.ndarray
@@ -45,13 +45,23 @@ class Batch(NamedTuple):
     slots: np.ndarray
 
 
-class Reading(NamedTuple):
+class Returns(NamedTuple):
     """How stored rewards become returns."""
 
     gamma: float
     n_steps: int
     reward_scale: float = 1.0
     reward_limit: float = np.inf
+
+
+class AnyMemory(Protocol):
+    """A `Memory`, or hooks that have Python do its work."""
+
+    def add(self, step: Transitions) -> None: ...
+
+    def sample(self, batch: Batch, returns: Returns, beta: float, stream: tuple[int, int]) -> None: ...
+
+    def prioritize(self, slots: np.ndarray, errors: np.ndarray) -> None: ...
 
 
 @jitable_methods
@@ -70,26 +80,26 @@ class Memory(NamedTuple):
     alpha: float
     least_error: float
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Transitions) -> None:
         _add(self, step)
 
-    def sample(self, batch: Batch, reading: Reading, beta: float, stream: tuple[int, int]) -> None:
-        _sample(self, batch, reading, beta, stream)
+    def sample(self, batch: Batch, returns: Returns, beta: float, stream: tuple[int, int]) -> None:
+        _sample(self, batch, returns, beta, stream)
 
     def prioritize(self, slots: np.ndarray, errors: np.ndarray) -> None:
         if self.order == PRIORITIZED:
             _prioritize(self, slots, errors)
 
 
-def prepare_kernels(memory: Memory, step: Step, batch: Batch) -> None:
+def prepare_kernels(memory: Memory, step: Transitions, batch: Batch) -> None:
     _add.prepare(memory, step)
-    _sample.prepare(memory, batch, Reading(0.0, 1), 0.0, (0, 0))
+    _sample.prepare(memory, batch, Returns(0.0, 1), 0.0, (0, 0))
     _prioritize.prepare(memory, batch.slots, batch.weight)
     refresh_priorities.prepare(memory.priorities, batch.slots)
 
 
 @Kernel
-def _add(memory: Memory, step: Step) -> None:
+def _add(memory: Memory, step: Transitions) -> None:
     capacity, frames = len(memory.transitions), memory.frames
     for reward in step.reward:
         if not abs(reward) <= LARGEST:
@@ -126,7 +136,7 @@ def _add(memory: Memory, step: Step) -> None:
 
 
 @Kernel
-def _sample(memory: Memory, batch: Batch, reading: Reading, beta: float, stream: tuple[int, int]) -> None:
+def _sample(memory: Memory, batch: Batch, returns: Returns, beta: float, stream: tuple[int, int]) -> None:
     size, n_rows = memory.counts[SIZE], len(batch.slots)
     if size == 0:
         raise ValueError("The replay buffer is empty")
@@ -137,7 +147,7 @@ def _sample(memory: Memory, batch: Batch, reading: Reading, beta: float, stream:
             batch.slots[i] = i % size if memory.order == IN_ORDER else int(uniform(stream) * size)
     for i in range(n_rows):
         slot = batch.slots[i]
-        last, batch.reward[i], discount = _sum_rewards(memory, slot, reading)
+        last, batch.reward[i], discount = _sum_rewards(memory, slot, returns)
         batch.action[i] = memory.transitions[slot]["action"]
         batch.terminated[i] = memory.transitions[last]["end"] == TERMINATED
         batch.discount[i] = 0.0 if batch.terminated[i] else discount
@@ -175,14 +185,14 @@ def _draw_by_priority(priorities: SumTree, batch: Batch, beta: float, stream: tu
 
 
 @jitable
-def _sum_rewards(memory: Memory, slot: int, reading: Reading) -> tuple[int, float, float]:
+def _sum_rewards(memory: Memory, slot: int, returns: Returns) -> tuple[int, float, float]:
     """The last slot, return and discount of n steps, or of those up to the episode's end or the newest."""
-    total, discount, limit = 0.0, 1.0, reading.reward_limit
-    for steps in range(1, reading.n_steps + 1):
+    total, discount, limit = 0.0, 1.0, returns.reward_limit
+    for steps in range(1, returns.n_steps + 1):
         transition = memory.transitions[slot]
-        total += discount * min(max(transition["reward"] * reading.reward_scale, -limit), limit)
-        discount *= reading.gamma
-        if steps == reading.n_steps or transition["end"] != GOES_ON:
+        total += discount * min(max(transition["reward"] * returns.reward_scale, -limit), limit)
+        discount *= returns.gamma
+        if steps == returns.n_steps or transition["end"] != GOES_ON:
             break
         following = (slot + memory.n_envs) % len(memory.transitions)
         if 0 <= following - memory.counts[HEAD] < memory.n_envs:
