@@ -73,7 +73,7 @@ class Snapshot:
 
 
 def _module_readings(root: nn.Module) -> Readings:
-    kinds, attributes = {*map(type, root.modules())}, [*map(vars, root.modules())]
+    kinds, attributes = {type(module) for module in root.modules()}, [*map(vars, root.modules())]
     hooks = [each[name] for each in attributes for name in _MODULE_HOOKS] + _GLOBAL_HOOKS
     settings = [(each, name) for each in attributes for name in _MODULE_SETTINGS if name in each]
     members = [

@@ -70,6 +70,7 @@ class ReplayAgent(Agent):
     policy: DQNPolicy
     action_space: spaces.Discrete
     batch_size: int
+    double_q: bool
     dueling: bool
     exploration_final_eps: float
     exploration_fraction: float
@@ -219,7 +220,7 @@ class ReplayAgent(Agent):
         if self._acts_by_predict and self.num_timesteps >= self.learning_starts:
             world, predict = self._open().world, self.predict
             masks = {"action_masks": world.now.legal} if world.now.legal.shape[1] else {}
-            actions, _ = predict(self._last_obs, deterministic=False, **masks)  # type: ignore[arg-type]
+            actions, _ = predict(self._last_obs, deterministic=False, **masks)
             world.action[:] = self._interface.actions.encode_batch(np.ravel(actions))
             if masks and not world.now.legal[np.arange(self.n_envs), world.action].all():
                 raise ValueError(f"predict chose {actions}, against the environment's action masks")

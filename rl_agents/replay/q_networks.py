@@ -58,17 +58,14 @@ class Parts(NamedTuple):
 
 
 def parts_of(module: Any, policy: DQNPolicy) -> Parts:
-    head = getattr(module, "q_net", None)
-    is_dueling = type(head) is DuelingHead and not has_hooks(head)
     if type(module) is not QNetwork or has_hooks(module) or "extract_features" in vars(module):
         return Parts([module], RawRows(policy.observation_space), nn.Identity())
     rows, trunk = Rows(policy.observation_space, module.normalize_images), module.features_extractor
-    if not is_dueling:
-        return Parts([module.q_net], rows, trunk)
+    head: Any = module.q_net
+    if type(head) is not DuelingHead or has_hooks(head):
+        return Parts([head], rows, trunk)
     join_streams.prepare(np.zeros((0, 0), np.float32), np.zeros((0, 0)))
-    return Parts(
-        [module.q_net.advantage, module.q_net.value], rows, nn.Sequential(trunk, module.q_net.shared)
-    )
+    return Parts([head.advantage, head.value], rows, nn.Sequential(trunk, head.shared))
 
 
 class QNetworks:
@@ -84,10 +81,10 @@ class QNetworks:
         if isinstance(self.online.network, TorchNetwork) and not _has_stock_modes(policy):
             self.online.network.set_training_mode = policy.set_training_mode
         self._snapshot = Snapshot(policy, policy.optimizer)
-        statistics = (
+        ours, targets = (
             get_parameters_by_name(net, ["running_"]) for net in (policy.q_net, policy.q_net_target)
         )
-        self.sync_statistics = functools.partial(polyak_update, *statistics, 1.0)
+        self.sync_statistics = functools.partial(polyak_update, ours, targets, 1.0)
 
     def serve(self, policy: DQNPolicy, capacity: int) -> bool:
         is_same = policy is self._policy and policy.optimizer is self._snapshot.optimizer

@@ -16,8 +16,9 @@ def with_wrong_gamma(*args, **kwargs):
 
 
 class MissesASync(DQN):
-    def _steps_between_syncs(self):
-        return 2 * super()._steps_between_syncs()
+    def _setup_model(self):
+        self.target_update_interval *= 2
+        super()._setup_model()
 
 
 @pytest.mark.parametrize(
