@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.dqn import playing
 from benchmarks.timing import first_calls, steady_calls
-from rl_agents.experiments.crosscheck import Problem, lockstep
+from rl_agents.experiments.crosscheck import Setup, lockstep
 
 parser = argparse.ArgumentParser("python -m benchmarks.dqn_gpu", description=__doc__)
 parser.add_argument("--device", default="cuda")
@@ -19,7 +19,7 @@ if options.device.startswith("cuda") and not torch.cuda.is_available():
     sys.exit("Torch finds no CUDA device.")
 
 for name in ("CartPole-v1", "Pong"):
-    if mismatches := lockstep(Problem(name, {"device": options.device})).mismatches:
+    if mismatches := lockstep(Setup(name, {"device": options.device})).mismatches:
         sys.exit(f"Mismatch on {name} in: {', '.join(mismatches)}")
     print(f"Lockstep on {name}: no mismatch.")
 

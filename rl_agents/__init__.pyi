@@ -18,17 +18,14 @@ from .approximators.features import RadialBasis as RadialBasis
 from .approximators.features import StateAggregation as StateAggregation
 from .approximators.features import TileCoding as TileCoding
 from .compiling import jitable as jitable
+from .demo.page import write_course_page as write_course_page
 from .experiments.comparison import compare as compare
-from .experiments.environments import make_env as make_env
-from .experiments.evaluation import evaluate as evaluate
-from .experiments.models import load_model as load_model
-from .experiments.report.page import write_course_page as write_course_page
 from .experiments.training import train as train
-from .experiments.watching import watch as watch
 from .grading import Grade as Grade
 from .grading import Grader as Grader
 from .grading import grade as grade
 from .grading.callback import GradeCallback as GradeCallback
+from .naming.environments import make_env as make_env
 from .online.agent import OnlineAgent as OnlineAgent
 from .saving import MissingCodeError as MissingCodeError
 from .saving import ModelFileError as ModelFileError
@@ -36,4 +33,7 @@ from .schedules import Exponential as Exponential
 from .schedules import Linear as Linear
 from .schedules import PerVisit as PerVisit
 from .shipped import shipped_settings as shipped_settings
+from .trained.evaluation import evaluate as evaluate
+from .trained.loading import load_model as load_model
+from .trained.watching import watch as watch
 from .training.episode_recorder import EpisodeRecorder as EpisodeRecorder

@@ -19,8 +19,10 @@ LAYERS = [
     {"approximators", "training"},
     {"online", "replay", "rollout", "plots"},
     {"algorithms", "shipped"},
-    {"naming"},
+    {"naming", "writing"},
+    {"trained"},
     {"experiments"},
+    {"demo"},
     {"cli"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}

@@ -47,8 +47,8 @@ def compare(
     """
     with importing():
         from rl_agents.experiments import comparison
-        from rl_agents.experiments.environments import EnvMaker
-        from rl_agents.experiments.notation import read_values
+        from rl_agents.naming.environments import EnvMaker
+        from rl_agents.naming.notation import read_values
 
     maker, texts = (
         EnvMaker(env, options.read_env_options(env_option)),
@@ -90,7 +90,7 @@ def compare(
         print()
     _report_failures(results.failures)
     if noted := [run for run in results.runs if run["note"]]:
-        note(f"{len(noted):,} of the runs have no exact regret. {noted[0]['label']}: {noted[0]['note']}")
+        note(f"{len(noted):,} of the runs have a note in runs.csv. {noted[0]['label']}: {noted[0]['note']}")
     reused = f" It already held {results.reused:,} of the runs." if results.reused else ""
     note(f"The tables and the plot are in {out}.{reused}")
     raise typer.Exit(1 if results.failures else 0)

@@ -1,7 +1,6 @@
 """`rlcourse crosscheck`."""
 
 import dataclasses
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from typer import Argument, Option
 from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, count_option, setting_texts
 from rl_agents.cli.output import note, print_json, print_table, say
-from rl_agents.experiments.tables import with_margin
+from rl_agents.writing import known, save_figure, with_margin
 
 
 def crosscheck(
@@ -33,20 +32,19 @@ def crosscheck(
     with importing():
         from matplotlib.figure import Figure
 
-        from rl_agents.experiments.crosscheck import Problem, head_to_head, lockstep
-        from rl_agents.experiments.notation import read_value
-        from rl_agents.experiments.writing import save_figure
+        from rl_agents.experiments.crosscheck import Setup, head_to_head, lockstep
+        from rl_agents.naming.notation import read_value
 
-    changes = {name: read_value(texts[-1]) for name, texts in setting_texts(ctx, Problem).items()}
-    problem = Problem(env, changes, native)
-    check = lockstep(problem, updates)
+    changes = {name: read_value(texts[-1]) for name, texts in setting_texts(ctx, Setup).items()}
+    setup = Setup(env, changes, native)
+    check = lockstep(setup, updates)
     report: dict[str, Any] = {"lockstep": dataclasses.asdict(check), "mismatches": check.mismatches}
     if not as_json:
         _print_lockstep(check)
     if not (lockstep_only or check.mismatches):
-        out = out or Path("crosscheck", problem.maker.short_name)
+        out = out or Path("crosscheck", setup.maker.short_name)
         note(f"Training {2 * seeds} runs of {steps:,} steps. The learning curves go to {out / 'curves.png'}.")
-        result = head_to_head(problem, steps, out, seeds=seeds, episodes=episodes, on_run=_note_run)
+        result = head_to_head(setup, steps, out, seeds=seeds, episodes=episodes, on_run=_note_run)
         figure = Figure(figsize=(7, 4), layout="constrained")
         result.plot(figure.subplots())
         save_figure(figure, out / "curves.png")
@@ -80,7 +78,7 @@ def _print_lockstep(check: Any) -> None:
 
 def _print_comparison(result: Any) -> None:
     def interval(mean: float, margin: float) -> str | None:
-        return with_margin(mean, None if math.isnan(margin) else margin)
+        return with_margin(mean, known(margin))
 
     rows = [
         {

@@ -25,9 +25,9 @@ def demo(
 ) -> None:
     """Solve and learn three MDPs, and write a page that walks through the course."""
     with importing():
-        from rl_agents.experiments.report.core import learn_core_problems
-        from rl_agents.experiments.report.page import check_writable, write_course_page
-        from rl_agents.experiments.report.sections import example_scripts
+        from rl_agents.demo.core_problems import learn_core_problems
+        from rl_agents.demo.page import check_writable, write_course_page
+        from rl_agents.demo.sections import example_scripts
 
     start, scripts = time.monotonic(), example_scripts(section or None)
     if page:

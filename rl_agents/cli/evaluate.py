@@ -18,7 +18,7 @@ from rl_agents.cli.options import (
     read_env_options,
 )
 from rl_agents.cli.output import note, print_json, print_table, say
-from rl_agents.experiments.tables import with_margin
+from rl_agents.writing import claimed, with_margin
 
 _SHOWN_FILES = 10
 
@@ -42,8 +42,7 @@ def evaluate(
     A file that cannot be scored is reported, the rest are scored, and the exit status is 1.
     """
     with importing():
-        from rl_agents.experiments import evaluation
-        from rl_agents.experiments.writing import claimed
+        from rl_agents.trained import evaluation
 
     with claimed(csv, overwrite):
         marks = evaluation.evaluate(

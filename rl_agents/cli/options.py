@@ -10,8 +10,8 @@ import typer
 from typer import Option
 from typer.core import TyperCommand
 
-from rl_agents.experiments.counts import read_count
-from rl_agents.experiments.names import UnknownNameError
+from rl_agents.naming.counts import read_count
+from rl_agents.naming.spelling import UnknownNameError
 
 ENV_HELP = "An id, a short name such as Cliff, a grid map or a CSV table."
 
@@ -39,7 +39,7 @@ EnvOptions = Annotated[
 
 
 def read_env_options(pairs: list[str] | None) -> dict[str, Any]:
-    from rl_agents.experiments.notation import read_value
+    from rl_agents.naming.notation import read_value
 
     options = {}
     for pair in pairs or ():

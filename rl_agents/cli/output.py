@@ -2,13 +2,19 @@
 
 import json
 import math
-import shutil
 import sys
 from typing import Any
 
 import numpy as np
 
-from rl_agents.experiments.tables import Rows, printable, text_table
+from rl_agents.writing import Rows, as_cells
+
+_UNLIMITED_WIDTH = 10**6
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out, so that a name cannot steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def say(text: str) -> None:
@@ -40,6 +46,21 @@ def _plain(value: Any) -> Any:
 
 
 def print_table(rows: Rows, title: str = "") -> None:
+    """In a narrow terminal, cells wrap. None is ever cut."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    header, *body = as_cells(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
+    for name in header:
+        is_numeric = any(isinstance(row[name], int | float) or " ± " in str(row[name]) for row in rows)
+        table.add_column(printable(name), justify="right" if is_numeric else "left", overflow="fold")
+    for cells in body:
+        table.add_row(*map(printable, cells))
     if title:
         say(title)
-    print(text_table(rows, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    for line in console.render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip())

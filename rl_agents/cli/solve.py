@@ -8,6 +8,7 @@ from typer import Argument, Option
 from rl_agents.cli.imports import importing
 from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, Overwrite, count_option, read_env_options
 from rl_agents.cli.output import note, print_json, print_table, say
+from rl_agents.writing import claimed, save_figure
 
 _SHOWN_STATES, _SHOWN_ACTIONS, _SHOWN_SIDE = 120, 6, 16
 _ARROWS = "↑→↓←"
@@ -27,8 +28,7 @@ def solve(
     """Find the optimal values and actions, with an error bound."""
     with importing():
         from rl_agents import make_env, planning
-        from rl_agents.experiments.solutions import write_solution
-        from rl_agents.experiments.writing import claimed, save_figure
+        from rl_agents.cli.solution_table import write_solution
 
     gamma = (1.0 if horizon else 0.99) if gamma is None else gamma
     with claimed(csv, overwrite), claimed(plot, overwrite):
@@ -57,7 +57,7 @@ def solve(
 
 
 def _show(name: str, solution: Any, grid: Any) -> None:
-    from rl_agents.experiments.solutions import solution_columns
+    from rl_agents.cli.solution_table import solution_columns
 
     mdp, steps_left = solution.mdp, f", {solution.horizon:,} steps left" if solution.horizon else ""
     say(f"{name} at gamma {solution.gamma:g}{steps_left}")

@@ -42,11 +42,11 @@ def train(
     """
     with importing():
         from rl_agents.experiments import training
-        from rl_agents.experiments.agents import find_agent
-        from rl_agents.experiments.environments import EnvMaker
-        from rl_agents.experiments.notation import read_value
-        from rl_agents.experiments.recipe import episodes_of
-        from rl_agents.experiments.scoring import Examiner
+        from rl_agents.experiments.budget import episodes_of
+        from rl_agents.naming.agents import find_agent
+        from rl_agents.naming.environments import EnvMaker
+        from rl_agents.naming.notation import read_value
+        from rl_agents.trained.scoring import Scorer
 
     name = find_agent(agent).__name__
     maker = EnvMaker(env, options.read_env_options(env_option))
@@ -71,7 +71,7 @@ def train(
             **settings,
         )
     seconds = time.perf_counter() - started
-    score = dataclasses.asdict(Examiner(maker, eval_episodes).score(model))
+    score = dataclasses.asdict(Scorer(maker, eval_episodes).score(model))
     counts = {"steps": model.num_timesteps, "episodes": episodes_of(model)}
     used = {"gamma": str(model.gamma)} | model.origin["settings"] | {"seed": str(model.seed)}
     if as_json:

@@ -36,7 +36,7 @@ def watch(
 ) -> None:
     """Show a model at play, in a window or as a GIF."""
     with importing():
-        from rl_agents.experiments import watching
+        from rl_agents.trained import watching
 
     played = watching.watch(
         model,

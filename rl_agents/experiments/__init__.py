@@ -1,1 +1,1 @@
-"""Comparisons that run agents many times."""
+"""Training by name: one run, many seeds, the cross-check against SB3, and RL Zoo."""

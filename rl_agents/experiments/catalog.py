@@ -5,10 +5,9 @@ from typing import Any
 
 import gymnasium as gym
 
-import rl_agents
-from rl_agents.experiments.environments import find_spec, options_of
-from rl_agents.experiments.names import UnknownNameError
-from rl_agents.experiments.notation import write_value
+from rl_agents.naming.environments import find_spec, options_of
+from rl_agents.naming.notation import write_value
+from rl_agents.naming.spelling import UnknownNameError
 from rl_envs import ENV_IDS, MDP
 
 _TOY_TEXT = ("FrozenLake", "FrozenLake8x8", "CliffWalking", "Taxi")
@@ -39,16 +38,15 @@ def list_environments() -> list[dict[str, Any]]:
 
 
 def list_agents() -> list[dict[str, Any]]:
-    from rl_agents.experiments.agents import OUR_AGENTS
+    from rl_agents.naming.agents import our_agents
 
-    classes = [getattr(rl_agents, name) for name in OUR_AGENTS]
     return [
         {
             "agent": cls.__name__,
             "policies": [name.removesuffix("Policy") for name in cls.policy_aliases],
             "about": _first_sentence(cls),
         }
-        for cls in classes
+        for cls in our_agents().values()
     ]
 
 
@@ -58,8 +56,7 @@ def _first_sentence(cls: type) -> str:
 
 def list_settings(agent: str | type) -> list[dict[str, Any]]:
     """What `train` and `compare` may set for one agent. A default of None is chosen to suit the rest."""
-    from rl_agents.experiments.agents import find_agent
-    from rl_agents.experiments.recipe import settings_of
+    from rl_agents.naming.agents import find_agent, settings_of
 
     defaults = settings_of(find_agent(agent))
     return [{"setting": name, "default": write_value(default)} for name, default in defaults.items()]

@@ -6,13 +6,14 @@ lose the other workers' jobs with it.
 
 import contextlib
 import gc
+import itertools
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -59,41 +60,33 @@ def _end_openmp_threads(libraries: ThreadpoolController) -> None:
             pause(_OMP_PAUSE_SOFT)
 
 
-def in_processes(
-    work: Callable[[Any], Any], next_job: Callable[[], Any], count: int
-) -> Generator[tuple[Any, Any]]:
-    """Each job with `work(job)`, or `LOST`, as they come from up to `count` workers of one thread each.
+def in_processes(work: Callable[[Any], Any], jobs: Iterable[Any], count: int) -> Generator[tuple[Any, Any]]:
+    """Each job with `work(job)`, or `LOST`, as they come from up to `count` workers of one thread each."""
+    jobs, busy = iter(jobs), dict[Any, tuple[_Worker, Any]]()
 
-    `next_job` gives None when there is no job, and is asked again after each result.
-    """
-    workers: list[_Worker] = []
-    finished: list[tuple[Any, Any]] = []
+    def begin_next(worker: _Worker | None) -> None:
+        for job in itertools.islice(jobs, 1):
+            worker = worker or stack.enter_context(contextlib.closing(_Worker(work)))
+            busy[worker.pipe] = worker, job
+            with contextlib.suppress(ConnectionError):  # `result` will tell
+                worker.pipe.send(job)
+
     with contextlib.ExitStack() as stack:
         libraries = ThreadpoolController()
         stack.enter_context(libraries.limit(limits=1))
         _end_openmp_threads(libraries)
-        while True:
-            idle = [worker for worker in workers if worker.job is None]
-            while (idle or len(workers) < count) and (job := next_job()) is not None:
-                if not idle:
-                    idle.append(stack.enter_context(contextlib.closing(_Worker(work))))
-                    workers += idle
-                idle.pop().begin(job)
-            busy = {worker.pipe: worker for worker in workers if worker.job is not None}
-            if finished:  # only now, so that the workers go on meanwhile
-                yield finished.pop(0)
-                continue
-            if not busy:
-                return
+        for _ in range(count):
+            begin_next(None)
+        while busy:
             for pipe in wait(list(busy)):
-                finished.append(busy[pipe].finish())
-                if finished[-1][1] is LOST:
-                    workers.remove(busy[pipe])
+                worker, job = busy.pop(pipe)
+                result = worker.result()
+                begin_next(None if result is LOST else worker)  # first, so that it goes on meanwhile
+                yield job, result
 
 
 class _Worker:
     def __init__(self, work: Callable[[Any], Any]) -> None:
-        self.job: Any = None
         self.pipe: Any
         self.pipe, far_end = multiprocessing.Pipe()
         with far_end:
@@ -105,21 +98,15 @@ class _Worker:
                 self._process = LokyProcess(target=_serve, args=arguments, env=_ONE_THREAD)
             self._process.start()
 
-    def begin(self, job: Any) -> None:
-        self.job = job
-        with contextlib.suppress(ConnectionError):  # `finish` will tell
-            self.pipe.send(job)
-
-    def finish(self) -> tuple[Any, Any]:
-        job, self.job = self.job, None
+    def result(self) -> Any:
         try:
             result = self.pipe.recv()
         except (EOFError, OSError):
             self.close()
-            return job, LOST
+            return LOST
         if isinstance(result, Exception):
             raise result
-        return job, result
+        return result
 
     def close(self) -> None:
         if self._process.is_alive():

@@ -7,9 +7,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from rl_agents.experiments.models import ORIGIN
-from rl_agents.experiments.writing import refuse_to_replace
 from rl_agents.files import replacing
+from rl_agents.trained.loading import ORIGIN
+from rl_agents.writing import refuse_to_replace
 
 
 class RunFiles:

@@ -8,6 +8,7 @@ from PIL import Image
 
 import rl_envs
 from rl_agents import Linear, load_model
+from rl_agents.cli.output import print_table
 from tests.experiments.support import read_csv
 
 TABLE = """state,action,next_state,probability,reward
@@ -38,6 +39,17 @@ def test_list(rlcourse):
     assert re.search(r"Football-v0 +7 +4 +100 +start, slip", rlcourse("list envs"))
     assert re.search(r"planning_steps +10", rlcourse("list dyna-q"))
     assert "TileCoding(" in rlcourse("list shipped")
+
+
+def test_a_table_cuts_nothing_in_a_narrow_terminal(capsys, monkeypatch):
+    rows = [{"name": "日本\n", "n": 12345, "empty": None, "about": "[red]:smile: " + "x" * 40}]
+    print_table(rows)
+    assert capsys.readouterr().out.splitlines()[2] == "日本\\n  12,345  [red]:smile: " + "x" * 40
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+    print_table(rows)
+    shown = capsys.readouterr().out
+    assert (shown.count("x"), "12,345" in shown, "x" * 20 in shown) == (40, True, False)
 
 
 def test_solve_an_id(rlcourse):

@@ -10,9 +10,9 @@ import stable_baselines3
 
 import rl_agents
 from rl_agents import Linear, load_model, shipped_settings
-from rl_agents.experiments.agents import OUR_AGENTS
-from rl_agents.experiments.environments import EnvMaker
-from rl_agents.experiments.recipe import Recipe
+from rl_agents.naming.agent_spec import AgentSpec
+from rl_agents.naming.agents import our_agents
+from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
 from tests.experiments.support import read_csv
 
@@ -70,18 +70,18 @@ def test_the_zoo_starts_from_the_shipped_settings(agent, env_id, tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("agent", "env"), [*((agent, "Football") for agent in OUR_AGENTS if agent != "TD"), *SHIPPED]
+    ("agent", "env"), [*((agent, "Football") for agent in our_agents() if agent != "TD"), *SHIPPED]
 )
 def test_agents_accept_all_that_their_search_spaces_suggest(agent, env):
     from rl_agents.experiments.zoo import search
 
     maker, study = EnvMaker(env), optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    recipe = Recipe.of(agent, maker, {})
+    spec = AgentSpec.of(agent, maker, {})
     for _ in range(3):
         trial = study.ask()
-        sampled = search.sample(recipe.agent, recipe.settings, trial)
+        sampled = search.sample(spec.agent, spec.settings, trial)
         assert sampled == search.convert(trial.params)
-        model = Recipe.of(agent, maker, sampled).build(maker, 0)
+        model = AgentSpec.of(agent, maker, sampled).build(maker, 0)
         assert {name: getattr(model, name) for name in sampled} == sampled
 
 

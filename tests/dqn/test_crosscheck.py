@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 from rl_agents import DQN
 from rl_agents.cli import app
-from rl_agents.experiments import crosscheck
-from rl_agents.experiments.crosscheck import Comparison, Problem, head_to_head, lockstep, run
+from rl_agents.experiments import checkpoints, crosscheck
+from rl_agents.experiments.crosscheck import HeadToHead, Setup, head_to_head, lockstep
 from rl_agents.experiments.crosscheck.run import OURS, THEIRS, Run, finish_run
 
 
@@ -32,7 +32,7 @@ class MissesASync(DQN):
     ],
 )
 def test_updates_equal_sb3s(env, changes, native, n_updates):
-    result = lockstep(Problem(env, changes, native), n_updates)
+    result = lockstep(Setup(env, changes, native), n_updates)
     assert (result.n_updates, result.n_syncs, len(result.differences)) == (n_updates, n_updates // 10, 6)
     assert not result.mismatches
 
@@ -47,7 +47,7 @@ def test_a_planted_error_is_caught(algorithm, symptom):
 def test_worse_means_that_the_whole_interval_is_below_zero():
     def comparison(*differences):
         ours = [Run(OURS, seed, final_score=score) for seed, score in enumerate(differences)]
-        return Comparison("", ours + [Run(THEIRS, each.seed, final_score=0) for each in ours])
+        return HeadToHead("", ours + [Run(THEIRS, each.seed, final_score=0) for each in ours])
 
     # Student's t for two degrees of freedom is 4.303.
     assert comparison(-1, -2, -3).score_difference == pytest.approx((-2, 4.303 / np.sqrt(3)), abs=1e-3)
@@ -58,11 +58,8 @@ def test_worse_means_that_the_whole_interval_is_below_zero():
 
 @pytest.mark.parametrize("side", [OURS, THEIRS])
 def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypatch):
-    arguments, save, saved = (
-        (tmp_path, Problem("RLCourse/Football-v0", {"buffer_size": 150}), 400, 1, 0),
-        run._save,
-        [],
-    )
+    folder, save, saved = checkpoints.RunFolder(tmp_path), checkpoints._save, []
+    arguments = folder, Setup("RLCourse/Football-v0", {"buffer_size": 150}), 400, 1, 0
 
     def save_until_interrupted(model, checkpoint):
         save(model, checkpoint)
@@ -70,13 +67,14 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypa
         if len(saved) == 26:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(run, "_save", save_until_interrupted)
+    monkeypatch.setattr(checkpoints, "_save", save_until_interrupted)
     with pytest.raises(KeyboardInterrupt):
         finish_run(Run(side, 0), *arguments)
-    result = finish_run(Run.read(tmp_path, side, 0), *arguments)
+    result = finish_run(Run(**folder.progress()), *arguments)
     assert result.steps == list(range(8, 401, 8))
     assert saved[25] == (208, 150, 41)
-    assert saved[26] == (208, 150, 40)  # the update that was due just after the checkpoint is lost
+    # SB3 loses the update that was due just after the checkpoint.
+    assert saved[26] == (208, 150, 41 if side == OURS else 40)
     assert {path.name for path in tmp_path.iterdir()} == {"run.json", "checkpoint-392"}
 
 
@@ -94,7 +92,7 @@ def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_p
     assert all(text in result.stdout for text in ("target weights", "peak memory", "No mismatch"))
     assert not [*tmp_path.glob("*/checkpoint-*")]
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
-    monkeypatch.setattr(crosscheck.comparison, "_in_new_process", pytest.fail)
+    monkeypatch.setattr(crosscheck.whole_runs, "_in_new_process", pytest.fail)
     report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
     assert report["head_to_head"][OURS]["peak_gigabytes"] > 0.1
     assert report["mismatches"] == []

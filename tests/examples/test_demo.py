@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from rl_agents import write_course_page
 from rl_agents.cli import app
-from rl_agents.experiments.report.sections import example_scripts
+from rl_agents.demo.sections import example_scripts
 
 ROOT = Path(__file__).parents[2]
 OWN_SCRIPT = '''"""<b> & $title
@@ -153,7 +153,7 @@ def build_wheel(folder):
 def test_the_wheel_carries_the_examples_and_the_template(tmp_path):
     names = set(build_wheel(tmp_path).namelist())
     assert {f"rl_agents/examples/{script.name}" for script in example_scripts()} < names
-    assert "rl_agents/experiments/report/page.html" in names
+    assert "rl_agents/demo/page.html" in names
     assert {name.partition("/")[0] for name in names if "dist-info" not in name} == {"rl_agents", "rl_envs"}
 
 

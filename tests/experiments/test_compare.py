@@ -13,9 +13,9 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from matplotlib.figure import Figure
 
 from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
-from rl_agents.experiments.agents import OUR_AGENTS
 from rl_agents.experiments.comparison import FailedRunsWarning
-from rl_agents.experiments.comparison.fingerprint import fingerprint
+from rl_agents.naming.agents import our_agents
+from rl_agents.naming.fingerprint import fingerprint
 from tests.experiments.support import Crashing, Fussy, read_csv
 
 TEXTBOOK = {"episodes": 500, "epsilon": 0.1, "learning_rate": 0.5, "gamma": 1.0}
@@ -52,7 +52,7 @@ def test_a_run_is_what_the_agent_does_by_itself():
 @pytest.mark.parametrize(
     ("agent", "env", "settings"),
     [
-        *((agent, "GridWorld", {"episodes": 30}) for agent in OUR_AGENTS if agent != "DQN"),
+        *((agent, "GridWorld", {"episodes": 30}) for agent in our_agents() if agent != "DQN"),
         ("SARSA", "GridWorld", {"steps": 250, "lam": 0.8, "initial_value": 2}),
         ("SARSA", "GridWorld", {"steps": 250, "n_steps": 3}),
         ("QLearning", "Taxi", {"steps": 250, "n_envs": 2}),

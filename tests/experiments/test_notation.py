@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rl_agents import Linear, PerVisit, TileCoding
-from rl_agents.experiments.notation import read_call, read_value, read_values, write_value
+from rl_agents.naming.notation import read_call, read_value, read_values, write_value
 
 VALUES = {
     "0.1": 0.1,

@@ -27,7 +27,7 @@ def _either_kind(request, monkeypatch):
 
 
 def spread(work, jobs):
-    return in_processes(work, functools.partial(next, iter(jobs), None), 2)
+    return in_processes(work, jobs, 2)
 
 
 @pytest.mark.usefixtures("_either_kind")
@@ -60,7 +60,7 @@ def test_no_fork_beside_a_thread():
 
 
 AFTER_THREADS = """
-import functools, numba, torch
+import numba, torch
 from rl_agents.experiments.processes import in_processes
 
 def by_torch(n):
@@ -76,7 +76,7 @@ def by_numba(n):
 
 for work in by_torch, by_numba:
     expected = [(10**6, work(10**6))]
-    assert list(in_processes(work, functools.partial(next, iter([10**6]), None), 1)) == expected
+    assert list(in_processes(work, [10**6], 1)) == expected
 """
 
 
@@ -89,14 +89,11 @@ def test_a_few_quick_runs_need_no_workers(monkeypatch):
     assert len(compare("QLearning", "Football", 100, seeds=3, n_jobs=2).runs) == 3
 
 
-def test_batches_that_are_cut_short_lose_and_repeat_no_run(monkeypatch):
-    def here(work, next_job, count):
-        while batch := next_job():
-            yield batch, work(batch[:3])
-
-    monkeypatch.setattr(workers, "in_processes", here)
-    monkeypatch.setattr(run.Bench, "is_light", False)
-    experiment = functools.partial(compare, "QLearning", "Football", 100, seeds=60)
+def test_batches_lose_and_repeat_no_run(monkeypatch):
+    monkeypatch.setattr(workers, "in_processes", lambda work, jobs, _: ((job, work(job)) for job in jobs))
+    monkeypatch.setattr(workers, "_SECONDS_FOR_FORKS", 0)
+    monkeypatch.setattr(workers, "_SECONDS_FOR_NEW_PROCESSES", 0)
+    experiment = functools.partial(compare, "QLearning", "Football", 100, seeds=71)
     assert experiment(n_jobs=2).runs == experiment(n_jobs=1).runs
 
 

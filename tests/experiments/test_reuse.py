@@ -15,7 +15,9 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from stable_baselines3.common.utils import get_linear_fn
 
 from rl_agents import QLearning, compare, evaluate, train
-from rl_agents.experiments.comparison import dependencies, journal
+from rl_agents.experiments import dependencies
+from rl_agents.experiments.comparison import journal
+from rl_agents.naming.agents import named_agents
 
 
 @pytest.fixture
@@ -101,7 +103,7 @@ def test_an_edit_to_a_file_that_the_code_reads_but_not_to_its_log(module):
         Path("rate.txt").write_text(str(rate))
         return run(learning_rate=module("mine", source).schedule)
 
-    Path("log.txt").touch()
+    Path("log.txt").write_text("begun")
     assert_an_edit_is_noticed(experiment)
 
 
@@ -173,10 +175,15 @@ def test_an_edit_to_a_library(module, monkeypatch):
         return run()
 
     assert_an_edit_is_noticed(experiment)
-    module("rule", "RATE = 0.1")
-    monkeypatch.setattr(dependencies.os, "getpid", lambda: 1)
+
+
+@pytest.mark.usefixtures("module")
+def test_an_edit_to_the_library_after_it_was_imported(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(dependencies.sources, "are_as_imported", lambda: False)
+        run()
     with pytest.raises(FileExistsError, match="code of rlcourse"):
-        run()  # the first process began before the file's last edit, and may have run what it said before
+        run()  # the files are the same, but the first runs may have followed what they said before
 
 
 @pytest.mark.usefixtures("module")
@@ -225,15 +232,16 @@ def assert_a_run_depends_on_its_seed_alone(agent="QLearning", env="GridWorld", s
     assert json.dumps(last.runs[2]) == json.dumps(alone.runs[0])
 
 
-def test_an_agent_of_ours_that_keeps_state():
+def test_an_agent_of_ours_that_keeps_state(monkeypatch):
     class Bored(QLearning):
-        __module__, lessons = QLearning.__module__, 0
+        lessons = 0
 
         def learn(self, steps, *args, **kwargs):
             self.lessons += 1
             return super().learn(steps // self.lessons, *args, **kwargs)
 
-    assert_a_run_depends_on_its_seed_alone(Bored)
+    monkeypatch.setitem(named_agents(), "Bored", Bored)
+    assert_a_run_depends_on_its_seed_alone("Bored")
 
 
 class Cooling:

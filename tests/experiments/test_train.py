@@ -3,11 +3,15 @@ import shutil
 import gymnasium as gym
 import numpy as np
 import pytest
+import stable_baselines3
 
+import rl_agents
 from rl_agents import QLearning, TileCoding, load_model, make_env, shipped_settings, train
 from rl_agents.experiments import training
-from rl_agents.experiments.environments import EnvMaker
-from rl_agents.experiments.recipe import Recipe
+from rl_agents.experiments.catalog import list_agents
+from rl_agents.naming.agent_spec import AgentSpec
+from rl_agents.naming.agents import find_agent, named_agents, our_agents
+from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
 
 
@@ -79,7 +83,7 @@ def test_dqn_resumes_with_its_replay_buffer(tmp_path):
 @pytest.mark.parametrize(("agent", "env_id"), SHIPPED)
 def test_shipped_settings_apply(agent, env_id):
     maker, shipped = EnvMaker(env_id), shipped_settings(agent, env_id)
-    model = Recipe.of(agent, maker, {}).build(maker, 0)
+    model = AgentSpec.of(agent, maker, {}).build(maker, 0)
     assert model.n_envs == shipped.get("n_envs", 1)
     assert model.learning_rate == shipped.get("learning_rate", model.learning_rate)
 
@@ -87,13 +91,13 @@ def test_shipped_settings_apply(agent, env_id):
 def test_sb3s_dqn_gets_our_shipped_schedule_in_its_own_form():
     maker = EnvMaker("Football")
     rate = shipped_settings("DQN", maker.name)["learning_rate"]
-    schedule = Recipe.of("SB3-DQN", maker, {"buffer_size": 8}).build(maker, 0).lr_schedule
+    schedule = AgentSpec.of("SB3-DQN", maker, {"buffer_size": 8}).build(maker, 0).lr_schedule
     assert [schedule(1.0), schedule(0.5)] == pytest.approx([rate.start, (rate.start + rate.end) / 2])
 
 
 def test_what_is_asked_for_is_laid_over_what_is_shipped():
     def settings(agent="SARSA", env="MountainCar", shipped=True, **asked):
-        return Recipe.of(agent, EnvMaker(env), asked, shipped).settings
+        return AgentSpec.of(agent, EnvMaker(env), asked, shipped).settings
 
     assert isinstance(settings(lam=0.5)["policy_kwargs"]["features"], TileCoding)
     assert settings(lam=0.5)["lam"] == 0.5
@@ -121,6 +125,19 @@ def test_what_is_asked_for_is_laid_over_what_is_shipped():
 )
 def test_environments_answer_to_short_names(name, env_id):
     assert EnvMaker(name).name == env_id
+
+
+def test_an_agent_needs_only_its_export(monkeypatch, request):
+    class PPO(QLearning):
+        pass
+
+    monkeypatch.setattr(rl_agents, "PPO", PPO, raising=False)
+    monkeypatch.setattr(rl_agents, "__dir__", lambda: [*rl_agents.__all__, "PPO"])
+    for known in our_agents, named_agents:
+        known.cache_clear()
+        request.addfinalizer(known.cache_clear)
+    assert (find_agent("ppo"), find_agent("sb3-ppo")) == (PPO, stable_baselines3.PPO)
+    assert {row["agent"] for row in list_agents()} & {"PPO", "OnlineAgent", "Linear"} == {"PPO"}
 
 
 def test_copies_of_an_environment_are_independent_and_keep_its_limit():

@@ -28,7 +28,7 @@ from rl_agents import (
     load_model,
     train,
 )
-from rl_agents.experiments.crosscheck import comparison, head_to_head
+from rl_agents.experiments.crosscheck import head_to_head, whole_runs
 from tests.agents.support import FOOTBALL, GRID, weights
 from tests.faults.nursery import limited
 from tests.faults.stored import write
@@ -370,9 +370,9 @@ def test_a_pickle_in_a_folder_of_runs_is_never_run(monkeypatch):
     with pytest.warns(UserWarning, match="other versions"):
         assert compare(seeds=2, n_jobs=1, out="compare", **write.COMPARE["compare"]).reused == 4
 
-    monkeypatch.setattr(comparison, "_in_new_process", lambda function, *arguments: function(*arguments))
+    monkeypatch.setattr(whole_runs, "_in_new_process", lambda function, *arguments: function(*arguments))
     checkpoint = stored("crosscheck") / "SB3-1/checkpoint-50"
     poison(checkpoint / "model.zip")
     (checkpoint / "array-0.npy").write_bytes(as_npy(np.array([Payload()])))
     with pytest.raises(ValueError, match=r"[Oo]bject"):
-        head_to_head(write.crosscheck_problem(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2)
+        head_to_head(write.crosscheck_setup(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2)

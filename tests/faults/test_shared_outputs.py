@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rl_agents import QLearning, compare, load_model, train
-from rl_agents.experiments.writing import locked
+from rl_agents.writing import locked
 from tests.agents.support import FOOTBALL
 from tests.faults.nursery import limited, obey_permissions
 from tests.faults.support import command, files_in

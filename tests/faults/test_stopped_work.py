@@ -14,7 +14,7 @@ import pytest
 from stable_baselines3.common.callbacks import CheckpointCallback
 
 from rl_agents import Linear, QLearning, compare, load_model, train
-from rl_agents.experiments.crosscheck import Problem, comparison, head_to_head
+from rl_agents.experiments.crosscheck import Setup, head_to_head, whole_runs
 from tests.agents.support import FOOTBALL, GRID, weights
 from tests.faults.nursery import limited
 from tests.faults.support import files_in
@@ -119,8 +119,8 @@ def test_compare(after_each, nursery, here):
 @each_fault
 def test_a_cross_check(after_each, nursery, here):
     def job():
-        comparison._in_new_process = lambda function, *arguments: function(*arguments)
-        problem = Problem(FOOTBALL, {"buffer_size": 10, "train_freq": 1})
+        whole_runs._in_new_process = lambda function, *arguments: function(*arguments)
+        problem = Setup(FOOTBALL, {"buffer_size": 10, "train_freq": 1})
         result = head_to_head(problem, 2, "check", seeds=1, episodes=1, checkpoint_minutes=0)
         return [run.steps for run in result.runs]
 

@@ -13,7 +13,7 @@ import torch
 
 import rl_agents
 from rl_agents import Exponential, QLearning, compare, grade, load_model, train
-from rl_agents.experiments.crosscheck import comparison, head_to_head
+from rl_agents.experiments.crosscheck import head_to_head, whole_runs
 from tests.agents.support import FOOTBALL, FOOTBALL_Q, weights
 from tests.faults.stored import write
 
@@ -154,13 +154,11 @@ def test_a_journal_is_recognized(name, tmp_path):
 
 @pytest.mark.usefixtures("in_a_copy")
 def test_a_cross_check_goes_on_from_its_checkpoints(monkeypatch):
-    monkeypatch.setattr(comparison, "_in_new_process", lambda function, *arguments: function(*arguments))
+    monkeypatch.setattr(whole_runs, "_in_new_process", lambda function, *arguments: function(*arguments))
     stored = {
         path.parent.name: json.loads(path.read_text()) for path in Path("crosscheck").glob("*/run.json")
     }
-    result = head_to_head(
-        write.crosscheck_problem(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2
-    )
+    result = head_to_head(write.crosscheck_setup(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2)
     assert len(result.runs) == len(stored) == 4
     for run in result.runs:
         then = stored[f"{run.side}-{run.seed}"]

@@ -7,14 +7,13 @@ from typing import Any
 
 import cloudpickle
 
-from rl_agents.experiments.comparison.dependencies import source_digest
-from rl_agents.experiments.comparison.run import versions
+from rl_agents.experiments.dependencies import source_digest, versions
 from rl_agents.experiments.processes import LOST
 
 _SECONDS_TO_CONNECT = 10
 
 
-def on_cluster(work: Callable[[Any], Any], next_job: Callable[[], Any], cluster: Any) -> Generator[Any]:
+def on_cluster(work: Callable[[Any], Any], jobs: list[Any], cluster: Any) -> Generator[Any]:
     """`in_processes`, on the workers of a client or of the scheduler at an address."""
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -31,33 +30,21 @@ def on_cluster(work: Callable[[Any], Any], next_job: Callable[[], Any], cluster:
         if any(release != _release() for release in releases.values()):
             raise ImportError(f"The cluster's workers need this machine's code of rlcourse, and {versions()}")
         pickled_work = client.submit(bytes, cloudpickle.dumps(work), pure=False)  # it travels once
-        jobs: dict[Any, Any] = {}
-        arrivals, suspects = as_completed(loop=client.loop), list[Any]()
-        stack.callback(lambda: client.cancel(list(jobs)))
-
-        def submit(job: Any) -> None:
-            jobs[future := client.submit(_do, pickled_work, job, pure=False)] = job
-            arrivals.add(future)
-
-        while True:
-            # A death also takes the jobs that were waiting on that worker, so each is tried again alone.
-            if is_alone := bool(suspects) and not jobs:
-                submit(suspects.pop())
-            elif not suspects:
-                room = 2 * max(1, sum(client.nthreads().values()))
-                while len(jobs) < room and (job := next_job()) is not None:
-                    submit(job)
-            if not jobs:
-                return
-            for future in arrivals.next_batch():
-                job = jobs.pop(future)
-                try:
-                    yield job, future.result()
-                except KilledWorker:
-                    if is_alone:
-                        yield job, LOST
-                    else:
-                        suspects.append(job)
+        running = {client.submit(_do, pickled_work, job, pure=False): job for job in jobs}
+        stack.callback(lambda: client.cancel(list(running)))
+        suspects = []
+        for future in as_completed(list(running), loop=client.loop):
+            job = running.pop(future)
+            try:
+                yield job, future.result()
+            except KilledWorker:
+                suspects.append(job)
+        # A death also takes the jobs that were waiting on that worker, so each is tried again alone.
+        for job in suspects:
+            try:
+                yield job, client.submit(_do, pickled_work, job, pure=False).result()
+            except KilledWorker:
+                yield job, LOST
 
 
 def _release() -> tuple[dict[str, str], str]:

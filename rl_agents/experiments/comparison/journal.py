@@ -4,21 +4,24 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from rl_agents.experiments.comparison.dependencies import (
+from rl_agents.experiments.comparison.plan import Plan
+from rl_agents.experiments.comparison.results import FILES
+from rl_agents.experiments.comparison.run import Outcome, Task
+from rl_agents.experiments.dependencies import (
     Dependencies,
     file_digest,
     loaded_source_digest,
+    versions,
 )
-from rl_agents.experiments.comparison.plan import Plan
-from rl_agents.experiments.comparison.results import FILES
-from rl_agents.experiments.comparison.run import Outcome, Task, versions
-from rl_agents.experiments.writing import naming
+from rl_agents.naming.fingerprint import fingerprint
+from rl_agents.writing import naming
 
-_NAME = "journal.jsonl"
+_NAME, _UNFINISHED = "journal.jsonl", ".unfinished"
 
 
 class _Line(NamedTuple):
@@ -37,25 +40,32 @@ class Journal:
     """More seeds and more variants may join those that are in the folder, which the caller has locked.
 
     `finished` are the runs that would come out the same today, and `earlier` those of other packages' versions.
+    `unfinished` is each variant's folder for checkpoints.
     """
 
     def __init__(self, folder: Path, plan: Plan, seeds: list[int], overwrite: bool) -> None:
         self._folder, self._path, self._keys = folder, folder / _NAME, plan.keys()
         shared = Dependencies([plan.env.definition(), plan.deterministic])
-        recipes = [
-            Dependencies([shared.digest, variant.recipe.agent, variant.recipe.settings])
+        specs = [
+            Dependencies([shared.digest, variant.spec.agent, variant.spec.settings])
             for variant in plan.variants
         ]
-        self._own_code = [recipe.digest for recipe in recipes]
-        packages = [shared.packages | recipe.packages for recipe in recipes]
+        self._own_code = [spec.digest for spec in specs]
+        packages = [shared.packages | spec.packages for spec in specs]
         self._installed_code = list(map(functools.cache(loaded_source_digest), packages))
-        named = shared.files.union(*(recipe.files for recipe in recipes))
+        named = shared.files.union(*(spec.files for spec in specs))
         inputs = [name for name in named if folder.resolve() not in Path(name).resolve().parents]
         self._files = {name: (_last_change(name), file_digest(name)) for name in inputs}
+        inputs_now = versions(), {name: digest for name, (_, digest) in self._files.items()}
+        self.unfinished = [
+            folder / _UNFINISHED / fingerprint([*digests, inputs_now])
+            for digests in zip(self._keys, self._own_code, self._installed_code, strict=True)
+        ]
 
         self.finished: dict[Task, Outcome] = {}
         self.earlier: dict[Task, Outcome] = {}
         if overwrite:
+            shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
             for name in *FILES, _NAME:
                 (folder / name).unlink(missing_ok=True)
         elif self._path.exists():
@@ -96,19 +106,19 @@ class Journal:
             f"{self._folder} holds {what}. Choose another folder, or ask to overwrite them."
         )
 
-    def add(self, outcomes: Iterable[Outcome]) -> None:
+    def add(self, outcomes: list[Outcome]) -> None:
         """Failed runs are left out, to be tried again."""
+        runs = [run for run in outcomes if not run.error]
         # A file that changes while the runs go on is their output, such as a log.
         files = {name: digest for name, (time, digest) in self._files.items() if time == _last_change(name)}
         with naming(self._path), self._path.open("a", encoding="ascii") as journal:
-            for run in outcomes:
-                if not run.error:
-                    result = self._keys[run.variant], run.seed, run.figures, run.curve, run.versions
-                    line = _Line(
-                        *result, self._own_code[run.variant], self._installed_code[run.variant], files
-                    )
-                    # The break comes first, so that a line cut short cannot spoil the next.
-                    journal.write(f"\n{json.dumps(line, separators=(',', ':'))}")
+            for run in runs:
+                result = self._keys[run.variant], run.seed, run.figures, run.curve, run.versions
+                line = _Line(*result, self._own_code[run.variant], self._installed_code[run.variant], files)
+                # The break comes first, so that a line cut short cannot spoil the next.
+                journal.write(f"\n{json.dumps(line, separators=(',', ':'))}")
+        for run in runs:
+            shutil.rmtree(self.unfinished[run.variant] / str(run.seed), ignore_errors=True)
 
 
 def _last_change(name: str) -> int | None:

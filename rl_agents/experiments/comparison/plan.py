@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from rl_agents.experiments.agents import find_agent
-from rl_agents.experiments.comparison.fingerprint import fingerprint
-from rl_agents.experiments.environments import EnvMaker
-from rl_agents.experiments.names import UnknownNameError
-from rl_agents.experiments.notation import read_call, write_value
-from rl_agents.experiments.recipe import Budget, Recipe, settings_of
+from rl_agents.experiments.budget import Budget
+from rl_agents.naming.agent_spec import AgentSpec
+from rl_agents.naming.agents import find_agent, settings_of
+from rl_agents.naming.environments import EnvMaker
+from rl_agents.naming.fingerprint import fingerprint
+from rl_agents.naming.notation import read_call, write_value
+from rl_agents.naming.spelling import UnknownNameError
 from rl_envs.checks import whole_number
 
 MAX_RUNS = 1_000_000
@@ -27,7 +28,7 @@ class Variant:
     """One line in the plot."""
 
     label: str
-    recipe: Recipe
+    spec: AgentSpec
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,7 @@ class Plan:
                 self.deterministic is not False,
             ]
         )
-        return [
-            fingerprint([shared, variant.recipe.agent, variant.recipe.settings]) for variant in self.variants
-        ]
+        return [fingerprint([shared, variant.spec.agent, variant.spec.settings]) for variant in self.variants]
 
 
 def make_variants(
@@ -84,10 +83,10 @@ def make_variants(
         names = [name for name in axes if name in takes]
         for values in itertools.product(*(axes[name] for name in names)):
             varied = dict(zip(names, values, strict=True))
-            recipe = Recipe.of(cls, env, fixed | varied | own, shipped)
+            spec = AgentSpec.of(cls, env, fixed | varied | own, shipped)
             shown = (own if label is None else {}) | varied
             parts = [f"{name}={write_value(value)}" for name, value in shown.items()]
-            variants.append(Variant(" ".join([recipe.name if label is None else label, *parts]), recipe))
+            variants.append(Variant(" ".join([spec.name if label is None else label, *parts]), spec))
             whole_number("The number of combinations", len(variants), high=MAX_VARIANTS)
     return _with_distinct_labels(variants)
 
@@ -122,7 +121,7 @@ def _with_distinct_labels(variants: list[Variant]) -> list[Variant]:
     for variant in variants:
         seen[variant.label] += 1
         count = seen[variant.label]
-        distinct.append(variant if count == 1 else Variant(f"{variant.label} #{count}", variant.recipe))
+        distinct.append(variant if count == 1 else Variant(f"{variant.label} #{count}", variant.spec))
     return distinct
 
 

@@ -1,6 +1,5 @@
 """An experiment's tables and its plot."""
 
-import html
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -8,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from rl_agents.display import Contents, ShownAsTable
 from rl_agents.experiments.comparison.plan import Plan
-from rl_agents.experiments.comparison.run import Outcome, versions
-from rl_agents.experiments.notation import write_value
-from rl_agents.experiments.recipe import settings_of
-from rl_agents.experiments.scoring import mean_and_margin
-from rl_agents.experiments.tables import columns_of, text_table, with_margin
-from rl_agents.experiments.writing import csv_line, new_csv, save_figure, write_csv
+from rl_agents.experiments.comparison.run import Outcome
+from rl_agents.experiments.dependencies import versions
+from rl_agents.intervals import mean_and_margin
+from rl_agents.naming.agents import settings_of
+from rl_agents.naming.notation import write_value
+from rl_agents.writing import as_cells, csv_line, known, new_csv, save_figure, with_margin, write_csv
 
 FILES = RUNS, SUMMARY, CURVES, PLOT = "runs.csv", "summary.csv", "curves.csv", "curves.png"
 
@@ -23,7 +23,7 @@ _SUMMARIZED = "training_return", "final_return", "regret"
 _MOST_CURVES = 28  # there are no more styles of line
 
 
-class Results:
+class Results(ShownAsTable):
     """`runs` is a tidy table, with one dictionary for each run: `pandas.DataFrame(results.runs)` takes it.
 
     `curves[label]` is an array [seed, point] over the counts `x`, with a row of NaN for a run that failed.
@@ -36,17 +36,15 @@ class Results:
         self.x_name, self.y_name = "episode" if plan.budget.episodes else "step", plan.curve
         self.runs: list[dict[str, Any]] = []
         self.curves: dict[str, np.ndarray] = {}
-        names = dict.fromkeys(
-            ["policy", "gamma", *(name for v in plan.variants for name in v.recipe.settings)]
-        )
+        names = dict.fromkeys(["policy", "gamma", *(name for v in plan.variants for name in v.spec.settings)])
         where = {"env": self.env} | {f"env_{name}": _cell(value) for name, value in plan.env.options.items()}
         for index, variant in enumerate(plan.variants):
-            in_force = settings_of(variant.recipe.agent) | variant.recipe.settings
+            in_force = settings_of(variant.spec.agent) | variant.spec.settings
             settings = {name: _cell(in_force.get(name)) for name in names}
             runs = [outcomes.get((index, seed)) or Outcome(index, seed, error="Not run") for seed in seeds]
             self.curves[variant.label] = np.array([run.curve or [np.nan] * len(self.x) for run in runs])
             self.runs += [
-                {"label": variant.label, "agent": variant.recipe.name, "seed": run.seed, **where, **settings}
+                {"label": variant.label, "agent": variant.spec.name, "seed": run.seed, **where, **settings}
                 | {name: run.figures.get(name) for name in _FIGURES}
                 | {"error": run.error}
                 | {f"{name}_version": run.versions.get(name) for name in versions()}
@@ -70,7 +68,7 @@ class Results:
             for name in _SUMMARIZED:
                 # The runs that lack a figure may well be the worst.
                 figures = [] if any(run[name] is None for run in runs) else [run[name] for run in runs]
-                row[name], row[f"{name}_margin"] = mean_and_margin(figures)
+                row[name], row[f"{name}_margin"] = map(known, mean_and_margin(figures))
             rows.append(row)
         return rows
 
@@ -136,16 +134,9 @@ class Results:
                     head = csv_line([label, seed]).replace("%", "%%")
                     file.write(head.join(tails) % tuple(curve.tolist()))
 
-    def __repr__(self) -> str:
-        return text_table(self.table())
-
-    def _repr_html_(self) -> str:
-        header, *body = zip(*(map(html.escape, column) for column in columns_of(self.table())), strict=True)
-        rows = [
-            f"<th>{'</th><th>'.join(header)}</th>",
-            *(f"<td>{'</td><td>'.join(row)}</td>" for row in body),
-        ]
-        return f"<table><caption>{html.escape(self.env)}</caption><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+    def _contents(self) -> Contents:
+        header, *rows = as_cells(self.table())
+        return Contents(self.env, rows, header)
 
 
 def _cell(value: Any) -> Any:

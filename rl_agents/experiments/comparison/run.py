@@ -4,28 +4,28 @@ import contextlib
 import dataclasses
 import functools
 import gc
-import importlib.metadata
-import platform
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from rl_agents.experiments.checkpoints import PeriodicSaving, RunFolder, can_be_saved
 from rl_agents.experiments.comparison.plan import Plan
-from rl_agents.experiments.scoring import Examiner
+from rl_agents.experiments.dependencies import versions
 from rl_agents.stepping.world import NEVER, Episodes
+from rl_agents.trained.scoring import Scorer
 from rl_agents.training.episode_recorder import EpisodeRecorder
 from rl_envs import NoTableError
 from rl_envs.inspection import inspect_env
 
 Task = tuple[int, int]  # a variant and a seed
 
-_PACKAGES = ("rlcourse", "stable_baselines3", "gymnasium", "torch", "numpy", "numba")
 _MOST_LIGHT_STEPS = 2_000_000
-_SECONDS_PER_BATCH = 0.1
 _SECONDS_TO_FIRST_COLLECTION, _WORK_PER_COLLECTION = 3, 50
 
 # SB3's agents draw from the global generators, so a worker's threads must take turns.
@@ -42,19 +42,15 @@ class Outcome:
     error: str | None = None
 
 
-@functools.cache
-def versions() -> dict[str, str]:
-    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {
-        "python": platform.python_version()
-    }
-
-
-class Bench:
+class PlanRunner:
     """Carries out the runs of one plan, and keeps what they share."""
+
+    # For each variant, the folder of its unfinished runs; and the seconds between their checkpoints.
+    checkpoints: tuple[list[Path], float] | None = None
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.x = plan, plan.x
-        self.examiner = Examiner(plan.env, plan.eval_episodes, plan.deterministic)
+        self.scorer = Scorer(plan.env, plan.eval_episodes, plan.deterministic)
         # A seeded reset makes an environment as new if it is known to be nothing but its table.
         self._is_table, self._shared_envs = False, functools.cache(plan.env.make_vector)
         with contextlib.suppress(NoTableError), contextlib.closing(plan.env.make()) as env:
@@ -62,36 +58,30 @@ class Bench:
         self._next_collection = time.monotonic() + _SECONDS_TO_FIRST_COLLECTION
 
     def __reduce__(self) -> Any:
-        return Bench, (self.plan,)
+        return PlanRunner, (self.plan,), {"checkpoints": self.checkpoints}
 
     @property
     def is_light(self) -> bool:
         """Whether each run is over in a moment and cannot crash, and so needs no process of its own."""
-        budget, time_limit = self.plan.budget, self.examiner.time_limit
+        budget, time_limit = self.plan.budget, self.scorer.time_limit
         return (
             self._is_table
             and (budget.steps or (budget.episodes or 0) * (time_limit or np.inf)) <= _MOST_LIGHT_STEPS
-            and all(variant.recipe.is_stock and variant.recipe.is_tabular for variant in self.plan.variants)
+            and all(variant.spec.is_stock and variant.spec.is_tabular for variant in self.plan.variants)
         )
 
     @contextlib.contextmanager
     def new_model(self, variant: int, seed: int) -> Iterator[Any]:
-        recipe = self.plan.variants[variant].recipe
-        if self._is_table and self.plan.env.makes_equal_copies and recipe.is_stock:
-            yield recipe.build_on(self._shared_envs(recipe.n_envs), seed)
+        spec = self.plan.variants[variant].spec
+        if self._is_table and self.plan.env.makes_equal_copies and spec.is_stock:
+            yield spec.build_on(self._shared_envs(spec.n_envs), seed)
         else:
-            model = recipe.build(self.plan.env, seed)
+            model = spec.build(self.plan.env, seed)
             with contextlib.closing(model.env):
                 yield model
 
-    def run_batch(self, tasks: list[Task]) -> list[Outcome]:
-        """As many of `tasks` as fit a moment, and at least one: finished runs should reach the journal soon."""
-        outcomes, deadline = [], time.monotonic() + _SECONDS_PER_BATCH
-        for task in tasks:
-            outcomes.append(self.run(*task))
-            if time.monotonic() > deadline:
-                break
-        return outcomes
+    def run_all(self, tasks: list[Task]) -> list[Outcome]:
+        return [self.run(*task) for task in tasks]
 
     def run(self, variant: int, seed: int) -> Outcome:
         with _ONE_AT_A_TIME, one_torch_thread():
@@ -108,12 +98,20 @@ class Bench:
             self._next_collection = now + _WORK_PER_COLLECTION * (time.monotonic() - now)
 
     def _train(self, variant: int, seed: int) -> tuple[dict[str, Any], list[float]]:
-        plan = self.plan
+        regret_of = self.scorer.regret if self.plan.curve == "regret" else None
+        recorder, note = _CurveRecorder(self.x, bool(self.plan.budget.episodes), regret_of), None
         with self.new_model(variant, seed) as model:
-            regret_of = (lambda: self.examiner.regret(model)) if plan.curve == "regret" else None
-            recorder = _CurveRecorder(self.x, bool(plan.budget.episodes), regret_of)
-            plan.budget.spend(model, recorder)
-        score, episodes = self.examiner.score(model), int(recorder.counts.sum())
+            callbacks: Any = recorder
+            if self.checkpoints and can_be_saved(model):
+                folders, seconds = self.checkpoints
+                folder = RunFolder(folders[variant] / str(seed))
+                if progress := folder.progress():
+                    model = folder.restore(model, self.plan.variants[variant].spec.keywords())
+                    recorder.restore(progress)
+                    note = f"It went on from a checkpoint at step {model.num_timesteps:,}."
+                callbacks = [recorder, PeriodicSaving(lambda _: _save(folder, model, recorder), seconds)]
+            self.plan.budget.spend(model, callbacks)
+        score, episodes = self.scorer.score(model), int(recorder.counts.sum())
         figures = {
             "steps": model.num_timesteps,
             "episodes": episodes,
@@ -122,9 +120,16 @@ class Bench:
             "exact": score.exact,
             "value": score.value,
             "regret": score.regret,
-            "note": score.note,
+            "note": " ".join(filter(None, [score.note, note])) or None,
         }
         return figures, recorder.regrets if regret_of else recorder.means().tolist()
+
+
+def _save(folder: RunFolder, model: Any, recorder: "_CurveRecorder") -> None:
+    try:
+        folder.save(model, recorder.progress())
+    except OSError as error:  # the run itself needs no disk
+        warnings.warn(f"A run goes on without its checkpoint: {error}", stacklevel=1)
 
 
 @contextlib.contextmanager
@@ -141,12 +146,19 @@ def one_torch_thread() -> Iterator[None]:
 class _CurveRecorder(EpisodeRecorder):
     """Sums the returns of the episodes that end between the points `x`, and may grade the model at each point."""
 
-    def __init__(self, x: np.ndarray, by_episodes: bool, regret_of: Callable[[], float] | None) -> None:
+    def __init__(self, x: np.ndarray, by_episodes: bool, regret_of: Callable[[Any], float] | None) -> None:
         super().__init__()
         self.x, self.by_episodes, self.regret_of = x, by_episodes, regret_of
         self.sums, self.counts = np.zeros((2, len(x)))
         self.regrets: list[float] = []
         self._n_episodes = 0
+
+    def progress(self) -> dict[str, Any]:
+        return {"sums": self.sums.tolist(), "counts": self.counts.tolist(), "regrets": self.regrets}
+
+    def restore(self, progress: dict[str, Any]) -> None:
+        self.sums[:], self.counts[:], self.regrets = progress["sums"], progress["counts"], progress["regrets"]
+        self._n_episodes = int(self.counts.sum())
 
     def on_episodes(self, episodes: Episodes) -> None:
         before, self._n_episodes = self._n_episodes, self._n_episodes + len(episodes.returns)
@@ -165,7 +177,7 @@ class _CurveRecorder(EpisodeRecorder):
     def _on_step(self) -> bool:
         if self.regret_of and self.steps_until_due() <= 0:
             passed = int(np.searchsorted(self.x, self.model.num_timesteps, "right"))
-            self.regrets += [self.regret_of()] * (passed - len(self.regrets))
+            self.regrets += [self.regret_of(self.model)] * (passed - len(self.regrets))
         return super()._on_step()
 
     def means(self) -> np.ndarray:

@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from rl_agents.experiments.budget import Budget
 from rl_agents.experiments.comparison.journal import Journal
 from rl_agents.experiments.comparison.plan import Plan, make_variants, read_seeds
 from rl_agents.experiments.comparison.results import Results
-from rl_agents.experiments.comparison.run import Bench, Outcome, Task
+from rl_agents.experiments.comparison.run import Outcome, PlanRunner, Task
 from rl_agents.experiments.comparison.workers import carry_out
-from rl_agents.experiments.environments import EnvLike, EnvMaker
-from rl_agents.experiments.recipe import Budget
-from rl_agents.experiments.writing import locked
+from rl_agents.naming.environments import EnvLike, EnvMaker
+from rl_agents.writing import locked
 from rl_envs.checks import number, one_of
 
 
@@ -44,6 +44,7 @@ def compare(
     cluster: Any = None,
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    checkpoint_minutes: float = 10,
     ymin: float | None = None,
     progress: bool = True,
     **settings: Any,
@@ -60,6 +61,7 @@ def compare(
     :param n_jobs: the number of processes; -1 means one for each core
     :param cluster: a Dask scheduler's address, or a client
     :param out: a folder for the tables and the plot. Runs that are already in it are not done again.
+    :param checkpoint_minutes: how often a long run is saved in `out`, to go on from there if it is stopped
     :param ymin: where the saved plot's vertical axis starts
     :param settings: for all the agents that have them
     """
@@ -71,10 +73,11 @@ def compare(
         )
     if ymin is not None:
         ymin = number("ymin", ymin)
+    seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     maker = EnvMaker.of(env, env_options)
     variants = make_variants(agents, maker, settings, vary or {}, shipped)
     chosen = read_seeds(seeds, len(variants))
-    budget = Budget.of(steps, episodes, max(variant.recipe.usual_steps for variant in variants))
+    budget = Budget.of(steps, episodes, max(variant.spec.usual_steps for variant in variants))
     plan = Plan(
         maker, variants, budget, one_of("curve", curve, ("return", "regret")), eval_episodes, deterministic
     )
@@ -82,18 +85,20 @@ def compare(
     tasks = [(variant, seed) for seed in chosen for variant in range(len(variants))]
     with contextlib.ExitStack() as stack:
         stack.enter_context(_keeping_random_states())
-        bench = Bench(plan)
-        _check(bench)
+        runner = PlanRunner(plan)
+        _check(runner)
         journal, outcomes = None, {}
         if out is not None:
             stack.enter_context(locked(Path(out), is_folder=True))
             journal = Journal(Path(out), plan, chosen, overwrite)
             outcomes = journal.finished or _earlier_runs(journal.earlier, plan, chosen, Path(out))
+            if cluster is None and not runner.is_light:
+                runner.checkpoints = journal.unfinished, seconds
         reused, hidden = len(outcomes), None if progress else True
         bar = stack.enter_context(
             tqdm(total=len(tasks), initial=reused, unit=" runs", leave=False, disable=hidden)
         )
-        arrivals = carry_out(bench, [task for task in tasks if task not in outcomes], n_jobs, cluster)
+        arrivals = carry_out(runner, [task for task in tasks if task not in outcomes], n_jobs, cluster)
         try:
             for batch in stack.enter_context(contextlib.closing(arrivals)):
                 outcomes |= {(outcome.variant, outcome.seed): outcome for outcome in batch}
@@ -147,17 +152,17 @@ def _keeping_random_states() -> Iterator[None]:
         torch.set_rng_state(of_torch)
 
 
-def _check(bench: Bench) -> None:
+def _check(runner: PlanRunner) -> None:
     """Refuse a mistake in the settings before anything runs."""
-    plan, why_sampled = bench.plan, bench.examiner.why_sampled
+    plan, why_sampled = runner.plan, runner.scorer.why_sampled
     if plan.curve == "regret" and (plan.budget.episodes or why_sampled):
         raise ValueError(f"A regret curve needs a table, and a length in steps. {why_sampled or ''}")
     for index, variant in enumerate(plan.variants):
-        if plan.budget.episodes and not variant.recipe.is_ours:
-            name = variant.recipe.name
+        if plan.budget.episodes and not variant.spec.is_ours:
+            name = variant.spec.name
             raise ValueError(f"{name}'s schedules go by steps, so give the length of a run in steps")
         try:
-            with bench.new_model(index, 0):
+            with runner.new_model(index, 0):
                 pass
         except ValueError as error:
             raise ValueError(f"{variant.label}: {error}") from error

@@ -1,7 +1,7 @@
 """Comparing our DQN with SB3's: update by update, and over whole runs."""
 
-from rl_agents.experiments.crosscheck.comparison import Comparison, head_to_head
-from rl_agents.experiments.crosscheck.problem import Problem
+from rl_agents.experiments.crosscheck.setup import Setup
 from rl_agents.experiments.crosscheck.updates import Difference, Lockstep, lockstep
+from rl_agents.experiments.crosscheck.whole_runs import HeadToHead, head_to_head
 
-__all__ = ["Comparison", "Difference", "Lockstep", "Problem", "head_to_head", "lockstep"]
+__all__ = ["Difference", "HeadToHead", "Lockstep", "Setup", "head_to_head", "lockstep"]

@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from rl_agents.algorithms.dqn import DQN
-from rl_agents.experiments.crosscheck.problem import Problem, policy_for
+from rl_agents.experiments.crosscheck.setup import Setup, policy_for
 from rl_envs.checks import whole_number
 
 TOLERANCE = 1e-3
@@ -52,16 +52,16 @@ class Lockstep:
 
 
 def lockstep(
-    problem: Problem | str, n_updates: int = 100, seed: int = 0, algorithm: Callable[..., DQN] = DQN
+    setup: Setup | str, n_updates: int = 100, seed: int = 0, algorithm: Callable[..., DQN] = DQN
 ) -> Lockstep:
     """Run `algorithm`, and let SB3 store the same steps and learn from the same slots of its own buffer.
 
     After each update is compared, SB3 gets our online weights, so that rounding errors do not snowball.
     Its buffer, schedules, optimizer state and target network remain its own throughout.
     """
-    problem = Problem(problem) if isinstance(problem, str) else problem
+    setup = Setup(setup) if isinstance(setup, str) else setup
     steps = _WARM_UP + _STEPS_PER_UPDATE * whole_number("n_updates", n_updates, low=_UPDATES_PER_SYNC + 1)
-    settings: dict[str, Any] = problem.settings(steps) | {
+    settings: dict[str, Any] = setup.settings(steps) | {
         "buffer_size": min(steps * 2 // 3, 2_000),  # so that it wraps around
         "learning_starts": _WARM_UP,
         "train_freq": _STEPS_PER_UPDATE,
@@ -70,25 +70,25 @@ def lockstep(
         "optimize_memory_usage": False,
     }
     with (
-        contextlib.closing(problem.make_env(seed)) as env,
-        contextlib.closing(problem.make_env(seed)) as unused,
+        contextlib.closing(setup.make_env(seed)) as env,
+        contextlib.closing(setup.make_env(seed)) as unused,
     ):
         policy = policy_for(env.observation_space)
         ours = algorithm(policy, env, seed=seed, **copy.deepcopy(settings))
         theirs = stable_baselines3.DQN(policy, unused, seed=seed, **settings)
         theirs.set_logger(Logger(None, []))
-        shadow = _Shadow(theirs)
+        repeater = _RepeatInSB3(theirs)
         ours.set_parameters(theirs.get_parameters())
-        ours.learn(steps, shadow, log_interval=None)
+        ours.learn(steps, repeater, log_interval=None)
     differences = []
-    for name, pairs in shadow.differences.items():
+    for name, pairs in repeater.differences.items():
         gaps, shares = np.array(pairs).T
         differences.append(Difference(name, float(gaps.max()), float(shares.max()), float(np.median(shares))))
     interval = settings["target_update_interval"]
     return Lockstep(theirs._n_updates, steps // interval - _WARM_UP // interval, differences)
 
 
-class _Shadow(BaseCallback):
+class _RepeatInSB3(BaseCallback):
     model: DQN
 
     def __init__(self, theirs: stable_baselines3.DQN) -> None:

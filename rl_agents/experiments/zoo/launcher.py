@@ -14,12 +14,12 @@ import rl_zoo3.train
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 from rl_zoo3.utils import StoreDict
 
-from rl_agents.experiments.agents import OUR_AGENTS, find_agent
-from rl_agents.experiments.environments import find_spec
-from rl_agents.experiments.names import find_name
-from rl_agents.experiments.notation import read_value
 from rl_agents.experiments.zoo.manager import SB3_DQN, Manager
 from rl_agents.experiments.zoo.time_limit import PatchedTimeLimit, time_limit_as
+from rl_agents.naming.agents import find_agent, our_agents
+from rl_agents.naming.environments import find_spec
+from rl_agents.naming.notation import read_value
+from rl_agents.naming.spelling import find_name
 from rl_agents.saving.archive import read_data
 
 
@@ -44,7 +44,7 @@ def _load_either_dqn(path: str, **options: Any) -> Any:
 
 
 def _launch(script: Callable[[], None], name: str, arguments: Sequence[str], **others: Any) -> None:
-    algorithms = {agent.lower(): find_agent(agent) for agent in OUR_AGENTS} | {SB3_DQN: find_agent("SB3-DQN")}
+    algorithms = {name.lower(): cls for name, cls in our_agents().items()} | {SB3_DQN: find_agent("SB3-DQN")}
     with (
         time_limit_as(PatchedTimeLimit),
         mock.patch.dict(rl_zoo3.ALGOS, algorithms | others),

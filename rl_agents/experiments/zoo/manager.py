@@ -14,9 +14,9 @@ from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
 from rl_zoo3.utils import ALGOS
 
 from rl_agents.approximators.error import DivergenceError
-from rl_agents.experiments.environments import EnvMaker
-from rl_agents.experiments.recipe import Recipe
 from rl_agents.experiments.zoo import search
+from rl_agents.naming.agent_spec import AgentSpec
+from rl_agents.naming.environments import EnvMaker
 from rl_agents.schedules import Exponential, Linear, PerVisit
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
@@ -70,8 +70,8 @@ class Manager(ExperimentManager):
         }
         if "." in str(asked.get("policy")):
             asked["policy"] = "MlpPolicy"
-        recipe = Recipe.of(agent, EnvMaker(env_id, None if self._is_atari else self.env_kwargs), asked)
-        settings = recipe.settings | {"n_timesteps": recipe.usual_steps}
+        spec = AgentSpec.of(agent, EnvMaker(env_id, None if self._is_atari else self.env_kwargs), asked)
+        settings = spec.settings | {"n_timesteps": spec.usual_steps}
         if self._is_atari:
             settings |= {
                 "env_wrapper": "stable_baselines3.common.atari_wrappers.AtariWrapper",

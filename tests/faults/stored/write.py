@@ -18,7 +18,8 @@ from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import rl_agents
 from rl_agents import Exponential, Linear, PerVisit
-from rl_agents.experiments.crosscheck import Problem, comparison, head_to_head, run
+from rl_agents.experiments.checkpoints import RunFolder
+from rl_agents.experiments.crosscheck import Setup, head_to_head, whole_runs
 
 GRID, FOOTBALL = "RLCourse/GridWorld-v0", "RLCourse/Football-v0"
 FRAMES = np.random.default_rng(0).integers(256, size=(12, 1, 5, 5), dtype=np.uint8)
@@ -131,8 +132,8 @@ JOURNALS = {
 CROSSCHECK_STEPS = 100
 
 
-def crosscheck_problem():
-    return Problem(FOOTBALL, {"buffer_size": 40, "policy_kwargs": {"net_arch": [4]}})
+def crosscheck_setup():
+    return Setup(FOOTBALL, {"buffer_size": 40, "policy_kwargs": {"net_arch": [4]}})
 
 
 def behaviour(agent):
@@ -188,11 +189,11 @@ def write_folders():
 
 def write_crosscheck():
     """Seed 0's runs are finished, and seed 1's have each been stopped at a checkpoint."""
-    remove_checkpoints = run._remove_checkpoints
+    save = RunFolder.save
 
-    def stop_halfway(folder, keep):
-        remove_checkpoints(folder, keep)
-        if folder.name.endswith("-1") and keep.name == "checkpoint-50":
+    def stop_halfway(folder, model, progress):
+        save(folder, model, progress)
+        if model.seed == 1 and model.num_timesteps == 50:
             raise InterruptedError
 
     def here(function, started, *arguments):
@@ -200,9 +201,9 @@ def write_crosscheck():
             return function(started, *arguments)
         return started
 
-    run._remove_checkpoints, comparison._in_new_process = stop_halfway, here
+    RunFolder.save, whole_runs._in_new_process = stop_halfway, here
     head_to_head(
-        crosscheck_problem(), CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2, checkpoint_minutes=0
+        crosscheck_setup(), CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2, checkpoint_minutes=0
     )
 
 

@@ -16,14 +16,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_envs import MDP
-
 OUR_PACKAGES = ("rl_agents", "rl_envs")
 
 _INSTALLED = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
 _NOT_STATE = {"_cached_spec", "_np_random", "_np_random_seed", "_views", "_window"}
-_OF_AN_MDP = """n_states n_actions n_observations state_names action_names offsets probability next_state reward
-    terminated terminal legal has_illegal_actions initial observation"""
 # The word that stands beside each of our classes. These only look like modules: the classes are free to move.
 _TAGS = {
     name: tag
@@ -112,10 +108,6 @@ def fingerprint(value: Any, contents_of: Callable[[Any], list[Any]] = contents_o
     for part in parts(value, ()):
         digest.update(part if isinstance(part, bytes) else f"{part}\0".encode(errors="backslashreplace"))
     return digest.hexdigest()[:16]
-
-
-def fields_of(mdp: MDP) -> dict[str, Any]:
-    return {name: getattr(mdp, name) for name in _OF_AN_MDP.split()} | {"_frozen": True}
 
 
 def _name_of(value: Any) -> str:

@@ -12,13 +12,16 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from rl_agents.experiments.names import UnknownNameError, find_name
+from rl_agents.naming.spelling import UnknownNameError, find_name
 from rl_envs import MDP, GridWorldEnv, MDPEnv, NoTableError
 from rl_envs.inspection import inspect_env
 
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _MAP_SUFFIXES = (".txt", ".map", ".grid")
 _OPTIONS_OF_MAKE = {"max_episode_steps", "disable_env_checker", "render_mode"}
+# What goes into an identity is stored in experiments' folders, so it must not change.
+_FIELDS_OF_AN_MDP = """n_states n_actions n_observations state_names action_names offsets probability next_state
+    reward terminated terminal legal has_illegal_actions initial observation"""
 
 
 def make_env(env: "EnvLike", **options: Any) -> gym.Env:
@@ -80,8 +83,6 @@ class EnvMaker:
 
     def identity(self) -> list[Any]:
         """What tells it from other environments, whatever it is called and wherever it stands."""
-        from rl_agents.experiments.comparison.fingerprint import fields_of
-
         if self._original is None:
             assert self.spec is not None
             return [self.spec.entry_point, self.spec.kwargs, self.spec.max_episode_steps, self.options]
@@ -91,7 +92,11 @@ class EnvMaker:
         settings = [(type(layer), getattr(layer, "_saved_kwargs", None)) for layer in layers]
         base = layers[-1]
         if isinstance(base, MDPEnv):
-            return [settings, base.time_limit, fields_of(base.mdp)]
+            return [
+                settings,
+                base.time_limit,
+                {name: getattr(base.mdp, name) for name in _FIELDS_OF_AN_MDP.split()} | {"_frozen": True},
+            ]
         return [settings, base.spec.kwargs if base.spec else base]
 
     def definition(self) -> list[Any]:

@@ -1,7 +1,6 @@
 """One HTML file that walks through the course."""
 
 import contextlib
-import functools
 import hashlib
 import os
 from collections.abc import Iterable
@@ -17,8 +16,8 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 from tqdm import tqdm
 
+from rl_agents.demo.sections import Section, example_scripts, make_section
 from rl_agents.experiments.processes import LOST, in_processes
-from rl_agents.experiments.report.sections import Section, example_scripts, make_section
 from rl_agents.files import replacing
 
 # More would cost more memory than they save time.
@@ -50,8 +49,10 @@ def write_course_page(
 def _sections(scripts: list[Path], progress: bool) -> list[Section]:
     """Made in workers, where the scripts cannot take over the caller's pyplot."""
     # The later sections take longest, so they start first.
-    next_script = functools.partial(next, reversed(scripts), None)
-    arrivals, sections = in_processes(make_section, next_script, min(joblib.cpu_count(), MAX_WORKERS)), {}
+    arrivals, sections = (
+        in_processes(make_section, reversed(scripts), min(joblib.cpu_count(), MAX_WORKERS)),
+        {},
+    )
     with contextlib.closing(arrivals):
         hidden = None if progress else True
         for script, section in tqdm(arrivals, "sections", len(scripts), leave=False, disable=hidden):

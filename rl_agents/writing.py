@@ -1,22 +1,45 @@
-"""Writing results: one command at a time, CSV files that a spreadsheet can open safely, and figures."""
+"""Writing results: cells for people, CSV files that a spreadsheet can open safely, and one command at a time."""
 
 import codecs
 import contextlib
 import csv
 import errno
 import io
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-import filelock
-
 from rl_agents.files import replacing
+
+Rows = Sequence[Mapping[str, Any]]
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?[0-9.]+")
+
+
+def known(number: float) -> float | None:
+    return None if math.isnan(number) else number
+
+
+def with_margin(mean: float | None, margin: float | None) -> str | None:
+    return None if mean is None else f"{mean:.5g}" + (f" ± {float(f'{margin:.2g}'):g}" if margin else "")
+
+
+def as_cells(rows: Rows) -> list[list[str]]:
+    """The keys and then each row, without the columns that are all None."""
+    names = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    return [names, *([_cell(row[name]) for name in names] for row in rows)]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value + 0.0:.5g}"
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else f"{value:,}" if type(value) is int else str(value)
 
 
 def as_text(cell: Any) -> Any:
@@ -35,7 +58,7 @@ def csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue().removesuffix("\r\n")
 
 
-def write_csv(path: str | os.PathLike[str], rows: Sequence[Mapping[str, Any]]) -> None:
+def write_csv(path: str | os.PathLike[str], rows: Rows) -> None:
     """Write rows that all have the same keys."""
     with new_csv(path, rows[0]) as file:
         csv_writer(file).writerows(map(as_text, row.values()) for row in rows)
@@ -70,6 +93,8 @@ def naming(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def locked(output: Path, is_folder: bool = False) -> Iterator[None]:
     """Keep other commands from `output`. The system drops the lock when its process ends, however that ends."""
+    import filelock  # late, so that `--help` need not wait for it
+
     target = output.resolve()
     if is_folder and target.exists() and not target.is_dir():
         raise NotADirectoryError(f"{output} is a file, and the results need a folder")

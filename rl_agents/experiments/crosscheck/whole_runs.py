@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +13,22 @@ import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
 from matplotlib.axes import Axes
 
-from rl_agents.experiments.comparison.dependencies import Dependencies, file_digest, loaded_source_digest
-from rl_agents.experiments.comparison.run import versions
-from rl_agents.experiments.crosscheck.problem import Problem
-from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run, remove_checkpoints
+from rl_agents.experiments.checkpoints import RunFolder
+from rl_agents.experiments.crosscheck.run import OURS, SIDES, THEIRS, Run, finish_run
+from rl_agents.experiments.crosscheck.setup import Setup
+from rl_agents.experiments.dependencies import Dependencies, file_digest, loaded_source_digest, versions
 from rl_agents.experiments.processes import end_with
-from rl_agents.experiments.writing import locked
 from rl_agents.files import replacing
 from rl_agents.intervals import mean_and_margin
 from rl_agents.plots import learning_curves
 from rl_agents.saving.settings import as_json
+from rl_agents.saving.zipped import blaming
+from rl_agents.writing import locked
 from rl_envs.checks import number, whole_number
 
 
 @dataclass(frozen=True)
-class Comparison:
+class HeadToHead:
     """Intervals are Student's, at 95%, over the seeds. With one seed there are none."""
 
     name: str
@@ -39,7 +40,7 @@ class Comparison:
     @property
     def score_difference(self) -> tuple[float, float]:
         """Our final score minus SB3's, and half the width of its interval."""
-        return _mean_and_margin(self.values(OURS, "final_score") - self.values(THEIRS, "final_score"))
+        return mean_and_margin(self.values(OURS, "final_score") - self.values(THEIRS, "final_score"))
 
     @property
     def is_worse(self) -> bool:
@@ -49,7 +50,7 @@ class Comparison:
     def summary(self) -> dict[str, dict[str, float]]:
         rows = {}
         for side in SIDES:
-            score, margin = _mean_and_margin(self.values(side, "final_score"))
+            score, margin = mean_and_margin(self.values(side, "final_score"))
             rows[side] = {
                 "final_score": score,
                 "margin": margin,
@@ -72,7 +73,7 @@ class Comparison:
 
 
 def head_to_head(
-    problem: Problem | str,
+    setup: Setup | str,
     steps: int,
     folder: str | os.PathLike[str],
     *,
@@ -80,35 +81,35 @@ def head_to_head(
     episodes: int = 10,
     checkpoint_minutes: float = 10,
     on_run: Callable[[Run], object] = lambda run: None,
-) -> Comparison:
+) -> HeadToHead:
     """Train each side with seeds 0, 1, …, and score it on `episodes` new episodes.
 
     Runs take turns, each in a new process, so that speed and memory are its own. They are kept in `folder`:
     calling this again goes on from the last checkpoint.
     """
-    problem, folder = Problem(problem) if isinstance(problem, str) else problem, Path(folder)
+    setup, folder = Setup(setup) if isinstance(setup, str) else setup, Path(folder)
     steps, seeds = whole_number("steps", steps), whole_number("seeds", seeds)
     episodes = whole_number("episodes", episodes)
     seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
-    plan = {"steps": steps, "episodes": episodes, "native": problem.native}
-    plan["environment"] = joblib.hash(problem.maker.identity())
+    plan = {"steps": steps, "episodes": episodes, "native": setup.native}
+    plan["environment"] = joblib.hash(setup.maker.identity())
     runs = []
     with locked(folder, is_folder=True):
-        _claim(folder, as_json(plan | problem.settings(steps)), _code_of(problem))
+        _claim(folder, as_json(plan | setup.settings(steps)), _code_of(setup))
         for seed in range(seeds):
             for side in SIDES:
-                own_folder = folder / f"{side}-{seed}"
-                run = Run.read(own_folder, side, seed)
+                own_folder = RunFolder(folder / f"{side}-{seed}")
+                run = replace(Run(side, seed), **own_folder.progress())
                 if run.final_score is None:
-                    run = _in_new_process(finish_run, run, own_folder, problem, steps, episodes, seconds)
-                remove_checkpoints(own_folder)
+                    run = _in_new_process(finish_run, run, own_folder, setup, steps, episodes, seconds)
+                own_folder.remove_checkpoints()
                 runs.append(run)
                 on_run(run)
-    return Comparison(problem.name, runs)
+    return HeadToHead(setup.name, runs)
 
 
-def _code_of(problem: Problem) -> dict[str, Any]:
-    reached = Dependencies([problem.maker.definition(), problem.changes, SIDES])
+def _code_of(setup: Setup) -> dict[str, Any]:
+    reached = Dependencies([setup.maker.definition(), setup.changes, SIDES])
     files = {name: file_digest(name) for name in reached.files}
     return {"versions": versions(), "code": [reached.digest, loaded_source_digest(reached.packages), files]}
 
@@ -116,7 +117,8 @@ def _code_of(problem: Problem) -> dict[str, Any]:
 def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any]) -> None:
     path, plan = folder / "plan.json", plan | code
     if path.exists():
-        earlier = json.loads(path.read_text())
+        with blaming(f"{path} is damaged", OSError):
+            earlier = json.loads(path.read_text())
         if earlier.get("versions") != code["versions"]:
             warnings.warn(
                 f"Other versions began the runs in {folder}. To check today's, choose another folder.",
@@ -138,8 +140,3 @@ def _in_new_process(function: Callable[..., Run], *arguments: Any) -> Run:
         return executor.submit(function, *arguments).result()
     finally:
         executor.shutdown(kill_workers=True)
-
-
-def _mean_and_margin(by_seed: np.ndarray) -> tuple[float, float]:
-    mean, margin = mean_and_margin(by_seed)
-    return float(mean), float(margin)

@@ -10,10 +10,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.utils import LinearSchedule, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.experiments.agents import default_policy, default_settings, find_agent, name_of_agent
-from rl_agents.experiments.environments import EnvMaker
-from rl_agents.experiments.names import UnknownNameError, find_name
-from rl_agents.experiments.notation import write_call
+from rl_agents.naming.agents import (
+    NOT_KEYWORDS,
+    default_policy,
+    find_agent,
+    name_of_agent,
+    named_agents,
+    settings_of,
+)
+from rl_agents.naming.environments import EnvMaker
+from rl_agents.naming.notation import write_call
+from rl_agents.naming.spelling import UnknownNameError, find_name
 from rl_agents.schedules import Exponential, Linear, PerVisit
 from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
@@ -22,36 +29,21 @@ from rl_envs.checks import whole_number
 DEFAULT_STEPS = 100_000
 MAX_ENVS = 4096
 
-_NO_LIMIT = 2**53
-# What a recipe takes besides the constructor's keywords.
-_EXTRAS = {"policy": None, "n_envs": 1}
-
-
-def settings_of(cls: type) -> dict[str, Any]:
-    """All that a recipe for this agent may set, and the defaults."""
-    return _EXTRAS | default_settings(cls) | ({"preset": None} if _has_presets(cls) else {})
-
-
-def _has_presets(cls: type) -> bool:
-    return any(
-        (base.__module__, base.__name__) == ("rl_agents.algorithms.dqn", "DQN") for base in cls.__mro__
-    )
-
 
 @dataclass(frozen=True)
-class Recipe:
+class AgentSpec:
     agent: Any
     settings: dict[str, Any]
     usual_steps: int
 
     @classmethod
-    def of(cls, agent: str | type, env: EnvMaker, asked: dict[str, Any], shipped: bool = True) -> "Recipe":
+    def of(cls, agent: str | type, env: EnvMaker, asked: dict[str, Any], shipped: bool = True) -> "AgentSpec":
         """Shipped settings belong to one policy, so asking for another, or for a preset, sets them aside."""
         agent, asked = find_agent(agent), dict(asked)
         _check_names(agent, asked)
         base = shipped_settings(agent, env.name) if shipped else {}
         usual_steps = int(base.pop("n_timesteps", DEFAULT_STEPS))
-        if agent.__module__.startswith("stable_baselines3"):  # ours of the same name takes more keywords
+        if not issubclass(agent, Agent):  # ours of the same name takes more keywords
             base = {name: value for name, value in base.items() if name in settings_of(agent)}
         if isinstance(policy := asked.get("policy"), str):
             alias = policy if policy.lower().endswith("policy") else f"{policy}Policy"
@@ -85,7 +77,7 @@ class Recipe:
     @property
     def is_stock(self) -> bool:
         """Whether the agent is one that we or SB3 ship, with no code of the user's in its class."""
-        return self.agent.__module__.startswith(("rl_agents.", "stable_baselines3."))
+        return self.agent in named_agents().values()
 
     @property
     def is_tabular(self) -> bool:
@@ -99,12 +91,16 @@ class Recipe:
         set_random_seed(whole_number("seed", seed, 0, 2**32 - 1))  # an environment's constructor may draw
         return self.build_on(env.make_vector(self.n_envs), seed)
 
+    def keywords(self) -> dict[str, Any]:
+        """New ones for each model."""
+        keywords = {
+            name: _own_copy(value) for name, value in self.settings.items() if name not in NOT_KEYWORDS
+        }
+        return keywords if self.is_ours else {name: _for_sb3(value) for name, value in keywords.items()}
+
     def build_on(self, vector: VecEnv, seed: int | None) -> Any:
-        keywords = {name: _own_copy(value) for name, value in self.settings.items() if name not in _EXTRAS}
-        if not self.is_ours:
-            keywords = {name: _for_sb3(value) for name, value in keywords.items()}
         try:
-            return self.agent(self.settings["policy"], vector, seed=seed, **keywords)
+            return self.agent(self.settings["policy"], vector, seed=seed, **self.keywords())
         except (AssertionError, RuntimeError, TypeError) as error:
             # Torch's and SB3's errors rarely name the setting.
             raise ValueError(f"{write_call(self.name, self.settings)} cannot be built: {error}") from error
@@ -136,32 +132,3 @@ def _check_names(agent: type, asked: dict[str, Any]) -> None:
             raise UnknownNameError(f"setting of {name_of_agent(agent)} called", name, defaults)
         if isinstance(defaults[name], bool) and not isinstance(value, int | np.bool_):
             raise TypeError(f"{name} must be true or false, not {value!r}")
-
-
-@dataclass(frozen=True)
-class Budget:
-    """A run ends when either count is reached."""
-
-    steps: int | None
-    episodes: int | None
-
-    @classmethod
-    def of(cls, steps: float | None, episodes: float | None, usual_steps: int) -> "Budget":
-        if steps is None and episodes is None:
-            return cls(usual_steps, None)
-        return cls(
-            None if steps is None else whole_number("steps", steps),
-            None if episodes is None else whole_number("episodes", episodes),
-        )
-
-    def spend(self, model: Any, callback: Any) -> None:
-        """Let `model` learn for what is left after its own counts."""
-        steps = (self.steps or _NO_LIMIT) - model.num_timesteps
-        played = episodes_of(model) if model.num_timesteps else 0
-        limit = {} if self.episodes is None else {"max_episodes": self.episodes - played}
-        if min([steps, *limit.values()]) > 0:
-            model.learn(steps, callback, reset_num_timesteps=not model.num_timesteps, **limit)
-
-
-def episodes_of(model: Any) -> int:
-    return model._episode_num

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import rl_agents
-from rl_agents.experiments.names import find_name
+from rl_agents.naming.spelling import find_name
 
 _PACKAGE = Path(rl_agents.__file__).parent
 # A wheel carries the examples inside the package; a checkout has them beside it.

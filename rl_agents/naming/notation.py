@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from rl_agents.experiments.counts import read_count
-from rl_agents.experiments.names import UnknownNameError
+from rl_agents.naming.counts import read_count
+from rl_agents.naming.spelling import UnknownNameError
 
 _WORDS = {"none": None, "null": None, "true": True, "yes": True, "false": False, "no": False, "inf": math.inf}
 

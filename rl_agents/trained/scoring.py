@@ -6,13 +6,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from rl_agents import intervals
-from rl_agents.experiments.environments import EnvMaker, time_limit_of
 from rl_agents.grading import Grade, Grader
+from rl_agents.intervals import mean_and_margin
+from rl_agents.naming.environments import EnvMaker, time_limit_of
 from rl_agents.planning import ConvergenceError, UnboundedValueError
+from rl_agents.writing import known
 from rl_envs import NoTableError
 from rl_envs.checks import whole_number
 
@@ -42,13 +42,7 @@ class Score:
     note: str | None = None
 
 
-def mean_and_margin(samples: Any) -> tuple[float | None, float | None]:
-    """The mean and its 95% margin, with None where there are too few samples."""
-    mean, margin = intervals.mean_and_margin(samples)
-    return None if np.isnan(mean) else float(mean), float(margin) if np.isfinite(margin) else None
-
-
-class Examiner:
+class Scorer:
     """Scores many models on one environment, which it solves once for each γ. `deterministic` is as for `grade`."""
 
     def __init__(
@@ -116,4 +110,5 @@ class Examiner:
             returns, _ = evaluate_policy(
                 model, env, self.episodes, self.deterministic is not False, return_episode_rewards=True
             )
-        return Score(False, *mean_and_margin(returns), note=note)
+        mean, margin = mean_and_margin(returns)
+        return Score(False, known(mean), known(margin), note=note)

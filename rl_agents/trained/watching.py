@@ -1,7 +1,10 @@
-"""Showing a model at play, in a window or as a GIF."""
+"""Showing a model at play, in a window, in a notebook or as a GIF."""
 
+import base64
 import contextlib
+import io
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,11 +13,11 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from rl_agents.experiments.environments import EnvLike
-from rl_agents.experiments.models import check_wrappers, env_for, load_model
-from rl_agents.experiments.writing import claimed
 from rl_agents.files import replacing
+from rl_agents.naming.environments import EnvLike
 from rl_agents.planning import solve
+from rl_agents.trained.loading import check_wrappers, env_for, load_model
+from rl_agents.writing import claimed
 from rl_envs.checks import number, whole_number
 from rl_envs.inspection import inspect_env
 
@@ -39,7 +42,7 @@ def watch(
     env_options: dict[str, Any] | None = None,
     overwrite: bool = False,
 ) -> list[dict[str, Any]]:
-    """Play in a window, or into the file `gif`, and return each episode's return and length.
+    """Play in a window, inline in a notebook, or into the file `gif`, and return each episode's return and length.
 
     :param model: a model or its file. Without one, the policy that is optimal at `gamma` plays.
     :param env: may be left out for a file that `train` wrote
@@ -62,19 +65,22 @@ def watch(
             check_wrappers(path, model, vector)
         act = _optimal(games[0], gamma) if model is None else _policy_of(model, deterministic)
         fps = games[0].metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
-        screen = _Film(Path(gif), fps) if gif else _open_window(maker.name)
-        if not gif:
+        screen = _Gif(fps) if gif or _in_a_notebook() else _open_window(maker.name)
+        if not isinstance(screen, _Gif):
             stack.callback(screen.close)
-        camera = games[0] = _Camera(games[0], lambda frame: screen.show(frame, fps), episodes)
+        shown = games[0] = _ShowFrames(games[0], lambda frame: screen.show(frame, fps), episodes)
         vector.seed(whole_number("seed", seed, 0))
         observation = vector.reset()
         for _ in range(max_steps):
-            if camera.is_done or screen.closed:
+            if shown.is_done or screen.closed:
                 break
             observation = vector.step(act(observation))[0]
         if gif:
-            screen.close()
-    return [episode for episode in camera.episodes if episode["length"]]
+            with replacing(Path(gif)) as file:
+                file.write(screen.encoded())
+        elif isinstance(screen, _Gif):
+            _show_inline(screen.encoded())
+    return [episode for episode in shown.episodes if episode["length"]]
 
 
 def _policy_of(model: Any, deterministic: bool) -> Callable[[Any], Any]:
@@ -87,7 +93,7 @@ def _optimal(env: gym.Env, gamma: float) -> Callable[[Any], Any]:
     return lambda _: policy[[view.get_position()[0]]]
 
 
-class _Camera(gym.Wrapper):
+class _ShowFrames(gym.Wrapper):
     """Sits inside the VecEnv, where it sees an episode's last frame before the automatic reset."""
 
     def __init__(self, env: gym.Env, show: Callable[[Any], None], wanted: int) -> None:
@@ -118,6 +124,17 @@ class _Camera(gym.Wrapper):
         return result
 
 
+def _in_a_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
+def _show_inline(gif: bytes) -> None:
+    from IPython.display import display_html
+
+    source = f"data:image/gif;base64,{base64.b64encode(gif).decode()}"
+    display_html(f'<img alt="The agent at play" src="{source}">', raw=True)
+
+
 def _open_window(title: str) -> Any:
     import pygame
 
@@ -129,13 +146,13 @@ def _open_window(title: str) -> Any:
     return Window(title)
 
 
-class _Film:
-    """Takes frames as a `Window` does, and writes them when it is closed."""
+class _Gif:
+    """Takes frames as a `Window` does."""
 
     closed = False
 
-    def __init__(self, path: Path, fps: float) -> None:
-        self.path, self.frame_ms = path, max(_SHORTEST_FRAME_MS, round(1000 / fps))
+    def __init__(self, fps: float) -> None:
+        self.frame_ms = max(_SHORTEST_FRAME_MS, round(1000 / fps))
         self.frames: list[Image.Image] = []
 
     def show(self, frame: np.ndarray, fps: float) -> None:
@@ -143,10 +160,9 @@ class _Film:
             raise ValueError(f"A GIF of this size holds {len(self.frames):,} frames: ask for fewer steps")
         self.frames.append(Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE))
 
-    def close(self) -> None:
+    def encoded(self) -> bytes:
         first, *rest = self.frames
         durations = [self.frame_ms] * len(rest) + [max(self.frame_ms, _LAST_FRAME_MS)]
-        with replacing(self.path) as file:
-            first.save(
-                file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False
-            )
+        file = io.BytesIO()
+        first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+        return file.getvalue()

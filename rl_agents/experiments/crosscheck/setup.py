@@ -8,7 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecEnv
 
-from rl_agents.experiments.environments import EnvLike, EnvMaker
+from rl_agents.naming.environments import EnvLike, EnvMaker
 from rl_agents.replay import preset
 
 _PRESETS = {"CartPole-v1": "zoo-cartpole", "MountainCar-v0": "zoo-mountaincar"}
@@ -17,7 +17,7 @@ _OURS_TO_SET = {"policy", "env", "seed", "_init_setup_model"}
 _LONGEST_EPISODE = 10_000
 
 
-class Problem:
+class Setup:
     """`env` is an Atari game, or whatever else `make_env` takes: an id, a short name, a map or a table.
 
     `changes` are laid over RL Zoo's settings where we ship them, and else over SB3's defaults.

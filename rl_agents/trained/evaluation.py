@@ -5,17 +5,18 @@ import dataclasses
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
-from rl_agents.experiments.environments import EnvLike
-from rl_agents.experiments.models import ModelPath, check_wrappers, env_for, load_model
-from rl_agents.experiments.scoring import EVALUATION_SEED, Examiner, Score
-from rl_agents.experiments.writing import write_csv
+from rl_agents.naming.environments import EnvLike
+from rl_agents.saving.archive import read_data
+from rl_agents.trained.loading import ModelPath, check_wrappers, env_for, load_model
+from rl_agents.trained.scoring import EVALUATION_SEED, Score, Scorer
+from rl_agents.writing import write_csv
 from rl_envs.checks import number, whole_number
 
 _COLUMNS = [
@@ -26,7 +27,6 @@ _COLUMNS = [
     *(field.name for field in dataclasses.fields(Score)),
     "error",
 ]
-_KEPT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -70,23 +70,18 @@ def evaluate(
         raise ValueError("Name the environment, so that all the files are scored on the same one")
     maker = env_for(files[0], env, env_options)
     seed = whole_number("seed", seed, 0, EVALUATION_SEED - 1)
-    examiner = Examiner(maker, episodes, deterministic, EVALUATION_SEED + seed)
+    scorer = Scorer(maker, episodes, deterministic, EVALUATION_SEED + seed)
     if gamma is not None:
         gamma = number("gamma", gamma, 0, 1)
+    if scorer.why_sampled:
+        gamma = None
+    elif gamma is None:
+        gamma = _commonest_gamma(files)
+    if gamma is not None:
+        scorer.grader(gamma)  # if the environment cannot be solved, no file is to blame
     with contextlib.closing(maker.make_vector()) as vector:
-        opened: dict[Path, Any] = {}
-
-        def load(file: Path) -> Any:
-            return opened.pop(file, None) or load_model(file, vector, verbose=0, seed=seed)
-
-        if examiner.why_sampled:
-            gamma = None
-        elif gamma is None:
-            gamma, opened = _commonest_gamma(files, load)
-        if gamma is not None:
-            examiner.grader(gamma)  # if the environment cannot be solved, no file is to blame
         shown = tqdm(files, unit=" files", leave=False, disable=None if progress and len(files) > 1 else True)
-        rows = [_mark(file, load, examiner, gamma) for file in shown]
+        rows = [_mark(file, vector, seed, scorer, gamma) for file in shown]
     return Marks(maker.name, gamma, rows, [str(path) for path in skipped])
 
 
@@ -109,24 +104,22 @@ def _in_counting_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).casefold())
 
 
-def _commonest_gamma(files: list[Path], load: Callable[[Path], Any]) -> tuple[float | None, dict[Path, Any]]:
-    """And the models, as far as there is room to keep them."""
-    gammas, opened, room = Counter[float](), {}, _KEPT_BYTES
+def _commonest_gamma(files: list[Path]) -> float | None:
+    gammas = Counter[float]()
     for file in files:
         with contextlib.suppress(Exception):  # its row will tell
-            gammas[(model := load(file)).gamma] += 1
-            if (room := room - file.stat().st_size) > 0:
-                opened[file] = model
-    return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None), opened
+            data = read_data(file)
+            gammas[number("gamma", data.get("settings", data)["gamma"], 0, 1)] += 1
+    return max(gammas, key=lambda gamma: (gammas[gamma], gamma < 1, gamma), default=None)
 
 
-def _mark(file: Path, load: Callable[[Path], Any], examiner: Examiner, gamma: float | None) -> dict[str, Any]:
+def _mark(file: Path, env: Any, seed: int, scorer: Scorer, gamma: float | None) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(_COLUMNS) | {"file": str(file)}
     try:
-        model = load(file)
+        model = load_model(file, env, verbose=0, seed=seed)
         row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": model.gamma}
-        doubt = check_wrappers(file, model, model.env)
-        row |= dataclasses.asdict(examiner.score(model, gamma))
+        doubt = check_wrappers(file, model, env)
+        row |= dataclasses.asdict(scorer.score(model, gamma))
         if any("rewards" in changes for changes in (getattr(model, "learned_behind", None) or {}).values()):
             row["value_error"] = None  # its values are in other units
         return row | {"exact": False, "note": doubt} if doubt and row["exact"] else row

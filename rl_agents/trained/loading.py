@@ -6,13 +6,13 @@ from typing import Any
 import gymnasium as gym
 
 import rl_agents
-from rl_agents.experiments import sb3_models
-from rl_agents.experiments.agents import OUR_AGENTS
-from rl_agents.experiments.comparison.fingerprint import fingerprint
-from rl_agents.experiments.environments import EnvLike, EnvMaker
+from rl_agents.naming.agents import exported_agent
+from rl_agents.naming.environments import EnvLike, EnvMaker
+from rl_agents.naming.fingerprint import fingerprint
 from rl_agents.saving import MissingCodeError, ModelFileError
 from rl_agents.saving.archive import read_data
 from rl_agents.saving.wrappers import wrappers_of
+from rl_agents.trained import sb3_files
 from rl_agents.training.agent import Agent
 from rl_envs import MDP, NoTableError
 
@@ -29,8 +29,8 @@ def load_model(path: ModelPath, env: Any = None, **options: Any) -> Any:
     can learn. One of ours that was trained under `VecNormalize` takes raw observations, unless `env` has that wrapper.
     """
     data = read_data(path)
-    if "format_version" not in data and (algorithm := sb3_models.algorithm_of(data)):
-        return sb3_models.load_policy(_unable_to_learn(algorithm.__name__, algorithm), path, env, **options)
+    if "format_version" not in data and (algorithm := sb3_files.algorithm_of(data)):
+        return sb3_files.load_policy(_unable_to_learn(algorithm.__name__, algorithm), path, env, **options)
     model = _class_of(path, data).load(path, env, **options)
     model.take_raw_observations()
     return model
@@ -46,13 +46,13 @@ def _class_of(path: ModelPath, data: dict[str, Any]) -> Any:
     lineage = data.get("algorithm")
     if not isinstance(lineage, list) or not all(isinstance(name, str) for name in lineage):
         raise ModelFileError(f"{path} is damaged: it does not name its algorithm")
-    known = next((name for name in lineage if name in (*OUR_AGENTS, "OnlineAgent")), None)
+    known = next(filter(None, map(exported_agent, lineage)), None)
     if known is None:
         raise ModelFileError(f"{path} holds an agent that this release does not know: {lineage[:1]}")
-    if known == lineage[0]:
-        return getattr(rl_agents, known)
+    if known.__name__ == lineage[0]:
+        return known
     # How an online agent acts does not depend on its target.
-    return _unable_to_learn(lineage[0], getattr(rl_agents, "QLearning" if known == "OnlineAgent" else known))
+    return _unable_to_learn(lineage[0], rl_agents.QLearning if known is rl_agents.OnlineAgent else known)
 
 
 def _unable_to_learn(name: str, ancestor: type) -> type:

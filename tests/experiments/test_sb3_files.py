@@ -90,7 +90,7 @@ def test_a_file_is_graded_and_watched():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: PPO(Contrary, "CartPole-v1"), "its policy_class is a class from .*test_sb3_models"),
+        (lambda: PPO(Contrary, "CartPole-v1"), "its policy_class is a class from .*test_sb3_files"),
         (
             lambda: PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"activation_fn": Swish}),
             "activation_fn is .*Swish",

@@ -9,7 +9,7 @@ from rl_agents import QLearning, grade
 STEPS = {"RLCourse/Football-v0": 50_000, "RLCourse/Chain-v0": 50_000, "RLCourse/GridWorld-v0": 2_000_000}
 
 
-class Lesson(NamedTuple):
+class Learned(NamedTuple):
     """What Q-learning made of one problem. The values are by the name of each state that is not terminal."""
 
     env_id: str
@@ -20,7 +20,7 @@ class Lesson(NamedTuple):
     learned: dict[str, float]
 
 
-def learn_core_problems(gamma: float = 0.9, seed: int = 0) -> list[Lesson]:
+def learn_core_problems(gamma: float = 0.9, seed: int = 0) -> list[Learned]:
     """Solve Football, Chain and GridWorld, and train Q-learning with its default settings on each."""
     lessons = []
     for env_id, steps in STEPS.items():
@@ -33,5 +33,5 @@ def learn_core_problems(gamma: float = 0.9, seed: int = 0) -> list[Lesson]:
         exact, learned = (
             {name: float(V[s]) for s, name in names.items()} for V in (result.solution.V, agent.v_table)
         )
-        lessons.append(Lesson(env_id, steps, gamma, result.regret, exact, learned))
+        lessons.append(Learned(env_id, steps, gamma, result.regret, exact, learned))
     return lessons

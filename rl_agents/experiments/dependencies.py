@@ -2,9 +2,12 @@
 
 import contextlib
 import dis
+import functools
 import hashlib
+import importlib.metadata
 import importlib.util
 import os
+import platform
 import random
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,10 +16,10 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 
-from rl_agents.experiments.comparison.fingerprint import (
+from rl_agents import sources
+from rl_agents.naming.fingerprint import (
     OUR_PACKAGES,
     closure_of,
     code_in,
@@ -32,6 +35,15 @@ from rl_agents.experiments.comparison.fingerprint import (
 _KNOWN_BY_VERSION = {"numba", "numpy", "torch", *sys.stdlib_module_names}
 # Each run seeds these.
 _GLOBAL_GENERATORS = random.random.__self__, np.random.rand.__self__  # type: ignore[attr-defined]
+_THIS_PROCESS = os.urandom(8)
+_PACKAGES = ("rlcourse", "stable_baselines3", "gymnasium", "torch", "numpy", "numba")
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {name: importlib.metadata.version(name) for name in _PACKAGES} | {
+        "python": platform.python_version()
+    }
 
 
 class Dependencies:
@@ -51,9 +63,7 @@ class Dependencies:
             self._seen[id(value)] = len(self._seen), value
             is_code = isinstance(value, FunctionType | type | ModuleType)
             contents = self._of_code(value) if is_code else _of_object(value)
-        self.files |= {
-            str(part) for part in contents if isinstance(part, str | Path) and os.path.isfile(part)
-        }
+        self.files |= set(map(str, filter(_names_data, contents)))
         return contents
 
     def _of_code(self, code: Any) -> list[Any]:
@@ -70,6 +80,11 @@ class Dependencies:
         return [
             function for function in functions if isinstance(function, FunctionType) and is_users(function)
         ]
+
+
+def _names_data(value: Any) -> bool:
+    """An empty file, such as one that tells a program to stop, holds none."""
+    return isinstance(value, str | Path) and os.path.isfile(value) and os.path.getsize(value) > 0
 
 
 def _of_object(value: Any) -> list[Any]:
@@ -114,9 +129,7 @@ def source_digest(packages: Iterable[str] = OUR_PACKAGES) -> str:
 
 def loaded_source_digest(packages: Iterable[str]) -> str:
     """After an edit, this process may hold the old code or the new. No other process then has its digest."""
-    started = psutil.Process().create_time() + 1  # the system rounds it down
-    is_edited = any(path.stat().st_mtime > started for path in _sources(packages))
-    return fingerprint([source_digest(packages), is_edited and (os.getpid(), started)])
+    return fingerprint([source_digest(packages), None if sources.are_as_imported() else _THIS_PROCESS])
 
 
 def file_digest(path: str | Path) -> str | None:

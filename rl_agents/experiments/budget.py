@@ -1,0 +1,37 @@
+"""How long a run is."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rl_envs.checks import whole_number
+
+_NO_LIMIT = 2**53
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A run ends when either count is reached."""
+
+    steps: int | None
+    episodes: int | None
+
+    @classmethod
+    def of(cls, steps: float | None, episodes: float | None, usual_steps: int) -> "Budget":
+        if steps is None and episodes is None:
+            return cls(usual_steps, None)
+        return cls(
+            None if steps is None else whole_number("steps", steps),
+            None if episodes is None else whole_number("episodes", episodes),
+        )
+
+    def spend(self, model: Any, callback: Any) -> None:
+        """Let `model` learn for what is left after its own counts."""
+        steps = (self.steps or _NO_LIMIT) - model.num_timesteps
+        played = episodes_of(model) if model.num_timesteps else 0
+        limit = {} if self.episodes is None else {"max_episodes": self.episodes - played}
+        if min([steps, *limit.values()]) > 0:
+            model.learn(steps, callback, reset_num_timesteps=not model.num_timesteps, **limit)
+
+
+def episodes_of(model: Any) -> int:
+    return model._episode_num

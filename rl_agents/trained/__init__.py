@@ -1,0 +1,1 @@
+"""What is done with a trained model: opening its file, scoring it, and watching it play."""
