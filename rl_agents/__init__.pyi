@@ -37,3 +37,5 @@ from .trained.evaluation import evaluate as evaluate
 from .trained.loading import load_model as load_model
 from .trained.watching import watch as watch
 from .training.episode_recorder import EpisodeRecorder as EpisodeRecorder
+from .training.state import State as State
+from .training.step_recorder import StepRecorder as StepRecorder

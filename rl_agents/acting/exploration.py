@@ -1,12 +1,12 @@
-"""How an online agent picks its actions: by exploring its values, or by a policy that it was given."""
+"""Picking actions by their values: ε-greedy and softmax."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.acting.legal import action_at, legal_values
+from rl_agents.acting.legal import action_at, legal_values, position_of
 from rl_agents.acting.softmax import largest, sample, softmax
-from rl_agents.compiling import Hook, jitable, jitable_methods
+from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.schedules import Curve
 from rl_agents.stepping.world import View
 
@@ -64,36 +64,12 @@ class Exploration(NamedTuple):
             pi[a] = level / len(q) + ((1 - level) / ties if q[a] == best else 0.0)
         return pi
 
+    def chance(self, approximator: Any, view: View, row: int, a: int, clock: np.ndarray) -> float:
+        q = self.options(approximator, view.x[row], view.legal[row], 0)
+        return self.probabilities(q, clock)[position_of(a, view.legal[row])]
+
+    def target_chance(self, observation: int, legal: np.ndarray, a: int, b: float) -> float:
+        return b
+
     def output(self, action: int) -> int:
         return action
-
-
-@jitable_methods
-class GivenPolicy(NamedTuple):
-    """Follows a policy, while the approximator's one output learns that policy's state values."""
-
-    table: np.ndarray  # probabilities by observation; without rows, the policy is uniform or `ask`ed
-    asked: np.ndarray  # for each environment, the action that `ask` wrote; empty when there is nobody to ask
-    ask: Hook
-    n_actions: int
-
-    def options(self, approximator: Any, x: Any, legal: np.ndarray, slot: int) -> np.ndarray:
-        return approximator.values(x)
-
-    def act(self, approximator: Any, view: View, row: int, clock: np.ndarray, u: float) -> int:
-        if len(self.table):
-            return sample(self.table[view.number[row]], u)
-        if len(self.asked):
-            if row == 0:
-                self.ask.call()
-            return self.asked[row]
-        n_legal = self.n_actions
-        for is_legal in view.legal[row]:
-            n_legal -= 0 if is_legal else 1
-        return action_at(int(u * n_legal), view.legal[row])
-
-    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray:
-        return q[:0]  # rules for state values cannot ask for them
-
-    def output(self, action: int) -> int:
-        return 0

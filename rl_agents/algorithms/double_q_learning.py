@@ -6,10 +6,11 @@ import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.approximators.table import Table, TabularPolicy
-from rl_agents.compiling import jitable_methods, uniform
+from rl_agents.compiling import jitable_methods
 from rl_agents.networks.sharing import array_of
 from rl_agents.online.agent import OnlineAgent
-from rl_agents.online.loop import Learner, Step
+from rl_agents.online.inputs import Choice
+from rl_agents.online.loop import OnlineLearner
 from rl_agents.stepping.spaces import Numbering
 
 
@@ -22,30 +23,20 @@ class TablePair(NamedTuple):
 
     def values(self, s: int) -> np.ndarray:
         for a in range(len(self.mean)):
-            self.mean[a] = (self.tables[0].weights[s, a] + self.tables[1].weights[s, a]) / 2
+            self.mean[a] = self.value(s, a)
         return self.mean
 
-
-@jitable_methods
-class CoinToss(NamedTuple):
-    """A one-step backup of one of the two tables."""
-
-    stateless: None = None
-
-    def learn(self, learner: Learner, step: Step) -> float:
-        first, second = learner.approximator.tables
-        q, other = (first, second) if uniform(learner.stream) < 0.5 else (second, first)
-        target = learner.target(q, other, step.r, step.gamma, step.successor)
-        return q.move_toward(step.origin.x, step.origin.action, target, learner.rate())
+    def value(self, s: int, a: int) -> float:
+        return (self.tables[0].value(s, a) + self.tables[1].value(s, a)) / 2
 
 
 class DoubleTabularPolicy(TabularPolicy):
     def table_shape(self, n_rows: int, n_outputs: int) -> tuple[int, ...]:
         return 2, n_rows, n_outputs
 
-    def approximator(self, omega: float = 0.0) -> TablePair:
-        weights, visits, _ = super().approximator()
-        tables = Table(weights[0], visits[0], omega), Table(weights[1], visits[1], omega)
+    def approximator(self) -> TablePair:
+        weights, visits = super().approximator()
+        tables = Table(weights[0], visits[0]), Table(weights[1], visits[1])
         return TablePair(tables, np.zeros(weights.shape[2]))
 
     def values(self, x: Any) -> np.ndarray:
@@ -64,6 +55,13 @@ class DoubleQLearning(OnlineAgent):
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": DoubleTabularPolicy}
 
     @staticmethod
+    def rule(
+        Q: TablePair, s: int, a: int, r: float, gamma: float, successor: Choice, learner: OnlineLearner
+    ) -> float:
+        A, B = Q.tables if learner.random() < 0.5 else (Q.tables[1], Q.tables[0])
+        return A.move_toward(s, a, learner.target_from(A, B, r, gamma, successor), learner.step_size(A, s, a))
+
+    @staticmethod
     def target(r: float, gamma: float, q_next: np.ndarray, q_other_next: np.ndarray) -> float:
         return r + gamma * q_other_next[np.argmax(q_next)]
 
@@ -72,9 +70,7 @@ class DoubleQLearning(OnlineAgent):
         """Both tables, [2, observation, action]. `q_table` is their mean."""
         return array_of(self.policy.weights)
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("it is a one-step method; see QLearning", n_steps=1, lam=0)
-
-    def _backup(self) -> CoinToss:
-        return CoinToss()
+    def _refused_inputs(self) -> dict[str, str]:
+        refused = super()._refused_inputs() | {"alpha": "each table has its own: see learner.step_size"}
+        del refused["q_other_next"]
+        return refused

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rl_agents.online.backups import n_step
 from rl_agents.online.evaluating import EvaluatingAgent
 from rl_agents.online.window import EveryVisit, FirstVisit, Window
 from rl_agents.schedules import PerVisit
@@ -21,6 +22,8 @@ class MonteCarlo(EvaluatingAgent):
         self.first_visit = first_visit
         super().__init__(policy, env, *args, **kwargs)
 
+    rule = staticmethod(n_step)  # over a window that is longer than any episode
+
     @staticmethod
     def target(r: float, gamma: float, q_next: np.ndarray) -> float:
         # `r` is the whole return, and `gamma` is 0, unless a time limit cut the episode short.
@@ -33,14 +36,12 @@ class MonteCarlo(EvaluatingAgent):
     def _check_settings(self) -> None:
         super()._check_settings()
         flags(self, "first_visit")
-        self._refuse("its returns run to the episode's end; see TD and SARSA", n_steps=1, lam=0)
 
     def _default_learning_rate(self) -> Any:
         # Whole returns are noisier than one-step targets and depend less on old values, so average more of them.
-        rate = super()._default_learning_rate()
-        return PerVisit(0.8) if isinstance(rate, PerVisit) else rate
+        return self.policy.default_learning_rate or PerVisit(0.8)
 
-    def _new_memory(self) -> Window:
+    def new_memory(self) -> Window:
         visits: EveryVisit | FirstVisit = EveryVisit()
         if self.policy.encoder.shape:
             self._refuse("only a table can tell a first visit from a later one", first_visit=False)

@@ -1,6 +1,6 @@
 """SARSA:  Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') - Q(s, a)]
 
-The target is here. The step towards it is the same for every rule: `Table.move_toward` in `approximators/table.py`.
+The target is here. The step towards it is `one_step` in `online/backups.py`, which the loop in `online/loop.py` calls.
 """
 
 import numpy as np

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from rl_agents.approximators.approximator import check_index, check_length
 from rl_agents.approximators.error import td_error
 from rl_agents.approximators.features import DenseFeatures, build_features
 from rl_agents.approximators.policy import ValuePolicy, new_weights
-from rl_agents.approximators.table import Table, TabularPolicy
+from rl_agents.approximators.table import Table
 from rl_agents.approximators.traces import DenseTraces, SparseTraces
 from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.networks.sharing import array_of
@@ -30,8 +31,10 @@ class Tiles(NamedTuple):
     sums: np.ndarray
 
     def value(self, x: np.ndarray, a: int) -> float:
+        check_index(a, len(self.sums))
         total = 0.0
         for tile in x:
+            check_index(tile, len(self.weights))
             total += self.weights[tile, a]
         return total
 
@@ -44,8 +47,13 @@ class Tiles(NamedTuple):
         return semi_gradient_step(self, x, a, target, rate)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
+        check_index(a, len(self.sums))
         for tile in x:
+            check_index(tile, len(self.weights))
             self.weights[tile, a] += step
+
+    def n_updates(self, x: np.ndarray, a: int) -> float:
+        return 0.0
 
     def active(self, x: np.ndarray) -> np.ndarray:
         return x
@@ -63,12 +71,14 @@ class Dense(NamedTuple):
     sums: np.ndarray
 
     def value(self, x: np.ndarray, a: int) -> float:
+        check_index(a, len(self.sums))
         return self.add_up(x, a, a + 1)[a]
 
     def values(self, x: np.ndarray) -> np.ndarray:
         return self.add_up(x, 0, len(self.sums))
 
     def add_up(self, x: np.ndarray, first: int, stop: int) -> np.ndarray:
+        check_length(x, len(self.weights))
         w, sums, n_fours = self.weights, self.sums, len(x) // 4
         sums.fill(self.offset)
         for four in range(n_fours):  # since each addition to a sum has to wait for the one before it
@@ -85,8 +95,13 @@ class Dense(NamedTuple):
         return semi_gradient_step(self, x, a, target, rate)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
+        check_index(a, len(self.sums))
+        check_length(x, len(self.weights))
         for feature in range(len(x)):
             self.weights[feature, a] += step * x[feature]
+
+    def n_updates(self, x: np.ndarray, a: int) -> float:
+        return 0.0
 
     def move_along_trace(
         self, e: np.ndarray, x: np.ndarray, a: int, target: float, rate: float, decay: float
@@ -125,14 +140,13 @@ class LinearPolicy(ValuePolicy):
             self.weights = new_weights((encoder.n, n_outputs), initial_value / self.squared_norm)
         self.default_learning_rate = 0.1 / self.squared_norm
         if not encoder.shape:  # one active feature: a table
-            self.default_learning_rate = TabularPolicy.default_learning_rate
+            self.default_learning_rate = None
             self.register_buffer("visits", new_weights(self.weights.shape, 0.0).data)
 
-    def approximator(self, omega: float = 0.0) -> Table | Tiles | Dense:
+    def approximator(self) -> Table | Tiles | Dense:
         weights = array_of(self.weights)
         if not self.encoder.shape:
-            return Table(weights, array_of(self.get_buffer("visits")), omega)
-        self.refuse_visit_counts(omega)
+            return Table(weights, array_of(self.get_buffer("visits")))
         sums = np.zeros(weights.shape[1])
         return (
             Dense(weights, self.get_buffer("offset").item(), sums) if self._is_dense else Tiles(weights, sums)

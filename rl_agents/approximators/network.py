@@ -8,6 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn
 
+from rl_agents.approximators.approximator import check_index, check_length
 from rl_agents.approximators.error import td_error
 from rl_agents.approximators.network_policy import NetworkPolicy
 from rl_agents.approximators.policy import ValuePolicy
@@ -25,9 +26,17 @@ class NetworkValues(NamedTuple):
     max_grad_norm: float
 
     def values(self, x: np.ndarray) -> np.ndarray:
+        check_length(x, self.batch.shape[1])
         copy_into(self.batch, 0, x)
         copy_into(self.outputs, 0, self.network.evaluate(self.batch)[0])
         return self.outputs[0]
+
+    def value(self, x: np.ndarray, a: int) -> float:
+        check_index(a, self.outputs.shape[1])
+        return self.values(x)[a]
+
+    def n_updates(self, x: np.ndarray, a: int) -> float:
+        return 0.0
 
     def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
         delta = self.error(x, a, target)
@@ -47,6 +56,8 @@ class NetworkValues(NamedTuple):
 
     def error(self, x: np.ndarray, a: int, target: float) -> float:
         notice_ctrl_c()
+        check_index(a, self.outputs.shape[1])
+        check_length(x, self.batch.shape[1])
         copy_into(self.batch, 0, x)
         return td_error(target, float(self.network.forward(self.batch)[0, a]))
 
@@ -98,8 +109,7 @@ class MlpPolicy(NetworkPolicy, ValuePolicy):
     def branches(self) -> list[nn.Module]:
         return [self.q_net]
 
-    def approximator(self, omega: float = 0.0) -> NetworkValues:
-        self.refuse_visit_counts(omega)
+    def approximator(self) -> NetworkValues:
         batch = np.zeros((1, *self.encoder.shape), self.encoder.dtype)
         outputs, gradient = np.zeros((1, self.n_outputs)), np.zeros((1, self.n_outputs), np.float32)
         return NetworkValues(self.network(1), batch, outputs, gradient, self.max_grad_norm)

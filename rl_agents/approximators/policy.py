@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from rl_agents.acting.policy import AgentPolicy
+from rl_agents.approximators.approximator import Approximator
 from rl_agents.networks.sharing import tensor_over
 from rl_agents.stepping.spaces import Numbering
 
@@ -16,13 +17,13 @@ MAX_WEIGHTS = 2**28
 class ValuePolicy(AgentPolicy):
     """Holds a function from observations to `n_outputs` values."""
 
-    default_learning_rate: Any
+    default_learning_rate: float | None = None  # None for tables, whose steps go by their visits
     squared_norm: float  # of a typical feature vector, if the values are linear in `weights`
     weights: torch.nn.Parameter
 
     @abstractmethod
-    def approximator(self, omega: float = 0.0) -> Any:
-        """The function, for loops. With `omega`, an entry's n-th step is scaled by 1 / n^omega."""
+    def approximator(self) -> Approximator:
+        """The function, for loops."""
 
     @abstractmethod
     def values(self, x: np.ndarray) -> np.ndarray:
@@ -39,10 +40,6 @@ class ValuePolicy(AgentPolicy):
         )
         table.flags.writeable = False
         return table
-
-    def refuse_visit_counts(self, omega: float) -> None:
-        if omega:
-            raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
 
     def refuse_replacing_traces(self, replacing: bool) -> None:
         if replacing:

@@ -1,17 +1,16 @@
 """One value for each observation and output."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
+from rl_agents.approximators.approximator import check_index
 from rl_agents.approximators.error import td_error
 from rl_agents.approximators.policy import ValuePolicy, new_weights
 from rl_agents.approximators.traces import SparseTraces
 from rl_agents.compiling import jitable_methods
 from rl_agents.networks.sharing import array_of
-from rl_agents.schedules import PerVisit
 from rl_agents.stepping.spaces import Numbering
 
 
@@ -19,27 +18,35 @@ from rl_agents.stepping.spaces import Numbering
 class Table(NamedTuple):
     weights: np.ndarray
     visits: np.ndarray
-    omega: float
 
     def values(self, s: int) -> np.ndarray:
+        check_index(s, len(self.weights))
         return self.weights[s]
 
-    def move_toward(self, s: int, a: int, target: float, rate: float) -> float:
-        delta = td_error(target, self.weights[s, a])
-        self.weights[s, a] += rate * self.visit(s, a) * delta
+    def value(self, s: int, a: int) -> float:
+        check_index(a, self.weights.shape[1])
+        return self.values(s)[a]
+
+    def move_toward(self, s: int, a: int, target: float, alpha: float) -> float:
+        delta = td_error(target, self.value(s, a))
+        self.weights[s, a] += alpha * delta
+        self.visit(s, a)
         return delta
 
     def ascend(self, s: int, a: int, step: float) -> None:
-        self.weights[s, a] += step
+        self.weights[s, a] = self.value(s, a) + step
+
+    def n_updates(self, s: int, a: int) -> float:
+        self.value(s, a)  # checks both
+        return self.visits[s, a]
 
     def active(self, s: int) -> tuple[int]:
         return (s,)
 
     def visit(self, s: int, a: int) -> float:
-        """Count an update of this entry, and return its share of the learning rate."""
+        """Count an update of this entry, and return its number."""
         self.visits[s, a] += 1.0
-        # 1 / n^omega, in the form that is quickest to compute.
-        return math.exp(-self.omega * math.log(self.visits[s, a])) if self.omega else 1.0
+        return self.visits[s, a]
 
 
 def number_observations(space: spaces.Space) -> Numbering:
@@ -52,7 +59,6 @@ def number_observations(space: spaces.Space) -> Numbering:
 
 
 class TabularPolicy(ValuePolicy):
-    default_learning_rate = PerVisit(0.6)
     squared_norm = 1.0
 
     def __init__(
@@ -70,8 +76,8 @@ class TabularPolicy(ValuePolicy):
     def table_shape(self, n_rows: int, n_outputs: int) -> tuple[int, ...]:
         return n_rows, n_outputs
 
-    def approximator(self, omega: float = 0.0) -> Any:
-        return Table(array_of(self.weights), array_of(self.get_buffer("visits")), omega)
+    def approximator(self) -> Any:
+        return Table(array_of(self.weights), array_of(self.get_buffer("visits")))
 
     def values(self, x: Any) -> np.ndarray:
         return self.weights.numpy().take(x, axis=0)

@@ -1,6 +1,6 @@
 """Eligibility traces, one set for each environment:  e ← γλ e + ∇Q(x, a),  w ← w + α δ e."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -10,6 +10,11 @@ from rl_agents.stepping.world import NEVER
 
 # A trace that has faded below this is dropped.
 SMALLEST_TRACE = 1e-10
+
+
+class Shares(Protocol):
+    def share(self, n: float) -> float:
+        """Of the learning rate, for a table entry's n-th update."""
 
 
 @jitable_methods
@@ -31,8 +36,10 @@ class SparseTraces(NamedTuple):
         lists = np.zeros(size, np.uint32), np.zeros(size), np.zeros(size)
         return cls(*lists, np.zeros(n_envs, np.int64), np.zeros(n_weights, bool), n_active, replacing)
 
-    def learn(self, table: Any, env: int, x: Any, a: int, target: float, rate: float, decay: float) -> float:
-        delta = td_error(target, table.values(x)[a])
+    def learn(
+        self, table: Any, env: int, x: Any, a: int, target: float, rate: float, alpha: Shares, decay: float
+    ) -> float:
+        delta = td_error(target, table.value(x, a))
         weights, n_outputs = table.weights.flat, table.weights.shape[1]
         entries, traces, shares = self.entry[env], self.trace[env], self.share[env]
         for row in table.active(x):
@@ -42,7 +49,8 @@ class SparseTraces(NamedTuple):
             entry, trace, share = entries[old], decay * traces[old], shares[old]
             if self.is_visited[entry]:
                 self.is_visited[entry] = False
-                trace, share = 1.0 if self.replacing else trace + 1.0, table.visit(entry // n_outputs, a)
+                trace = 1.0 if self.replacing else trace + 1.0
+                share = alpha.share(table.visit(entry // n_outputs, a))
             if trace > SMALLEST_TRACE:
                 weights[entry] += rate * share * delta * trace
                 entries[count], traces[count], shares[count] = entry, trace, share
@@ -51,7 +59,7 @@ class SparseTraces(NamedTuple):
             new = row * n_outputs + a
             if self.is_visited[new]:
                 self.is_visited[new] = False
-                entries[count], traces[count], shares[count] = new, 1.0, table.visit(row, a)
+                entries[count], traces[count], shares[count] = new, 1.0, alpha.share(table.visit(row, a))
                 weights[new] += rate * shares[count] * delta
                 count += 1
         self.length[env] = count
@@ -59,6 +67,13 @@ class SparseTraces(NamedTuple):
 
     def clear(self, env: int) -> None:
         self.length[env] = 0
+
+    def as_rows(self) -> np.ndarray:
+        """A trace for each weight, for each environment."""
+        rows = np.zeros((len(self.length), len(self.is_visited)))
+        for row, entries, traces, count in zip(rows, self.entry, self.trace, self.length, strict=True):
+            row[entries[:count]] = traces[:count]
+        return rows
 
     def lists(self) -> tuple[str, ...]:
         return "entry", "trace", "share"
@@ -90,7 +105,7 @@ class DenseTraces(NamedTuple):
     trace: Any
 
     def learn(
-        self, function: Any, env: int, x: Any, a: int, target: float, rate: float, decay: float
+        self, function: Any, env: int, x: Any, a: int, target: float, rate: float, alpha: Shares, decay: float
     ) -> float:
         return function.move_along_trace(self.trace[env], x, a, target, rate, decay)
 
@@ -103,11 +118,17 @@ class DenseTraces(NamedTuple):
     def with_room(self) -> Self:
         return self
 
+    def as_rows(self) -> np.ndarray:
+        return np.array(self.trace if isinstance(self.trace, np.ndarray) else self.trace.cpu().numpy())
+
     def snapshot(self) -> dict[str, np.ndarray]:
-        return {"trace": self.trace if isinstance(self.trace, np.ndarray) else self.trace.cpu().numpy()}
+        return {"trace": self.as_rows()}
 
     def restored(self, saved: dict[str, np.ndarray]) -> Self:
         self.trace[:] = (
             saved["trace"] if isinstance(self.trace, np.ndarray) else self.trace.new_tensor(saved["trace"])
         )
         return self
+
+
+Traces = SparseTraces | DenseTraces

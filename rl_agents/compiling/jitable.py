@@ -9,7 +9,9 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
+from rl_agents.compiling import users_code
 from rl_agents.compiling.inlining import InlinedPipeline
+from rl_agents.sources import is_ours
 
 T = TypeVar("T")
 
@@ -25,11 +27,15 @@ _METHOD_TEMPLATES: dict[tuple[type, str], type] = {}
 
 @functools.cache
 def _register(function: Any) -> None:
-    register_jitable(**INLINED)(function)
+    if is_ours(function):
+        register_jitable(**INLINED)(function)
+    else:
+        register_jitable(**users_code.CHECKED)(function)
+        users_code.helpers.add(function)
 
 
 def jitable(function: T) -> T:
-    """Leave `function` as it is, and let compiled loops inline it."""
+    """Leave `function` as it is, and let compiled code call it. A user's gets bounds checks."""
     _register(function)
     return function
 

@@ -1,11 +1,8 @@
 """The base class of the TD family."""
 
-import inspect
-import warnings
-from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
@@ -17,28 +14,60 @@ from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.policy import ValuePolicy
 from rl_agents.approximators.table import TabularPolicy
-from rl_agents.compiling import CompileError, bind, stream_of
+from rl_agents.approximators.traces import Traces
+from rl_agents.compiling import stream_of
 from rl_agents.compiling.buffers import require_below
-from rl_agents.online.backups import OneStep, Traced
-from rl_agents.online.loop import UNDECIDED, Learner, run_online
-from rl_agents.online.rule import rule_of
+from rl_agents.compiling.rules import as_function, parameters
+from rl_agents.networks.sharing import array_of
+from rl_agents.online import backups
+from rl_agents.online.inputs import UNDECIDED, TargetInputs, Transition
+from rl_agents.online.loop import OnlineLearner, run_online
+from rl_agents.online.recording import Recording
+from rl_agents.online.step_sizes import StepSize, new_horizon
 from rl_agents.online.window import EveryVisit, Window
 from rl_agents.saving import MissingCode
-from rl_agents.saving.settings import require_code
-from rl_agents.schedules import Curve, Linear, PerVisit, Schedule, check_schedule, constant
+from rl_agents.schedules import Linear, PerVisit, Schedule, check_schedule, constant
 from rl_agents.stepping.encoding import Encoder
+from rl_agents.stepping.positions import members_of
 from rl_agents.stepping.spaces import Numbering
-from rl_agents.stepping.world import NEVER, View, World
-from rl_agents.training.agent import Agent
+from rl_agents.stepping.world import NEVER, WHOLE_STEP, Episodes, View, World
+from rl_agents.training.callbacks import Callbacks
+from rl_agents.training.rule_agent import RuleAgent, states_of
+from rl_agents.training.step_recorder import Update
+from rl_envs import action_index
 from rl_envs.checks import number, one_of, whole_number
 
 DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 
 
-class OnlineAgent(Agent):
-    """Learns from each transition by moving a value towards a target. A subclass supplies that target.
+class Memory(Protocol):
+    """What a rule remembers in lists that grow: a `@jitable_methods` NamedTuple of arrays. Else use `State`."""
 
-    The step itself is `OneStep` in `backups.py`, which calls an approximator's `move_toward`.
+    def clear(self, env: int) -> None:
+        """Forget that environment's unfinished episode."""
+
+    def room(self) -> int:
+        """For how many more vector steps. Compiled code cannot allocate, so it then stops for `with_room`."""
+
+    def with_room(self) -> Self: ...
+
+    def snapshot(self) -> dict[str, np.ndarray]: ...
+
+    def restored(self, saved: dict[str, np.ndarray]) -> Self:
+        """The arrays come from a file, so check each index."""
+
+
+def no_target() -> float:
+    raise TypeError("The rule uses the agent's target, but its class defines none")
+
+
+class OnlineAgent(RuleAgent):
+    """Learns from each transition. A subclass supplies one or both of two static methods:
+
+    - `target`, what Q(s, a) should move towards. `TargetInputs` lists what it may ask for.
+    - `rule`, which makes the whole update, from what `Transition` lists. By default it is one of `backups.py`.
+
+    Any other parameter gets the agent's attribute or `State` of that name. The loop is `run_online`.
 
     :param policy: what is updated: "TabularPolicy", "LinearPolicy" or "MlpPolicy"
     :param learning_rate: α, as a number, a schedule or `PerVisit`; by default, one that suits the policy
@@ -60,8 +89,21 @@ class OnlineAgent(Agent):
     }
     # Whether the target is the greedy policy's. n-step returns and traces then end where the agent explores.
     learns_greedy_policy: ClassVar[bool] = False
-    _memory_outlives_episodes: ClassVar[bool] = False
+    target: ClassVar[Any] = None
+    rule: ClassVar[Any] = None
+    memory: Any = None
+    memory_outlives_episodes: ClassVar[bool] = False
+
+    reports_updates = True
+    _hooks: ClassVar[dict[str, type]] = {"target": TargetInputs, "rule": Transition}
     _learns_before_callbacks = True
+    _refused_methods: ClassVar[dict[str, str]] = RuleAgent._refused_methods | {
+        "update": "write the update as the static method `rule`",
+        "train": "write the update as the static method `rule`",
+        "_update_learning_rate": "give a schedule, or assign `learning_rate` from a callback",
+        "policy._predict": "actions follow from the values, by epsilon or beta",
+    }
+    _recording: Recording | None = None
 
     def __init__(
         self,
@@ -85,28 +127,21 @@ class OnlineAgent(Agent):
         self._saved_level = 0.0
         super().__init__(policy, env, learning_rate, **kwargs)
 
-    @staticmethod
-    @abstractmethod
-    def target(*args: Any, **kwargs: Any) -> float:
-        """What Q(s, a) should move towards. The parameters' names say what the function gets:
-
-        - `r`: the reward, or the discounted sum of n rewards
-        - `gamma`: the discount of all that follows: γ, γⁿ, or 0 after termination
-        - `q_next`: the values of the legal actions in the next state
-        - `a_next`: the index in `q_next` of the action that the agent takes next
-        - `pi_next`: the agent's probabilities of those actions
-        - any other name: the agent's attribute of that name, a number
-        """
-
     # Settings
 
     def _check_settings(self) -> None:
+        if self.target is None and self.rule is None:
+            raise TypeError(f"{type(self).__name__} needs a static method `target` or `rule`")
         number("gamma", self.gamma, 0, 1)
         number("initial_value", self.initial_value)
         one_of("traces", self.traces, ("accumulating", "replacing"))
         if whole_number("n_steps", self.n_steps) > 1 and self.lam:
             raise ValueError("n_steps and lam are two ways to look further ahead: give one of them, not both")
         number("lam", self.lam, 0, 1)
+        if self.rule is not None and not isinstance(self.rule, MissingCode):
+            names = parameters(as_function("rule", self.rule))
+            unused = {name: neutral for name, neutral in (("n_steps", 1), ("lam", 0)) if name not in names}
+            self._refuse("its rule makes the whole update; see SARSA, QLearning and TD", **unused)
         if self.epsilon is not None and self.beta is not None:
             raise ValueError(
                 "epsilon (ε-greedy) and beta (softmax) are two ways to explore: give one, not both"
@@ -125,37 +160,28 @@ class OnlineAgent(Agent):
             return "beta", self.beta, np.inf
         return "epsilon", DEFAULT_EPSILON if self.epsilon is None else self.epsilon, 1.0
 
-    def _step_size(self) -> tuple[Curve, float]:
-        """The learning rate's curve, and the exponent of its per-visit factor."""
-        rate: Any = self._default_learning_rate() if self.learning_rate is None else self.learning_rate
-        return (
-            (constant(1.0), float(rate.omega))
-            if isinstance(rate, PerVisit)
-            else (self._curve("learning_rate", rate), 0.0)
-        )
+    def _step_size(self) -> StepSize:
+        rate = self._rate_setting()
+        rate = self._default_learning_rate() if rate is None else rate
+        if not isinstance(rate, PerVisit | None):
+            return StepSize(self._curve("learning_rate", rate), 0.0, 0.0, self._horizon)
+        if self.policy.default_learning_rate is not None:
+            raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
+        if rate is not None:
+            return StepSize(constant(1.0), float(rate.omega), 0.0, self._horizon)
+        # A backup that looks n steps ahead crosses the horizon n times as fast.
+        return StepSize(constant(1.0), 0.0, max(1 - float(self.lam), 0.01) / int(self.n_steps), self._horizon)
 
-    def _default_learning_rate(self) -> Any:
+    def _default_learning_rate(self) -> float | PerVisit | None:
+        """None for a table's steps by the horizon."""
         rate = self.policy.default_learning_rate
         # All of a network's gradients overlap, so its trace grows to about 1 / (1 - λ) of them.
-        return rate * max(1 - self.lam, 0.05) if isinstance(self.policy, MlpPolicy) else rate
+        return rate * max(1 - self.lam, 0.05) if rate and isinstance(self.policy, MlpPolicy) else rate
 
-    def _rule_settings(self) -> tuple[float, ...]:
-        names = self._rule_setting_names()
-        if missing := [name for name in names if not hasattr(self, name)]:
-            raise TypeError(
-                f"{type(self).__name__}.target asks for {missing[0]!r}, which is none of r, gamma, q_next, a_next "
-                "and pi_next, nor an attribute of the agent. Is it marked @staticmethod?"
-            )
-        values = {name: getattr(self, name) for name in names}
-        return tuple(
-            value if isinstance(value, int) else number(name, value) for name, value in values.items()
-        )
-
-    def _rule_setting_names(self) -> list[str]:
-        return [] if isinstance(self.target, MissingCode) else rule_of(self.target).setting_names
-
-    def _loop_attributes(self) -> list[str]:
-        return [*super()._loop_attributes(), *self._rule_setting_names()]
+    def lr_schedule(self, progress_remaining: float) -> float:
+        if callable(self.learning_rate):
+            return super().lr_schedule(progress_remaining)
+        return float(self._step_size().schedule.at(self._clock))
 
     # The parts of the learner
 
@@ -172,17 +198,20 @@ class OnlineAgent(Agent):
             float(self.initial_value),
             **self.policy_kwargs,
         )
-        self._next_action = np.full(self.n_envs, UNDECIDED)
-        self._memory_kind, self._memory = self._kind_of_memory(), self._new_memory()
+        self._next_action, self._chance = np.full(self.n_envs, UNDECIDED), np.ones(self.n_envs)
+        self._horizon = new_horizon()
+        self._memory_kind, self.memory = self._kind_of_memory(), self.new_memory()
         if isinstance(self.learning_rate, PerVisit):
-            self.policy.approximator(self.learning_rate.omega)  # refuses if it cannot count visits
+            self._step_size()  # refuses if it cannot count visits
         return self.policy.encoder
 
     def _kind_of_memory(self) -> str:
         return f"{self.traces} traces" if self.lam else f"{int(self.n_steps)} steps"
 
-    def _new_memory(self) -> Any:
-        """What the backup remembers between steps: traces, a window of steps, a model or nothing."""
+    def new_memory(self) -> Memory | None:
+        """What the rule gets as `memory`: here traces, a window of steps, or nothing."""
+        if self.rule is not None and not isinstance(self.rule, MissingCode):
+            return None
         if self.lam:
             return self.policy.new_traces(self.n_envs, self.traces == "replacing")
         if self.n_steps > 1:
@@ -191,10 +220,14 @@ class OnlineAgent(Agent):
             )
         return None
 
-    def _backup(self) -> Any:
-        if self._memory is None:
-            return OneStep()
-        return Traced(self._memory, float(self.lam)) if self.lam else self._memory
+    def _default_rule(self) -> Callable[..., float]:
+        return backups.with_traces if self.lam else backups.n_step if self.n_steps > 1 else backups.one_step
+
+    def _refused_inputs(self) -> dict[str, str]:
+        reason = "this agent learns action values, and only TD and MonteCarlo with a target_policy learn V"
+        return dict.fromkeys(["V", "v", "v_next"], reason) | {
+            "q_other_next": "only DoubleQLearning has two tables"
+        }
 
     def _behaviour(self, training: bool) -> Any:
         name, schedule, high = self._exploration_setting()
@@ -203,53 +236,75 @@ class OnlineAgent(Agent):
         scratch = np.zeros((3, self._interface.n_actions))
         return Exploration(self._curve(name, schedule, high), name == "beta", scratch)
 
-    def _learner(self, clock: np.ndarray) -> Learner:
+    def _learner(self) -> OnlineLearner:
         self._check_settings()
-        require_code(self.target)
-        if self._memory_kind != self._kind_of_memory():
-            self._memory_kind, self._memory = self._kind_of_memory(), self._new_memory()
-        if self._memory is not None:
-            self._memory = self._memory.with_room()
-        learning_rate, omega = self._step_size()
-        return Learner(
-            rule=rule_of(self.target),
-            settings=self._rule_settings(),
-            approximator=self.policy.approximator(omega),
+        if self._memory_kind != self._kind_of_memory() and not self.memory_outlives_episodes:
+            self._memory_kind, self.memory = self._kind_of_memory(), self.new_memory()
+        if self.memory is not None:
+            self.memory = self.memory.with_room()
+        refused = self._refused_inputs()
+        if self.memory is None:
+            refused["memory"] = "`new_memory` gives none"
+        return OnlineLearner(
+            rule=self._rule_from(
+                "rule", self._default_rule(), refused, memory=self.memory, lam=float(self.lam)
+            ),
+            target_rule=self._rule_from("target", no_target, refused),
+            function=self.policy.approximator(),
             behaviour=self._behaviour(training=True),
-            backup=self._backup(),
+            alpha=self._step_size(),
             gamma=float(self.gamma),
-            learning_rate=learning_rate,
-            learns_greedy_policy=self.learns_greedy_policy,
+            learns_greedy_policy=bool(self.learns_greedy_policy),
             next_action=self._next_action,
-            clock=clock,
+            chance=self._chance,
+            scratch=np.zeros((4, self._n_outputs())),
+            clock=self._clock,
             stream=stream_of(self._generator),
         )
 
     # Learning
 
     def _make_loop(self, world: World) -> Callable[[], Any]:
-        learner = self._learner(world.clock)
-        self._why_uncompiled = self.policy.why_uncompiled()
-        if self._why_uncompiled is None:
-            try:
-                return bind(run_online, learner, world)
-            except CompileError as error:
-                if not learner.rule.is_users:
-                    raise
-                self._why_uncompiled = f"Numba cannot compile {type(self).__name__}.target: {error.cause}"
-                warnings.warn(
-                    f"{self._why_uncompiled}\nIt runs as plain Python, which is much slower.", stacklevel=4
-                )
-        return partial(run_online, learner, world)
+        return self._bind(run_online, self._learner(), world, why_uncompiled=self.policy.why_uncompiled())
+
+    def _loop_attributes(self) -> list[str]:
+        return [*super()._loop_attributes(), "learns_greedy_policy", "memory"]
+
+    def _rule_attributes(self) -> list[str]:
+        return [name for name in super()._rule_attributes() if name != "memory"]
+
+    def _begin_plain_step(self, callbacks: Callbacks) -> Episodes:
+        if not (listeners := callbacks.update_listeners()):
+            self._recording = None
+            return super()._begin_plain_step(callbacks)
+
+        def tell(update: Update) -> None:
+            for listener in listeners:
+                listener.on_update(update)
+
+        name, rule = "V" if "Q" in self._refused_inputs() else "Q", self.rule or self._default_rule()
+        if self._recording is None or self._recording.learns_by is not rule:
+            self._recording = Recording(self.n_envs, name, rule)
+        environments, learner = self._open(), self._loop.args[0]  # type: ignore[union-attr]
+        recording = self._recording.learner(learner, environments, self._last_obs, tell)
+        return environments.step(partial(run_online, recording, environments.world), WHOLE_STEP)
 
     def _steps_of_room(self) -> int:
-        return NEVER if self._memory is None else self._memory.room()
+        return NEVER if self.memory is None else self.memory.room()
+
+    def _read_loop(self, plain: bool) -> None:
+        if not plain:
+            self._recording = None
 
     def _forget_episodes(self) -> None:
+        super()._forget_episodes()
+        self._forget_choices()
+        self._recording = None
+        for env in range(self.n_envs if self.memory is not None else 0):
+            self.memory.clear(env)
+
+    def _forget_choices(self) -> None:
         self._next_action[:] = UNDECIDED
-        if self._memory is not None:
-            for env in range(self.n_envs):
-                self._memory.clear(env)
 
     def update(
         self,
@@ -269,27 +324,49 @@ class OnlineAgent(Agent):
         if len(before.x) != 1 or len(after.x) != 1:
             raise ValueError("update takes one transition, not a batch")
         a, r = self._legal_action(action, before), number("reward", reward)
-        if (
-            self._last_obs is not None or self._bookmark.from_file
-        ):  # `learn` stopped in the middle of an episode
-            self._abandon_episodes()
-        learner, done, a_next = self._learner(self._clock), bool(terminated or truncated), UNDECIDED
-        if learner.rule.needs_action:
+        if self._last_obs is not None or self._bookmark.from_file:  # `learn` is in the middle of an episode
+            if self._environments is None:
+                self._abandon_episodes()
+            elif self._has_episode_memory():
+                raise ValueError(
+                    "update cannot be called during learn, whose unfinished episode it would disturb"
+                )
+        learner, done, a_next = self._learner(), bool(terminated or truncated), UNDECIDED
+        self._loop = None  # whose memory may just have been replaced
+        b = self._chance_of(learner, before, obs, a)
+        if learner.needs_next_action():
             if next_action is None and not done:
                 raise ValueError(f"{type(self).__name__} needs next_action, unless the episode ends")
-            a_next = learner.act(after, 0) if next_action is None else self._legal_action(next_action, after)
-        return float(learner.learn(0, before, a, r, after, bool(terminated), done, a_next))
+            a_next = (
+                learner.choose(after, 0) if next_action is None else self._legal_action(next_action, after)
+            )
+        delta = learner.learn(learner.transition(0, before, a, b, r, after, bool(terminated), done, a_next))
+        self._check_what_was_learned()
+        return np.nan if delta is None else float(delta)
+
+    def _has_episode_memory(self) -> bool:
+        lasts_an_episode = any(state.per_episode for state in states_of(type(self)).values())
+        return lasts_an_episode or (self.memory is not None and not self.memory_outlives_episodes)
+
+    def _chance_of(self, learner: OnlineLearner, view: View, observation: Any, a: int) -> float:
+        return learner.behaviour.chance(learner.function, view, 0, a, self._clock)
 
     def _legal_action(self, action: Any, view: View) -> int:
+        if isinstance(action, str):
+            if not (members := members_of(self.env) if self.env else []):
+                raise ValueError(
+                    f"Without its environment the agent knows no names: give a number, not {action!r}"
+                )
+            action = action_index(members[0], action)
         a = self._interface.actions.encode(action)
         if view.legal.size and not view.legal[0, a]:
             raise ValueError(f"The action {action!r} is not legal there")
         return a
 
     def _record_training(self) -> None:
-        learning_rate, omega = self._step_size()
-        if not omega:
-            self.logger.record("train/learning_rate", learning_rate.at(self._clock))
+        alpha = self._step_size()
+        if not (alpha.omega or alpha.by_horizon):
+            self.logger.record("train/learning_rate", alpha.schedule.at(self._clock))
         if self.exploration_rate is not None:
             self.logger.record(
                 "rollout/exploration_rate" if self.beta is None else "rollout/beta", self.exploration_rate
@@ -316,7 +393,36 @@ class OnlineAgent(Agent):
     def v_table(self) -> np.ndarray:
         """The value of each observation's best legal action."""
         legal = self._legal.table
-        return (self.q_table if legal is None else predicting.masked(self.q_table, legal)).max(axis=1)
+        values = (self.q_table if legal is None else predicting.masked(self.q_table, legal)).max(axis=1)
+        values.flags.writeable = False  # a write would be lost
+        return values
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The table, or w[feature, action] of a linear function. It may be written to."""
+        if isinstance(self.policy, MlpPolicy):
+            raise AttributeError("A network has no one array of weights: see agent.policy.parameters()")
+        return self._like_values(array_of(self.policy.weights))
+
+    @property
+    def visits(self) -> np.ndarray:
+        """How often each entry of a table has been updated."""
+        if self.policy.default_learning_rate is not None:
+            raise AttributeError("Only a table counts its visits")
+        return self._like_values(array_of(self.policy.get_buffer("visits")))
+
+    @property
+    def eligibility(self) -> np.ndarray:
+        """A copy of the traces, shaped like `weights`; with several environments, one such array for each."""
+        if not isinstance(self.memory, Traces):
+            raise AttributeError(f"This {type(self).__name__} keeps no traces: they come with lam > 0")
+        rows = self.memory.as_rows()
+        rows = rows if isinstance(self.policy, MlpPolicy) else rows.reshape(-1, *self.weights.shape)
+        rows.flags.writeable = False
+        return rows[0] if self.n_envs == 1 else rows
+
+    def _like_values(self, array: np.ndarray) -> np.ndarray:
+        return array
 
     def action_values(self, observation: Any) -> np.ndarray:
         """Q for one observation or a batch."""
@@ -339,33 +445,26 @@ class OnlineAgent(Agent):
 
     # Saving
 
-    def _has_users_target(self) -> bool:
-        return isinstance(self.target, MissingCode) or rule_of(self.target).is_users
-
-    def _attributes_to_save(self) -> list[str]:
-        return self._rule_setting_names() + ["target"] * self._has_users_target()
-
-    def _restore_attribute(self, name: str, value: Any) -> None:
-        if name != "target":
-            super()._restore_attribute(name, value)
-        elif not self._has_users_target() and (isinstance(value, MissingCode) or inspect.isfunction(value)):
-            # Our class has opened a subclass's file. It can predict, but must not train by another rule.
-            vars(self)["target"] = value
-
     def _get_progress(self) -> dict[str, Any]:
         return super()._get_progress() | {
             "exploration_rate": self.exploration_rate,
             "next_action": self._next_action,
+            "chance": self._chance,
+            "horizon": self._horizon,
             "memory_kind": self._memory_kind,
-            "memory": None if self._memory is None else self._memory.snapshot(),
+            "memory": None if self.memory is None else self.memory.snapshot(),
         }
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
         self._saved_level = progress["exploration_rate"]
+        if "horizon" in progress:
+            self._horizon[:] = [number("horizon", count, 1) for count in progress["horizon"]]
+        elif self.learning_rate is None and self._default_learning_rate() is None:
+            self.learning_rate = PerVisit(0.6)  # what the default was when 0.2.0 wrote the file
         if resume:
-            self._next_action[:] = progress["next_action"]
+            self._next_action[:], self._chance[:] = progress["next_action"], progress.get("chance", 1.0)
             require_below(self._next_action - UNDECIDED, self._interface.n_actions + 1)
-        same_memory = self._memory is not None and progress["memory_kind"] == self._memory_kind
-        if same_memory and (resume or self._memory_outlives_episodes):
-            self._memory = self._memory.restored(progress["memory"])
+        same_memory = self.memory is not None and progress["memory_kind"] == self._memory_kind
+        if same_memory and (resume or self.memory_outlives_episodes):
+            self.memory = self.memory.restored(progress["memory"])

@@ -1,14 +1,18 @@
 """The base class of agents that learn the state values of a policy that they are given."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rl_agents.acting import predicting
-from rl_agents.acting.exploration import GivenPolicy
 from rl_agents.compiling import Hook
-from rl_agents.online import target_policy
+from rl_agents.compiling.rules import as_function, parameters
+from rl_agents.online import backups, given_policy
 from rl_agents.online.agent import OnlineAgent
+from rl_agents.online.given_policy import GivenPolicy
+from rl_agents.online.loop import OnlineLearner
+from rl_agents.saving import MissingCode
 from rl_agents.saving.settings import require_code
 from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.world import View
@@ -19,11 +23,20 @@ class EvaluatingAgent(OnlineAgent):
 
     :param target_policy: an action or a row of probabilities for each observation, or a model, whose greedy
         policy is then meant
+    :param behaviour_policy: one to follow in its place, in the same forms; steps are then weighted by π / b
     """
 
-    def __init__(self, policy: Any, env: Any, *args: Any, target_policy: Any = None, **kwargs: Any) -> None:
-        self.target_policy = target_policy
-        self._tabulated: tuple[Any, np.ndarray] | None = None
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        *args: Any,
+        target_policy: Any = None,
+        behaviour_policy: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        self.target_policy, self.behaviour_policy = target_policy, behaviour_policy
+        self._tables: dict[str, tuple[Any, Any, np.ndarray]] = {}
         super().__init__(policy, env, *args, **kwargs)
 
     @property
@@ -34,6 +47,19 @@ class EvaluatingAgent(OnlineAgent):
         super()._check_settings()
         if self.evaluates_policy:
             self._refuse("it follows the policy that it evaluates", epsilon=None, beta=None)
+        is_one_step = self.rule is None and self.n_steps == 1 and not self.lam
+        if self.behaviour_policy is not None and not (
+            self.evaluates_policy and (is_one_step or self._weighs_steps())
+        ):
+            raise ValueError(
+                f"{type(self).__name__} takes no behaviour_policy here: only one-step TD weighs its steps by π / b, "
+                "or a rule that asks for both pi and b"
+            )
+
+    def _weighs_steps(self) -> bool:
+        if self.rule is None or isinstance(self.rule, MissingCode):
+            return self.rule is not None
+        return {"pi", "b"} <= {*parameters(as_function("rule", self.rule))}
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -45,42 +71,112 @@ class EvaluatingAgent(OnlineAgent):
 
     def _is_asking(self) -> bool:
         require_code(self.target_policy)
-        return target_policy.is_asked_each_step(self.target_policy, self._interface)
+        return given_policy.is_asked_each_step(self.target_policy, self._interface)
 
-    def _policy_table(self) -> np.ndarray:
-        """The policy as it stood when it was given. No rows for the uniform policy, or a model that is asked."""
-        if self.target_policy is None or self._is_asking():
+    def _policy_table(self, name: str = "target_policy") -> np.ndarray:
+        """No rows for the uniform policy, or for a model that is asked on each step."""
+        given = getattr(self, name)
+        if given is None or (name == "target_policy" and self._is_asking()):
             return np.zeros((0, self._interface.n_actions))
-        if self._tabulated is None or self._tabulated[0] is not self.target_policy:
-            self._tabulated = (
-                self.target_policy,
-                target_policy.policy_table(self.target_policy, self._interface),
+        if not self._is_tabulated(name):
+            table = given_policy.policy_table(name, given, self._interface)
+            self._tables[name] = (
+                given,
+                None if hasattr(given, "predict") else np.array(_entries(given)),
+                table,
             )
-        return self._tabulated[1]
+        return self._tables[name][2]
+
+    def _is_tabulated(self, name: str) -> bool:
+        """An array may have been edited since. A model is asked again by each call of `learn`."""
+        given, entries, _ = self._tables.get(name, (None, None, None))
+        return given is getattr(self, name) and (entries is None or np.array_equal(entries, _entries(given)))
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        self._tables = {name: known for name, known in self._tables.items() if known[1] is not None}
+        return super()._setup_learn(*args, **kwargs)
+
+    def _loop_is_outdated(self) -> bool:
+        if super()._loop_is_outdated() or not self.evaluates_policy:
+            return super()._loop_is_outdated()
+        behaviour = self._loop.args[0].behaviour  # type: ignore[union-attr]
+        tables = (
+            (self._policy_table(), behaviour.target_table),
+            (self._policy_table("behaviour_policy"), behaviour.table),
+        )
+        return any(len(table) and table is not in_loop for table, in_loop in tables)
 
     def _saved_setting(self, name: str) -> Any:
-        if name == "target_policy" and self._tabulated and self.target_policy is not None:
-            return self._policy_table()
+        if name in self._tables and getattr(self, name) is not None:
+            return self._policy_table(name)
         return super()._saved_setting(name)
+
+    def _default_rule(self) -> Callable[..., float]:
+        if (rule := super()._default_rule()) is not backups.one_step or not self.evaluates_policy:
+            return rule
+        return backups.one_step_of_states if self.behaviour_policy is None else backups.one_step_off_policy
+
+    def _refused_inputs(self) -> dict[str, str]:
+        refused = super()._refused_inputs()
+        if not self.evaluates_policy:
+            return refused
+        names = [
+            "Q",
+            "q",
+            "a_next",
+            "pi_next",
+            *["q_next"] * bool(self._users_hooks()),
+        ]  # MonteCarlo's target serves both
+        return dict.fromkeys(names, "this agent learns state values: see V, v and v_next") | {
+            "q_other_next": refused["q_other_next"]
+        }
 
     def _behaviour(self, training: bool) -> Any:
         if not self.evaluates_policy:
             return super()._behaviour(training)
-        table, runner = self._policy_table(), self._environments
-        if len(table) and self._legal.table is not None and training:
-            self._check_legal(table, self._legal.table)
-        asked = np.zeros(self.n_envs if training and self._is_asking() else 0, np.int64)
+        table = target_table = self._policy_table()
+        if training and self.behaviour_policy is not None:
+            table = self._policy_table("behaviour_policy")
+        if training and len(table):
+            self._check_tables(table, target_table)
+        asked, environments = (
+            np.zeros(self.n_envs * (training and self._is_asking()), np.int64),
+            self._environments,
+        )
 
         def ask() -> None:
-            assert runner is not None
-            asked[:] = target_policy.ask(self.target_policy, runner.stepper.observations(), self._interface)
+            assert environments is not None
+            asked[:] = given_policy.ask(self.target_policy, environments.observations(), self._interface)
 
-        return GivenPolicy(table, asked, Hook(ask), self._interface.n_actions)
+        return GivenPolicy(table, target_table, asked, Hook(ask), self._interface.n_actions)
 
-    def _check_legal(self, table: np.ndarray, legal: np.ndarray) -> None:
-        if (illegal := (table > 0) & ~legal).any():
-            observation, action = np.argwhere(illegal)[0]
-            raise ValueError(f"target_policy takes the illegal action {action} at observation {observation}")
+    def _check_tables(self, followed: np.ndarray, evaluated: np.ndarray) -> None:
+        legal = np.ones(followed.shape, bool) if self._legal.table is None else self._legal.table
+        wanted = evaluated > 0 if len(evaluated) else legal
+        for wrong, complaint in (
+            (wanted & ~legal, "target_policy takes the illegal action {1} at observation {0}"),
+            ((followed > 0) & ~legal, "behaviour_policy takes the illegal action {1} at observation {0}"),
+            (
+                wanted & (followed == 0),
+                "behaviour_policy never takes action {1} at observation {0}, but target_policy does",
+            ),
+        ):
+            if wrong.any():
+                raise ValueError(complaint.format(*np.argwhere(wrong)[0]))
+
+    def _chance_of(self, learner: OnlineLearner, view: View, observation: Any, a: int) -> float:
+        b = super()._chance_of(learner, view, observation, a)
+        if self.evaluates_policy and self._is_asking():
+            b = self._action_probabilities(view, observation)[0, a]
+        if self.evaluates_policy and not b:
+            raise ValueError(
+                f"The policy that this {type(self).__name__} follows never takes action {a} there, so the step says "
+                "nothing of its values. To learn from other actions, give the behaviour_policy that takes them"
+            )
+        return b
+
+    def _like_values(self, array: np.ndarray) -> np.ndarray:
+        return array[:, 0] if self.evaluates_policy else array
 
     @property
     def exploration_rate(self) -> float | None:
@@ -122,10 +218,14 @@ class EvaluatingAgent(OnlineAgent):
         if not self.evaluates_policy:
             return super()._choose(view, observation, deterministic)
         if self._is_asking():
-            return target_policy.ask(
+            return given_policy.ask(
                 self.target_policy, as_batch(self.observation_space, observation)[0], self._interface
             )
         if deterministic:
             return self._action_probabilities(view, observation).argmax(axis=1)
         u = self._predict_generator.random(len(view.x))
         return predicting.draw_actions(self._behaviour(training=False), u[:, None], view, self._clock, u)
+
+
+def _entries(policy: Any) -> Any:
+    return getattr(policy, "policy", policy)  # a planner's result is welcome too

@@ -1,109 +1,134 @@
-"""The online loop."""
+"""The online loop: act, step, and learn from that one transition.
 
-from typing import Any, NamedTuple
+`OnlineLearner.learn` hands the transition to the agent's rule. Unless a class has its own, that is one of
+`backups.py`, which moves a value with an approximator's `move_toward`, such as `Table.move_toward`.
+"""
+
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rl_agents.acting.legal import position_of
-from rl_agents.acting.softmax import largest
+from rl_agents.approximators.approximator import Approximator
 from rl_agents.compiling import jitable_methods, uniform
-from rl_agents.online.rule import Rule
-from rl_agents.schedules import Curve
+from rl_agents.compiling.rules import Rule
+from rl_agents.online.inputs import UNDECIDED, Choice, TargetInputs, Transition, copied, greedy_chance
+from rl_agents.online.step_sizes import StepSize
 from rl_agents.stepping.world import View, World
 
-UNDECIDED = -1
+
+def run_online(learner: "OnlineLearner", world: World) -> None:
+    n_envs = len(world.reward)
+    while world.running():
+        for env in range(n_envs):
+            world.action[env] = learner.act(world.now, env)
+        world.step()
+        for env in range(n_envs):
+            learner.learn(learner.observe(world, env))
 
 
-class Choice(NamedTuple):
-    """An encoded observation, its legal actions, and the one taken."""
+class Behaviour(Protocol):
+    """How actions are picked: by `Exploration` of the values, or by a `GivenPolicy`."""
 
-    x: Any
-    legal: np.ndarray
-    action: int
+    def act(self, function: Approximator, view: View, row: int, clock: np.ndarray, u: float) -> int: ...
 
+    def options(self, function: Approximator, x: Any, legal: np.ndarray, slot: int) -> np.ndarray: ...
 
-class Step(NamedTuple):
-    """One transition of one environment. `gamma` is 0 if it terminated the episode."""
+    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray: ...
 
-    env: int
-    origin: Choice
-    r: float
-    gamma: float
-    successor: Choice
-    done: bool
+    def chance(self, function: Approximator, view: View, row: int, a: int, clock: np.ndarray) -> float: ...
+
+    def target_chance(self, observation: int, legal: np.ndarray, a: int, b: float) -> float: ...
+
+    def output(self, action: int) -> int: ...
 
 
 @jitable_methods
-class Learner(NamedTuple):
-    """A rule, what it updates, how it acts, and how it passes credit back."""
+class OnlineLearner(NamedTuple):
+    """A rule, what it updates, and how it acts. A rule that asks for `learner` may use the last three methods."""
 
     rule: Rule
-    settings: tuple[float, ...]
-    approximator: Any
-    behaviour: Any
-    backup: Any
+    target_rule: Rule
+    function: Approximator
+    behaviour: Behaviour
+    alpha: StepSize
     gamma: float
-    learning_rate: Curve
     learns_greedy_policy: bool
-    next_action: np.ndarray
+    next_action: np.ndarray  # of each environment, where a rule needs it chosen before the update
+    chance: np.ndarray  # with which each environment's latest action was chosen, where a rule asks
+    scratch: np.ndarray  # [4, n_outputs]
     clock: np.ndarray
     stream: tuple[int, int]
 
     def act(self, view: View, env: int) -> int:
-        return self.behaviour.act(self.approximator, view, env, self.clock, uniform(self.stream))
+        decided = self.next_action[env] if self.needs_next_action() else UNDECIDED
+        return self.choose(view, env) if decided == UNDECIDED else decided
 
-    def target(self, function: Any, other: Any, r: float, gamma: float, successor: Choice) -> float:
-        """The rule's target for the rewards `r` and what remains of the discount, `gamma`."""
-        q = self.behaviour.options(function, successor.x, successor.legal, 0)
-        pi = self.behaviour.probabilities(q, self.clock) if self.rule.needs_policy else q
-        q_other = (
-            self.behaviour.options(other, successor.x, successor.legal, 1) if self.rule.needs_other else q
-        )
-        a = position_of(successor.action, successor.legal) if self.rule.needs_action else 0
-        v = q[0]  # of an agent that learns one value for each state
-        # In the order of `rule.INPUTS`. The rule takes those that it names.
-        return self.rule.target((r, gamma, q, v, a, pi, q_other) + self.settings)  # noqa: RUF005
+    def choose(self, view: View, env: int) -> int:
+        a = self.behaviour.act(self.function, view, env, self.clock, self.random())
+        if self.rule.function.asks_for("b") or self.rule.function.asks_for("pi"):
+            self.chance[env] = self.behaviour.chance(self.function, view, env, a, self.clock)
+        return a
 
-    def learn(
+    def needs_next_action(self) -> bool:
+        return self.target_rule.function.asks_for("a_next") or self.rule.function.asks_for("a_next")
+
+    def observe(self, world: World, env: int) -> Transition:
+        a_next, b, done = UNDECIDED, self.chance[env], world.done[env]
+        if self.needs_next_action():
+            a_next = self.choose(world.after, env)
+            self.next_action[env] = UNDECIDED if done else a_next
+        a, r, terminated = world.action[env], world.reward[env], world.terminated[env]
+        return self.transition(env, world.before, a, b, r, world.after, terminated, done, a_next)
+
+    def transition(
         self,
         env: int,
         before: View,
-        action: int,
+        a: int,
+        b: float,
         r: float,
         after: View,
         terminated: bool,
         done: bool,
         a_next: int,
-    ) -> float:
-        origin = Choice(before.x[env], before.legal[env], self.behaviour.output(action))
-        successor = Choice(after.x[env], after.legal[env], a_next)
+    ) -> Transition:
         # Termination ends the return. A time limit only ends the episode, so the return still bootstraps.
-        return self.backup.learn(
-            self, Step(env, origin, r, 0.0 if terminated else self.gamma, successor, done)
-        )
+        gamma = 0.0 if terminated else self.gamma
+        successor = Choice(after.x[env], after.legal[env], a_next)
+        s, observation, legal = before.x[env], before.number[env], before.legal[env]
+        return Transition(self, env, s, observation, legal, a, b, r, gamma, successor, terminated, done)
+
+    def learn(self, step: Transition) -> Any:
+        self.alpha.note_discount(step.gamma)
+        return self.rule.apply(step)
 
     def leaves_target_policy(self, choice: Choice) -> bool:
         """Whether this action says nothing about the greedy policy, so that earlier steps must not hear of it."""
-        if not self.learns_greedy_policy:
-            return False
-        q = self.behaviour.options(self.approximator, choice.x, choice.legal, 0)
-        return q[position_of(choice.action, choice.legal)] < largest(q)
+        return self.learns_greedy_policy and greedy_chance(self.options(choice), choice) == 0
 
-    def rate(self) -> float:
-        return self.learning_rate.at(self.clock)
+    def options(self, choice: Choice) -> np.ndarray:
+        return self.behaviour.options(self.function, choice.x, choice.legal, 0)
 
+    def target_from(
+        self, function: Approximator, other: Approximator, r: float, gamma: float, successor: Choice
+    ) -> float:
+        q_next = self.behaviour.options(function, successor.x, successor.legal, 0)
+        if self.target_rule.function.is_users:  # which might write to it
+            q_next = copied(q_next, self.scratch[3])
+        return float(
+            self.target_rule.apply(
+                TargetInputs(r, gamma, q_next, self.behaviour, other, successor, self.clock)
+            )
+        )
 
-def run_online(learner: Learner, world: World) -> None:
-    n_envs = len(world.reward)
-    while world.running():
-        for env in range(n_envs):
-            chosen = learner.next_action[env] if learner.rule.needs_action else UNDECIDED
-            world.action[env] = learner.act(world.now, env) if chosen == UNDECIDED else chosen
-        world.step()
-        for env in range(n_envs):
-            a_next, done = UNDECIDED, world.done[env]
-            if learner.rule.needs_action:
-                a_next = learner.act(world.after, env)
-                learner.next_action[env] = UNDECIDED if done else a_next
-            action, r, terminated = world.action[env], world.reward[env], world.terminated[env]
-            learner.learn(env, world.before, action, r, world.after, terminated, done, a_next)
+    def target(self, r: float, gamma: float, successor: Choice) -> float:
+        """The agent's target for the rewards `r`, and the discount `gamma` of what follows from `successor`."""
+        return self.target_from(self.function, self.function, r, gamma, successor)
+
+    def step_size(self, function: Approximator, s: Any, a: int) -> float:
+        """α for the next update of this value."""
+        return self.alpha.schedule.at(self.clock) * self.alpha.share(function.n_updates(s, a) + 1.0)
+
+    def random(self) -> float:
+        """A uniform number from the agent's own generator, which its seed decides and its file keeps."""
+        return uniform(self.stream)

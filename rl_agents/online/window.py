@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rl_agents.compiling import buffers, copy_into, jitable_methods
-from rl_agents.online.loop import Choice, Learner, Step
+from rl_agents.online.inputs import Choice
+from rl_agents.online.loop import OnlineLearner
 from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.world import NEVER
 
@@ -52,16 +53,14 @@ class Window(NamedTuple):
         oldest, count = np.zeros((2, n_envs), np.int64)
         return cls(*lists, oldest, count, n_steps, visits, getattr(encoder, "n", 0), n_outputs)
 
-    def learn(self, learner: Learner, step: Step) -> float:
-        env, origin, r, gamma, successor, done = step
-        if self.length[env] and learner.leaves_target_policy(origin):
-            self.flush(learner, env, learner.gamma, origin)
+    def append(self, env: int, origin: Choice, r: float) -> None:
         newest = self.slot(env, self.length[env])
         copy_into(self.x[env], newest, origin.x)
         self.action[env, newest], self.reward[env, newest] = origin.action, r
         self.length[env] += 1
-        if done:
-            return self.flush(learner, env, gamma, successor)
+
+    def back_up_oldest(self, learner: OnlineLearner, env: int, successor: Choice) -> float:
+        """Give the oldest step its return up to `successor`, if that is n steps away."""
         if self.length[env] < self.n_steps:
             return 0.0
         rewards, discount = 0.0, 1.0
@@ -73,7 +72,7 @@ class Window(NamedTuple):
         self.length[env] -= 1
         return self.back_up(learner, env, oldest, rewards, discount, successor)
 
-    def flush(self, learner: Learner, env: int, last_gamma: float, successor: Choice) -> float:
+    def flush(self, learner: OnlineLearner, env: int, last_gamma: float, successor: Choice) -> float:
         """Give each waiting step its return up to `successor`, oldest first."""
         count, rewards, delta = self.length[env], 0.0, 0.0
         for age in range(count - 1, -1, -1):
@@ -88,11 +87,10 @@ class Window(NamedTuple):
         return delta
 
     def back_up(
-        self, learner: Learner, env: int, slot: int, rewards: float, discount: float, successor: Choice
+        self, learner: OnlineLearner, env: int, slot: int, rewards: float, discount: float, successor: Choice
     ) -> float:
-        q = learner.approximator
-        target = learner.target(q, q, rewards, discount, successor)
-        return q.move_toward(self.x[env, slot], self.action[env, slot], target, learner.rate())
+        Q, s, a = learner.function, self.x[env, slot], self.action[env, slot]
+        return Q.move_toward(s, a, learner.target(rewards, discount, successor), learner.step_size(Q, s, a))
 
     def slot(self, env: int, age: int) -> int:
         slot, size = self.oldest[env] + age, self.reward.shape[1]

@@ -5,6 +5,7 @@ in SB3's order, and makes the loop anew if that code has changed anything that t
 """
 
 import functools
+import reprlib
 import time
 import warnings
 from abc import abstractmethod
@@ -16,8 +17,9 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
+from rl_agents.display import Contents, ShownAsTable
 from rl_agents.saving import SafeSaving
-from rl_agents.saving.mixin import setting_names
+from rl_agents.saving.mixin import constructor_defaults, setting_names
 from rl_agents.schedules import Curve, RunLength
 from rl_agents.stepping.bookmark import Bookmark
 from rl_agents.stepping.environments import Environments
@@ -49,7 +51,7 @@ _INNER_METHODS = (
 )
 
 
-class Agent(SafeSaving, Predictor):
+class Agent(SafeSaving, Predictor, ShownAsTable):
     """A subclass builds its policy and supplies a loop over a `World`. The rest is here.
 
     Each constructor argument is kept in an attribute of the same name: that is what `save` stores.
@@ -61,6 +63,9 @@ class Agent(SafeSaving, Predictor):
     _honoured_methods: ClassVar[tuple[str, ...]] = ("_update_info_buffer",)
     # Methods that `learn` would never call, with what to do instead of overriding them.
     _refused_methods: ClassVar[dict[str, str]] = dict.fromkeys(_INNER_METHODS.split(), "use a callback")
+
+    # Whether it tells callbacks of each update, through their `on_update`.
+    reports_updates: ClassVar[bool] = False
 
     # During `learn`
     _environments: Environments | None = None
@@ -126,6 +131,9 @@ class Agent(SafeSaving, Predictor):
 
     def _read_loop(self, plain: bool) -> None:
         """Bring attributes up to date after the loop has taken a plain step or a stretch."""
+
+    def _check_what_was_learned(self) -> None:
+        """Raise if it has gone wrong in a way that the loop does not notice."""
 
     def _forget_episodes(self) -> None:
         """Drop all that belongs to unfinished episodes: the environments start afresh."""
@@ -234,6 +242,7 @@ class Agent(SafeSaving, Predictor):
         if log_timer.is_due_at_end:
             self.dump_logs()
         self._read_loop(plain=True)
+        self._check_what_was_learned()
 
     def _run_stretch(self, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int) -> None:
         """Let the loop take up to so many vector steps or episodes by itself."""
@@ -255,6 +264,7 @@ class Agent(SafeSaving, Predictor):
             )
         self._count_episodes(finished)
         self._read_loop(plain=False)
+        self._check_what_was_learned()
         callbacks.skip(steps, finished)
         stretch.adapt(steps, environments.loop_seconds, time.perf_counter() - started)
 
@@ -444,7 +454,21 @@ class Agent(SafeSaving, Predictor):
                 stacklevel=4,
             )
 
-    # Logging
+    # Logging and display
+
+    def _contents(self) -> Contents:
+        """The settings that differ from the defaults, and how far it has come."""
+        defaults, policy = constructor_defaults(type(self)), self.policy_class.__name__
+        given = {name: getattr(self, name) for name in setting_names(type(self)) if hasattr(self, name)}
+        rows = [
+            (name, reprlib.repr(value))
+            for name, value in given.items()
+            if repr(value) not in (repr(defaults[name]), "{}")
+        ]
+        spaces = [("observations", self.observation_space), ("actions", self.action_space)]
+        progress = f"{self.num_timesteps:,} steps and {self._episode_num:,} episodes"
+        caption = f"{type(self).__name__} with {policy}, after {progress}"
+        return Contents(caption, [*spaces, *rows])
 
     def _log_timer(self, interval: LogInterval, vector_steps: int, episodes: int) -> LogTimer:
         return LogTimer.of(interval, vector_steps, episodes)

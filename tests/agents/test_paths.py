@@ -1,6 +1,5 @@
 """The loop on a known table must be indistinguishable from stepping the real environment."""
 
-import importlib
 import sys
 
 import gymnasium as gym
@@ -251,28 +250,3 @@ def test_another_class_s_rule_never_stands_in_for_the_user_s(tmp_path):
 def test_a_mistyped_setting_lists_the_real_ones():
     with pytest.raises(TypeError, match=r"QLearning has no setting alpha\. It has learning_rate, gamma"):
         QLearning("TabularPolicy", FOOTBALL, alpha=0.1)
-
-
-def test_a_user_s_backup_in_a_module_is_never_stale(tmp_path, monkeypatch):
-    source = """
-from typing import NamedTuple
-from rl_agents import QLearning
-from rl_agents.compiling import jitable_methods
-
-@jitable_methods
-class Constant(NamedTuple):
-    stateless: None = None
-
-    def learn(self, learner, step):
-        return learner.approximator.move_toward(step.origin.x, step.origin.action, TARGET, 1.0)
-
-class Stubborn(QLearning):
-    def _backup(self):
-        return Constant()
-"""
-    monkeypatch.syspath_prepend(tmp_path)
-    for target in "1.0", "7.25":
-        (tmp_path / "stubborn.py").write_text(source.replace("TARGET", target))
-        agent = importlib.import_module("stubborn").Stubborn("TabularPolicy", one_state_env(), 1.0)
-        assert agent.learn(3).q_table[0, 0] == float(target)
-        monkeypatch.delitem(sys.modules, "stubborn")

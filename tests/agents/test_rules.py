@@ -155,7 +155,7 @@ def test_q_learning_passes_credit_back_through_greedy_actions_only(lookahead, la
 
 def test_faded_traces_are_dropped():
     agent = TD("TabularPolicy", gym.make(CHAIN, length=100_000), gamma=1, lam=0.5).learn(50_000)
-    assert agent._memory.length[0] == 34  # 0.5³³ > 1e-10 > 0.5³⁴
+    assert np.count_nonzero(agent.eligibility) == 34  # 0.5³³ > 1e-10 > 0.5³⁴
 
 
 def test_long_traces_and_episodes_outgrow_their_buffers():

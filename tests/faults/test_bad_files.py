@@ -203,7 +203,7 @@ def test_a_file_cannot_replace_the_model_s_own_attributes():
 )
 def test_indices_from_a_file_never_reach_compiled_code_unchecked(cls, settings, field):
     agent = cls("TabularPolicy", GRID, seed=0, **settings).learn(2)
-    getattr(agent._memory, field).fill(10**6)
+    getattr(agent.memory, field).fill(10**6)
     agent.save("model")
     with pytest.raises(ModelFileError, match="point outside"):
         cls.load("model", gym.make(GRID), force_reset=False)

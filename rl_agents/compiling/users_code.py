@@ -1,0 +1,44 @@
+"""Compiling users' functions: with bounds checks, free to allocate, and with their globals as they are now."""
+
+from types import CellType, FunctionType, ModuleType
+from typing import Any
+from weakref import WeakSet
+
+from numba.extending import register_jitable
+
+from rl_agents.compiling.dependencies import names_in
+
+CHECKED = {"_nrt": True, "boundscheck": True, "error_model": "numpy"}
+
+# Those that users have marked `@jitable`.
+helpers: WeakSet[Any] = WeakSet()
+
+
+def checked_copy(function: Any, copies: dict[Any, Any] | None = None) -> Any:
+    """Numba remembers a function with the globals that it first saw, so it gets a copy, and copies of its helpers."""
+    copies = {} if copies is None else copies
+    if function in copies:
+        return copies[function]
+    names, scope = names_in(function.__code__), dict(function.__globals__)
+    cells = tuple(CellType() for _ in function.__closure__ or ())
+    twin = FunctionType(function.__code__, scope, function.__name__, function.__defaults__, cells)
+    copies[function] = register_jitable(**CHECKED)(twin)
+
+    def with_copies(value: Any) -> Any:
+        if isinstance(value, ModuleType):
+            found = {
+                name: vars(value)[name] for name in names.attributes if _is_helper(vars(value).get(name))
+            }
+            if found:
+                value, original = ModuleType(value.__name__), value
+                vars(value).update(vars(original) | {name: with_copies(each) for name, each in found.items()})
+        return checked_copy(getattr(value, "py_func", value), copies) if _is_helper(value) else value
+
+    scope.update({name: with_copies(scope[name]) for name in names.globals if name in scope})
+    for cell, original_cell in zip(cells, function.__closure__ or (), strict=True):
+        cell.cell_contents = with_copies(original_cell.cell_contents)
+    return twin
+
+
+def _is_helper(value: Any) -> bool:
+    return hasattr(value, "py_func") or (isinstance(value, FunctionType) and value in helpers)

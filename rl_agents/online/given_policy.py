@@ -1,0 +1,111 @@
+"""A policy that an agent is given, to evaluate or to follow."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.acting.legal import action_at
+from rl_agents.acting.softmax import sample
+from rl_agents.approximators.policy import MAX_WEIGHTS
+from rl_agents.compiling import Hook, jitable, jitable_methods
+from rl_agents.saving.settings import require_code
+from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.spaces import as_batch
+from rl_agents.stepping.world import View
+
+
+@jitable_methods
+class GivenPolicy(NamedTuple):
+    """Follows a policy, while the approximator's one output learns the state values of that one or of another."""
+
+    table: np.ndarray  # probabilities by observation; without rows, the policy is uniform or `ask`ed
+    target_table: np.ndarray  # the same, of the policy that is evaluated
+    asked: np.ndarray  # for each environment, the action that `ask` wrote; empty when there is nobody to ask
+    ask: Hook
+    n_actions: int
+
+    def options(self, approximator: Any, x: Any, legal: np.ndarray, slot: int) -> np.ndarray:
+        return approximator.values(x)
+
+    def act(self, approximator: Any, view: View, row: int, clock: np.ndarray, u: float) -> int:
+        if len(self.table):
+            return sample(self.table[view.number[row]], u)
+        if len(self.asked):
+            if row == 0:
+                self.ask.call()
+            return self.asked[row]
+        return action_at(int(u * _count_legal(view.legal[row], self.n_actions)), view.legal[row])
+
+    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray:
+        return q[:0]  # rules for state values cannot ask for them
+
+    def chance(self, approximator: Any, view: View, row: int, a: int, clock: np.ndarray) -> float:
+        return self.chance_in(self.table, view.number[row], view.legal[row], a)
+
+    def target_chance(self, observation: int, legal: np.ndarray, a: int, b: float) -> float:
+        return self.chance_in(self.target_table, observation, legal, a)
+
+    def chance_in(self, table: np.ndarray, observation: int, legal: np.ndarray, a: int) -> float:
+        if len(table):
+            return table[observation, a]
+        return 1.0 if len(self.asked) else 1 / _count_legal(legal, self.n_actions)
+
+    def output(self, action: int) -> int:
+        return 0
+
+
+@jitable
+def _count_legal(legal: np.ndarray, n_actions: int) -> int:
+    for is_legal in legal:
+        n_actions -= 0 if is_legal else 1
+    return n_actions
+
+
+def is_asked_each_step(policy: Any, interface: Interface) -> bool:
+    """Whether `policy` is a model with too many possible observations to ask it about all at once."""
+    observations = interface.observations
+    return hasattr(policy, "predict") and (
+        observations is None or observations.n * interface.n_actions > MAX_WEIGHTS
+    )
+
+
+def ask(model: Any, observations: Any, interface: Interface) -> np.ndarray:
+    """The numbers of the model's greedy actions."""
+    actions, _ = model.predict(observations, deterministic=True)
+    return interface.actions.encode_batch(as_batch(interface.actions.space, actions)[0])
+
+
+def policy_table(name: str, policy: Any, interface: Interface) -> np.ndarray:
+    """Probabilities by observation and action, from actions, probabilities or a model."""
+    require_code(policy)
+    observations, actions = interface.observations, interface.actions
+    if observations is None:
+        raise ValueError(
+            f"Observations that cannot be listed need a model with `predict` as target_policy, not {name} as a table"
+        )
+    if hasattr(policy, "predict"):
+        everything = observations.batch(np.arange(observations.n))
+        return _one_hot(ask(policy, everything, interface), actions.n)
+    try:
+        given = np.asarray(getattr(policy, "policy", policy))  # a planner's result is welcome too
+    except ValueError:
+        raise ValueError(f"{name}'s rows must all have the same length") from None
+    if given.dtype.kind in "biuf" and given.shape == (observations.n, actions.n):
+        wrong = ~((given >= 0).all(axis=1) & (abs(given.sum(axis=1, dtype=float) - 1) < 1e-6))
+        if wrong.any():
+            row = wrong.argmax()
+            raise ValueError(f"{name}'s row {row}, {given[row].tolist()}, is no probability distribution")
+        return np.array(given, float, order="C")
+    if given.shape == (observations.n, *actions.space.shape):
+        try:
+            return _one_hot(actions.encode_batch(given), actions.n)
+        except ValueError as error:
+            raise ValueError(f"{name} holds something that is no action: {error}") from None
+    raise ValueError(
+        f"{name} must be {observations.n} actions, {observations.n} x {actions.n} probabilities "
+        f"or a model with `predict`, but it has the shape {given.shape}"
+    )
+
+
+def _one_hot(actions: np.ndarray, n_actions: int) -> np.ndarray:
+    return (actions[:, None] == np.arange(n_actions)).astype(float)

@@ -1,0 +1,138 @@
+"""What the two hooks of an online agent may ask for, by the names of their parameters."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from rl_agents.acting.exploration import count_best
+from rl_agents.acting.legal import position_of
+from rl_agents.approximators.approximator import Approximator, StateValues
+from rl_agents.compiling import jitable, jitable_methods
+
+if TYPE_CHECKING:
+    from rl_agents.online.loop import Behaviour, OnlineLearner
+
+UNDECIDED = -1
+
+
+class Choice(NamedTuple):
+    """An encoded observation, its legal actions, and the one taken."""
+
+    x: Any
+    legal: np.ndarray
+    action: int
+
+
+@jitable_methods
+class TargetInputs(NamedTuple):
+    """For `target`."""
+
+    r: float  # the reward, or the discounted sum of n rewards
+    gamma: float  # the discount of all that follows: γ, γⁿ, or 0 after termination
+    q_next: np.ndarray  # the values of the legal actions in the next state
+    behaviour_: "Behaviour"
+    other_: Approximator
+    successor_: Choice
+    clock_: np.ndarray
+
+    def v_next(self) -> float:
+        return self.q_next[0]
+
+    def a_next(self) -> int:
+        """The index in `q_next` of the action that the agent takes next."""
+        return next_position(self.successor_)
+
+    def pi_next(self) -> np.ndarray:
+        """The agent's probabilities of the actions in `q_next`."""
+        return self.behaviour_.probabilities(self.q_next, self.clock_)
+
+    def q_other_next(self) -> np.ndarray:
+        """Like `q_next`, from Double Q-learning's other table."""
+        return self.behaviour_.options(self.other_, self.successor_.x, self.successor_.legal, 1)
+
+
+@jitable_methods
+class Transition(NamedTuple):
+    """For `rule`. Arrays of values are copies, from before the update."""
+
+    learner: "OnlineLearner"
+    env: int
+    s: Any  # the encoded observation: a table's row, the active tiles, or a vector
+    observation: int  # its number, where the space is finite
+    legal: np.ndarray  # empty if every action is
+    a: int
+    b: float  # the chance with which the behaviour chose `a`
+    r: float
+    gamma: float  # 0 after termination
+    successor: Choice
+    terminated: bool
+    done: bool
+
+    def Q(self) -> Approximator:
+        return self.learner.function
+
+    def V(self) -> StateValues:
+        return StateValues(self.learner.function)
+
+    def origin(self) -> Choice:
+        """Like `successor`, for `s`. Its action is the function's output, which for state values is always 0."""
+        return Choice(self.s, self.legal, self.learner.behaviour.output(self.a))
+
+    def alpha(self) -> float:
+        return self.learner.step_size(self.learner.function, self.s, self.learner.behaviour.output(self.a))
+
+    def target(self) -> float:
+        """The agent's one-step target."""
+        return self.learner.target(self.r, self.gamma, self.successor)
+
+    def pi(self) -> float:
+        """The chance of `a` under the policy whose values are learned."""
+        if self.learner.learns_greedy_policy:
+            return greedy_chance(self.learner.options(self.origin()), self.origin())
+        return self.learner.behaviour.target_chance(self.observation, self.legal, self.a, self.b)
+
+    def q(self) -> np.ndarray:
+        """Q(s, ·), with -inf for illegal actions."""
+        q = copied(self.learner.function.values(self.s), self.learner.scratch[0])
+        for a in range(len(self.legal)):
+            q[a] = q[a] if self.legal[a] else -np.inf
+        return q
+
+    def v(self) -> float:
+        return self.learner.function.value(self.s, 0)
+
+    def s_next(self) -> Any:
+        return self.successor.x
+
+    def v_next(self) -> float:
+        return self.learner.function.value(self.successor.x, 0)
+
+    def q_next(self) -> np.ndarray:
+        return copied(self.learner.options(self.successor), self.learner.scratch[1])
+
+    def a_next(self) -> int:
+        return next_position(self.successor)
+
+    def pi_next(self) -> np.ndarray:
+        pi = self.learner.behaviour.probabilities(self.learner.options(self.successor), self.learner.clock)
+        return copied(pi, self.learner.scratch[2])
+
+
+@jitable
+def next_position(successor: Choice) -> int:
+    if successor.action == UNDECIDED:
+        raise ValueError("The target asks for a_next, but a planned step has no next action")
+    return position_of(successor.action, successor.legal)
+
+
+@jitable
+def greedy_chance(q: np.ndarray, choice: Choice) -> float:
+    best, ties = count_best(q)
+    return 0.0 if q[position_of(choice.action, choice.legal)] < best else 1 / ties
+
+
+@jitable
+def copied(values: np.ndarray, scratch: np.ndarray) -> np.ndarray:
+    for index in range(len(values)):
+        scratch[index] = values[index]
+    return scratch[: len(values)]
