@@ -169,8 +169,9 @@ class OnlineAgent(RuleAgent):
             raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
         if rate is not None:
             return StepSize(constant(1.0), float(rate.omega), 0.0, self._horizon)
-        # A backup that looks n steps ahead crosses the horizon n times as fast.
-        return StepSize(constant(1.0), 0.0, max(1 - float(self.lam), 0.01) / int(self.n_steps), self._horizon)
+        # A backup that looks n steps ahead crosses the horizon up to n times as fast, unless it is cut short.
+        fraction = max(1 - float(self.lam), 0.01) / int(self.n_steps)
+        return StepSize(constant(1.0), 0.6 if fraction < 1 else 0.0, fraction, self._horizon)
 
     def _default_learning_rate(self) -> float | PerVisit | None:
         """None for a table's steps by the horizon."""

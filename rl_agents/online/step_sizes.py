@@ -20,8 +20,8 @@ def new_horizon() -> np.ndarray:
 class StepSize(NamedTuple):
     """A schedule, times a share that may fall with the number n of a table entry's update.
 
-    The share is 1 / n^omega or, `by_horizon`, (H + 1) / (H + n). A backup carries news one step, so it takes
-    H of them to cross the horizon H: the share stays near 1 for that long, and then averages.
+    The share is 1 / n^omega, or (H + 1) / (H + n) `by_horizon`, or with both the larger. A backup carries news one
+    step, so it takes H of them to cross the horizon H: the share stays near 1 for that long, and then averages.
     """
 
     schedule: Curve
@@ -30,10 +30,11 @@ class StepSize(NamedTuple):
     horizon: np.ndarray
 
     def share(self, n: float) -> float:
-        if self.by_horizon:
-            steps, forgotten = self.by_horizon * self.horizon[STEPS], self.horizon[FORGOTTEN]
-            return (steps + forgotten) / (steps + n * forgotten)
-        return math.exp(-self.omega * math.log(n)) if self.omega else 1.0  # quicker than `**`
+        by_visits = math.exp(-self.omega * math.log(n)) if self.omega else 1.0  # quicker than `**`
+        if not self.by_horizon:
+            return by_visits
+        steps, forgotten = self.by_horizon * self.horizon[STEPS], self.horizon[FORGOTTEN]
+        return max((steps + forgotten) / (steps + n * forgotten), by_visits if self.omega else 0.0)
 
     def note_discount(self, gamma: float) -> None:
         """H is 1 / (1 - the mean discount), and termination is a discount of 0, so short episodes shorten it."""

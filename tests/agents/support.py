@@ -1,5 +1,8 @@
 """Small environments and helpers that the agents' tests share."""
 
+import contextlib
+import sys
+
 import gymnasium as gym
 import numpy as np
 import torch
@@ -73,3 +76,16 @@ class Spy(BaseCallback):
 
 def weights(agent):
     return torch.cat([tensor.flatten().double() for tensor in agent.policy.state_dict().values()]).numpy()
+
+
+@contextlib.contextmanager
+def real_steps():
+    """A list that grows with each call of `MDPEnv.step`. Patching that method would itself make agents call it."""
+    calls = []
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and frame.f_code is MDPEnv.step.__code__ and calls.append(1)
+    )
+    try:
+        yield calls
+    finally:
+        sys.setprofile(None)

@@ -14,8 +14,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from rl_agents import ActorCritic, EpisodeRecorder, Exponential, Linear, QLearning
-from rl_envs import MDPEnv
-from tests.agents.support import CHAIN, FOOTBALL, GRID, Spy, one_state_env
+from tests.agents.support import CHAIN, FOOTBALL, GRID, Spy, one_state_env, real_steps
 
 
 def q_learning(env=GRID, **settings):
@@ -23,7 +22,7 @@ def q_learning(env=GRID, **settings):
 
 
 @pytest.mark.parametrize("n_envs", [1, 3])
-def test_stock_callbacks_act_as_under_sb3_s_own_step_by_step_calls(n_envs, tmp_path, monkeypatch):
+def test_stock_callbacks_act_as_under_sb3_s_own_step_by_step_calls(n_envs, tmp_path):
     class Opaque(callbacks.CallbackList):
         """Unknown, so it gets every step, and passes it on as SB3 does."""
 
@@ -45,10 +44,10 @@ def test_stock_callbacks_act_as_under_sb3_s_own_step_by_step_calls(n_envs, tmp_p
         files = sorted(path.name for path in folder.iterdir())
         return agent.q_table.tolist(), counts, seen, files, evaluation.evaluations_results, limit.n_episodes
 
-    expected, real_steps, step = run(Opaque, tmp_path / "stepped"), [], MDPEnv.step
-    monkeypatch.setattr(MDPEnv, "step", lambda env, action: real_steps.append(env) or step(env, action))
-    assert run(callbacks.CallbackList, tmp_path / "compiled") == expected
-    assert len(real_steps) < expected[1][0][1] / 10
+    expected = run(Opaque, tmp_path / "stepped")
+    with real_steps() as steps:
+        assert run(callbacks.CallbackList, tmp_path / "compiled") == expected
+    assert len(steps) < expected[1][0][1] / 10
 
 
 @pytest.mark.parametrize(

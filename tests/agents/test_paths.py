@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNorm
 from rl_agents import EpisodeRecorder, MissingCodeError, OnlineAgent, QLearning
 from rl_agents.stepping.monitor import RECENT_EPISODES
 from rl_envs import MDPEnv
-from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, one_state_env
+from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, one_state_env, real_steps
 
 KNOWN = [
     (GRID, {}),
@@ -43,11 +43,13 @@ def test_both_paths_leave_the_same_table_environment_and_monitor(env_id, options
     assert "Stepping the real environment. The wrapper Opaque" in capsys.readouterr().out
 
 
-def test_a_known_table_is_not_stepped(monkeypatch):
-    monkeypatch.setattr(MDPEnv, "step", lambda *_: pytest.fail("stepped"))
-    assert (
-        QLearning("TabularPolicy", FOOTBALL).learn(1000, EpisodeRecorder(), progress_bar=True).q_table.any()
-    )
+def test_a_known_table_is_not_stepped():
+    agent = QLearning("TabularPolicy", FOOTBALL).learn(1)
+    with real_steps() as steps:
+        assert agent.learn(1000, EpisodeRecorder(), progress_bar=True).q_table.any()
+        assert not steps
+        agent.learn(3, Spy())
+    assert len(steps) == 3
 
 
 class DoublePay(MDPEnv):
