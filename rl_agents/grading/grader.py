@@ -15,6 +15,7 @@ from rl_agents.grading.optimum import CLEAR, BestValue, Optimum
 from rl_agents.planning import Evaluation, Solution, policy_evaluation
 from rl_agents.planning.arguments import checked_policy
 from rl_agents.planning.evaluation import reached_states, start_value
+from rl_agents.planning.results import name_of
 
 _SHOWN_STATES = 10
 
@@ -91,7 +92,7 @@ class Grade(ShownAsTable):
             rows["value error"] = f"{self.value_error:.6g}"
         if not self.states_look_alike:
             names, wrong = self.solution.mdp.state_names, self.wrong_states.tolist()
-            shown = [str(state) if names is None else names[state] for state in wrong[:_SHOWN_STATES]]
+            shown = [name_of(names, state) for state in wrong[:_SHOWN_STATES]]
             more = [f"... ({len(wrong):,} in all)"] * (len(wrong) > _SHOWN_STATES)
             rows["wrong states"] = ", ".join(shown + more) or ("none proven" if self.doubt else "none")
         return Contents(f"Grade at gamma {self.gamma}", list(rows.items()))

@@ -11,13 +11,13 @@ import numpy as np
 from rl_agents.grading.look_alike import look_alike_optimum
 from rl_agents.planning import ConvergenceError, UnboundedValueError, reachable_states, solve
 from rl_agents.planning.arguments import checked_gamma, checked_tol
-from rl_agents.planning.bellman import first_backup, largest
-from rl_agents.planning.chains import FIVE_DIGITS
-from rl_agents.planning.errors import unproven
 from rl_agents.planning.evaluation import mean_with_bound
-from rl_agents.planning.model import prepare
-from rl_agents.planning.progress import Progress
-from rl_agents.planning.solver import closest_solution
+from rl_agents.planning.optimal import closest_solution
+from rl_agents.planning.solvers.bellman import first_backup, largest
+from rl_agents.planning.solvers.chains import FIVE_DIGITS
+from rl_agents.planning.solvers.errors import unproven
+from rl_agents.planning.solvers.model import prepare
+from rl_agents.planning.solvers.progress import Progress
 from rl_envs import MDP
 
 T = TypeVar("T")
@@ -98,11 +98,11 @@ def _solve(mdp: MDP, gamma: float, tol: float | None) -> tuple[Any, float]:
     if tol is not None:
         solution = solve(mdp, gamma, tol=tol)
     else:
-        problem = prepare(mdp)
-        best_reward = first_backup(problem.model).change.largest or 1.0
+        prepared = prepare(mdp)
+        best_reward = first_backup(prepared.model).change.largest or 1.0
         tol = min(max(best_reward / 1e4, 1e-80), 1e-6)
         with Progress("solve", None) as progress:
-            solution = closest_solution(problem, gamma, tol, progress)
+            solution = closest_solution(prepared, gamma, tol, progress)
         size = largest(solution.V)
         if solution.error_bound > max(tol, FIVE_DIGITS * size):
             raise unproven(solution.error_bound, tol)

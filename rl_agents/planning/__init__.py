@@ -1,19 +1,24 @@
-"""Exact planning on a known MDP: the textbook algorithms, and `solve`, which is fast and proves its bound."""
+"""Exact planning on a known MDP: Bellman's operators, the textbook algorithms, and the fast, proven `solve`."""
 
-from rl_agents.planning.errors import ConvergenceError, UnboundedValueError
 from rl_agents.planning.evaluation import policy_evaluation, reachable_states
-from rl_agents.planning.results import Evaluation, Solution, Step
-from rl_agents.planning.solver import solve
+from rl_agents.planning.operators import greedy_policy, policy_tables, q_values
+from rl_agents.planning.optimal import solve
+from rl_agents.planning.results import Evaluation, History, Iteration, Solution
+from rl_agents.planning.solvers.errors import ConvergenceError, UnboundedValueError
 from rl_agents.planning.textbook import policy_iteration, value_iteration
 
 __all__ = [
     "ConvergenceError",
     "Evaluation",
+    "History",
+    "Iteration",
     "Solution",
-    "Step",
     "UnboundedValueError",
+    "greedy_policy",
     "policy_evaluation",
     "policy_iteration",
+    "policy_tables",
+    "q_values",
     "reachable_states",
     "solve",
     "value_iteration",

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_agents.planning.bellman import largest
-from rl_agents.planning.model import Floats
+from rl_agents.planning.solvers.bellman import largest
+from rl_agents.planning.solvers.model import Floats
 from rl_envs import MDP
 from rl_envs.checks import SUM_TOLERANCE, number, one_of, whole_number
 
@@ -28,21 +28,13 @@ def is_in_place(sweep: Any) -> bool:
     return one_of("sweep", sweep, ("synchronous", "asynchronous")) == "asynchronous"
 
 
-def checked_values(mdp: MDP, initial: ArrayLike | None) -> Floats:
-    """Start values with END's appended. Terminal states are worth 0 whatever is given."""
-    V = np.zeros(mdp.n_states + 1)
-    if initial is not None:
-        given = as_array(initial)
-        if (
-            given.dtype.kind not in "biuf"
-            or given.shape not in ((), (mdp.n_states,))
-            or not (abs(given.astype(float)) < 1e300).all()
-        ):
-            raise ValueError(
-                f"initial must be one finite value, or one for each of the {mdp.n_states} states."
-            )
-        V[:-1] = np.where(mdp.terminal, 0.0, given)
-    return V
+def checked_values(mdp: MDP, values: ArrayLike, name: str) -> Floats:
+    """Terminal states are worth 0 whatever is given."""
+    given = as_array(values)
+    is_numeric = given.dtype.kind in "biuf" and given.shape in ((), (mdp.n_states,))
+    if not (is_numeric and (abs(given.astype(float)) < 1e300).all()):
+        raise ValueError(f"{name} must be one finite value, or one for each of the {mdp.n_states} states.")
+    return np.where(mdp.terminal, 0.0, given.astype(float))
 
 
 def as_array(values: Any) -> np.ndarray:
@@ -90,11 +82,9 @@ def _checked_actions(mdp: MDP, given: np.ndarray) -> np.ndarray:
 
 
 def _checked_probabilities(mdp: MDP, given: np.ndarray) -> Floats:
-    # NumPy's own sums and broadcasts along a short axis cost more than a small problem's solution.
-    chances = given.astype(float).ravel()
-    sums = np.einsum("sa->s", chances.reshape(given.shape))
-    if chances[chances.argmin()] >= 0 and largest(sums - 1) <= SUM_TOLERANCE:
-        return (chances / sums.repeat(mdp.n_actions)).reshape(given.shape)
+    sums = np.einsum("sa->s", given, dtype=float)
+    if given.min() >= 0 and largest(sums - 1) <= SUM_TOLERANCE:
+        return np.ascontiguousarray(given / sums[:, None])
     s = int(((given >= 0).all(axis=1) & (abs(sums - 1) <= SUM_TOLERANCE)).argmin())
     raise ValueError(
         f"The policy's probabilities in {mdp.describe_state(s)} must be non-negative and sum to 1; "

@@ -1,56 +1,60 @@
 """What the planners return."""
 
-import html
 import numbers
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import Backup
-from rl_agents.planning.model import Floats, Indices, Mask, Problem
+from rl_agents.display import Contents, ShownAsTable
+from rl_agents.planning.operators import q_values
+from rl_agents.planning.solvers.horizon import PolicySchedule
+from rl_agents.planning.solvers.model import Floats, Indices, Mask
 from rl_envs import MDP
 
-SHOWN_STATES = 24
+SHOWN_ROWS = 24
+SHOWN_COLUMNS = 12
 SHOWN_ACTIONS = 6
 
 
-class PolicySchedule:
-    """The best rows for each number of steps left, stored as their changes."""
-
-    def __init__(self, rows: Indices) -> None:
-        self._first = rows.copy()
-        self._changes: list[tuple[int, np.ndarray, np.ndarray]] = []
-
-    def extend(self, steps_left: int, rows: Indices) -> None:
-        """`rows[i]` is best with `steps_left + i` steps left."""
-        places = (rows[1:] != rows[:-1]).ravel().nonzero()[0]
-        if places.size:
-            self._changes.append(
-                (steps_left, places.astype(np.uint32), rows[1:].take(places).astype(np.uint32))
-            )
-
-    def at(self, steps_left: int) -> Indices:
-        best = self._first.copy()
-        for start, places, rows in self._changes:
-            if start >= steps_left:
-                break
-            due = places < (steps_left - start) * best.size
-            best[places[due] % best.size] = rows[due]
-        return best
-
-
-class Step(NamedTuple):
+class Iteration(NamedTuple):
     """One entry of a history: values, the policy if the algorithm has one, and how far values moved."""
 
     V: Floats
     policy: Indices | None
     change: float
     error_bound: float
+    mdp: MDP
+    gamma: float
+
+    @property
+    def Q(self) -> Floats:
+        """The action values that `V` implies. They are computed when asked for, as they would fill the memory."""
+        return q_values(self.mdp, self.V, self.gamma)
+
+
+class History(ShownAsTable, list[Iteration]):
+    """A planner's iterations. It shows a row for each, with the values of the states that are not terminal."""
+
+    def _contents(self) -> Contents:
+        if not self:
+            return Contents("Empty history", [])
+        mdp = self[0].mdp
+        states = np.flatnonzero(~mdp.terminal).tolist()
+        shown = states[:SHOWN_COLUMNS]
+
+        def row(k: int) -> list[str]:
+            values = [f"{value + 0:.4g}" for value in self[k].V[shown]]
+            return [str(k), f"{self[k].change:.3g}", f"{self[k].error_bound:.3g}", *values]
+
+        header = ["iteration", "change", "error bound", *(f"V({name_of(mdp.state_names, s)})" for s in shown)]
+        part = f", first {len(shown)} of {len(states):,} states" * (shown != states)
+        return Contents(f"History at gamma {self[0].gamma}{part}", _both_ends(row, len(self)), header)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation:
+class Evaluation(ShownAsTable):
     """A policy's values: `V[s]`, within `error_bound` of the truth, and `Q[s, a]`, -inf if `a` is illegal.
 
     `converged` is False only when `max_iterations` cut the work short.
@@ -64,54 +68,29 @@ class Evaluation:
     iterations: int
     converged: bool = True
     horizon: int | None = None
-    history: list[Step] | None = None
+    history: History | None = None
 
     @property
     def start_value(self) -> float:
         """The expected return from the start distribution."""
         starts = self.mdp.start_states
-        if starts.size == 1:
-            return float(self.V[starts[0]])
         with np.errstate(invalid="ignore"):
             return float((self.mdp.initial.take(starts) * self.V.take(starts)).sum())
 
-    def __repr__(self) -> str:
-        rows = self._rows()
-        widths = [max(len(row[column]) for row in rows) for column in range(2)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), row[1].rjust(widths[1]), *row[2:]]).rstrip() for row in rows
-        ]
-        return "\n".join([self._title(), *lines])
-
-    def _repr_html_(self) -> str:
-        rows = [
-            "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-            for number, row in enumerate(self._rows())
-            for tag in ["td" if number else "th"]
-        ]
-        return f"<table><caption>{self._title()}</caption><tr>{'</tr><tr>'.join(rows)}</tr></table>"
-
-    def _title(self) -> str:
+    def _contents(self) -> Contents:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
         warning = "" if self.converged else ", NOT converged"
-        return (
+        caption = (
             f"{type(self).__name__} at gamma {self.gamma}{horizon}{warning}: "
             f"start value {self.start_value:.6g}, error at most {self.error_bound:.2g}"
         )
-
-    def _rows(self) -> list[list[str]]:
-        header, n = self._header(), self.mdp.n_states
-        if n <= SHOWN_STATES:
-            return [header, *map(self._row, range(n))]
-        half, gap = SHOWN_STATES // 2, ["..."] + [""] * (len(header) - 1)
-        return [header, *map(self._row, range(half)), gap, *map(self._row, range(n - half, n))]
+        return Contents(caption, _both_ends(self._row, self.mdp.n_states), self._header())
 
     def _header(self) -> list[str]:
         return ["state", "value"]
 
     def _row(self, state: int) -> list[str]:
-        names = self.mdp.state_names
-        return [str(state) if names is None else names[state], f"{self.V[state] + 0:.6g}"]
+        return [name_of(self.mdp.state_names, state), f"{self.V[state] + 0:.6g}"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -137,25 +116,20 @@ class Solution(Evaluation):
         return [*super()._header(), "best actions" if self.converged else "action"]
 
     def _row(self, state: int) -> list[str]:
-        names, chosen = self.mdp.action_names, int(self.policy[state])
+        chosen = int(self.policy[state])
         ties = np.flatnonzero(self.optimal_actions[state]).tolist() if self.converged else []
         actions = [chosen, *(action for action in ties if action != chosen)]
-        shown = [str(action) if names is None else names[action] for action in actions[:SHOWN_ACTIONS]]
+        shown = [name_of(self.mdp.action_names, action) for action in actions[:SHOWN_ACTIONS]]
         text = ", ".join(shown + ["..."] * (len(actions) > SHOWN_ACTIONS))
         return [*super()._row(state), "(terminal)" if self.mdp.terminal[state] else text]
 
 
-def greedy_solution(
-    problem: Problem, gamma: float, step: Backup, bound: float, iterations: int, **extras: Any
-) -> Solution:
-    """The solution given by a backup whose values, `Q` too, are within `bound` of the optimum."""
-    extras |= {"policy": problem.actions(step.rows), "optimal_actions": near_best(problem, step, 2 * bound)}
-    return Solution(
-        problem.mdp, gamma, step.V[:-1], problem.table(step.Q), float(bound), iterations, **extras
-    )
+def name_of(names: Sequence[str] | None, index: int) -> str:
+    return str(index) if names is None else names[index]
 
 
-def near_best(problem: Problem, step: Backup, slack: float) -> Mask:
-    """The `[S, A]` mask of the legal actions that lose at most `slack`."""
-    near = problem.table((step.V[:-1] - slack).repeat(problem.mdp.n_actions) <= step.Q)
-    return near & problem.mdp.legal if problem.mdp.has_illegal_actions else near
+def _both_ends(row: Callable[[int], list[str]], count: int) -> list[list[str]]:
+    if count <= SHOWN_ROWS:
+        return list(map(row, range(count)))
+    half = SHOWN_ROWS // 2
+    return [*map(row, range(half)), ["..."] * len(row(0)), *map(row, range(count - half, count))]

@@ -5,9 +5,9 @@ from .football import football_field as football_field
 from .graph import state_graph as state_graph
 from .grids import q_triangles as q_triangles
 from .grids import value_map as value_map
-from .progress import animate_learning as animate_learning
-from .progress import animate_sweeps as animate_sweeps
-from .progress import picture as picture
+from .over_time import animate_learning as animate_learning
+from .over_time import animate_sweeps as animate_sweeps
+from .over_time import picture as picture
 from .states import state_values as state_values
 from .states import value_propagation as value_propagation
 from .style import COLOURS as COLOURS

@@ -8,8 +8,6 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from rl_agents.intervals import mean_and_margin
-from rl_agents.plots.band import add_band
-from rl_agents.plots.line import add_line
 from rl_agents.plots.style import add_legend, axes, height_for_legend, line_style, literal
 
 
@@ -43,8 +41,8 @@ def learning_curves(
     for (label, table), at in zip(tables.items(), places, strict=True):
         mean, margin = mean_and_margin(_smoothed(table, smooth), confidence)
         style = line_style(len(ax.lines))
-        add_line(ax, at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
-        add_band(ax, at, mean - margin, mean + margin, style["color"])
+        ax.plot(at, mean, marker="o" if len(at) == 1 else "", label=literal(label), **style)
+        ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
     if legend:
         named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
         add_legend(ax, named, _explain_band([len(table) for table in tables.values()], confidence))

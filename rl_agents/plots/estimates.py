@@ -6,7 +6,7 @@ import numpy as np
 
 from rl_agents.grading.answers import answers_of, state_batches
 from rl_agents.grading.observed import ObservedMDP
-from rl_agents.planning import Evaluation, Solution, Step
+from rl_agents.planning import Evaluation, Iteration, Solution
 from rl_agents.planning.arguments import checked_policy
 from rl_envs import MDP
 
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
     def action_values(self) -> np.ndarray:
         if self.Q is None:
             raise ValueError(
-                "This picture needs action values: pass Q[state, action], a solution, or an agent that learns Q."
+                "This picture needs action values: pass Q[state, action], a planner's result or an agent with Q."
             )
         return self.Q
 
@@ -54,15 +54,8 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
         return source
     if source is None:
         return Estimate(np.full(mdp.n_states, np.nan))
-    if isinstance(source, Evaluation | Step) and len(source.V) != mdp.n_states:
-        return Estimate(source.V)
-    if isinstance(source, Step):
-        return Estimate(source.V, None, None if source.policy is None else _choice(mdp, source.policy))
-    if isinstance(source, Solution):
-        best = source.optimal_actions.astype(float) if source.converged else _choice(mdp, source.policy)
-        return Estimate(source.V, _of_actions(mdp, source.Q).Q, best)
-    if isinstance(source, Evaluation):
-        return Estimate(source.V, _of_actions(mdp, source.Q).Q)
+    if isinstance(source, Evaluation | Iteration):
+        return _of_planner(mdp, source)
     if hasattr(source, "predict"):
         return _ask(observed, source)
     array = np.asarray(source)
@@ -75,6 +68,15 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
             f"V has shape ({mdp.n_states},) here and Q has {mdp.legal.shape}; got {array.shape}."
         )
     return Estimate(array.astype(float)) if array.ndim == 1 else _of_actions(mdp, array)
+
+
+def _of_planner(mdp: MDP, result: Evaluation | Iteration) -> Estimate:
+    if len(result.V) != mdp.n_states:
+        return Estimate(result.V)
+    Q, policy = _of_actions(mdp, result.Q).Q, getattr(result, "policy", None)
+    if isinstance(result, Solution) and result.converged:
+        return Estimate(result.V, Q, result.optimal_actions.astype(float))
+    return Estimate(result.V, Q, None if policy is None else _choice(mdp, policy))
 
 
 def _ask(observed: ObservedMDP, model: Any) -> Estimate:
@@ -94,16 +96,12 @@ def _action_values(model: Any, observations: Any) -> np.ndarray:
 
 def _of_actions(mdp: MDP, Q: np.ndarray) -> Estimate:
     Q = np.where(mdp.legal, Q, np.float64(np.nan))
-    return Estimate(_largest(Q), Q, _greedy(Q).astype(float))
+    return Estimate(np.fmax.reduce(Q, axis=1), Q, _greedy(Q).astype(float))
 
 
 def _greedy(Q: np.ndarray) -> np.ndarray:
-    V = _largest(Q)[:, None]
+    V = np.fmax.reduce(Q, axis=1)[:, None]
     return V * (1 - 1e-9 * np.sign(V)) <= Q
-
-
-def _largest(Q: np.ndarray) -> np.ndarray:
-    return np.fmax.reduce(np.asfortranarray(Q), axis=1)  # NumPy is slow along short rows
 
 
 def _choice(mdp: MDP, policy: np.ndarray) -> np.ndarray:
@@ -111,7 +109,3 @@ def _choice(mdp: MDP, policy: np.ndarray) -> np.ndarray:
     if policy.ndim == 1:
         return (policy[:, None] == np.arange(mdp.n_actions)).astype(float)
     return policy / policy.max(axis=1, keepdims=True)
-
-
-def name_of(names: Any, index: int) -> str:
-    return str(index) if names is None else names[index]

@@ -24,7 +24,7 @@ _BEST, _OTHER = COLOURS[0], "#555555"
 def football_field(env: Any, values: Any, *, ax: Axes | None = None, ball: int | None = None) -> Axes:
     """Each play as an arrow that carries its Q. A state's best plays are thick and blue.
 
-    :param values: Q, a planner's result, or an agent that learns Q
+    :param values: Q, a planner's result, a step of its history, or an agent that learns Q
     :param ball: the state to mark
     """
     observed = ObservedMDP(env)

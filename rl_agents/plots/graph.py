@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 
 from rl_agents.grading.observed import ObservedMDP
+from rl_agents.planning.results import name_of
 from rl_agents.plots.arrows import add_arrow, arc, loop
-from rl_agents.plots.estimates import estimate_of, name_of
+from rl_agents.plots.estimates import estimate_of
 from rl_agents.plots.graph_layout import freest_direction, node_positions, place_labels
 from rl_agents.plots.labels import Label, fitting
 from rl_agents.plots.style import COLOURS, axes, number, shortened, signed

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+import networkx
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
-from scipy.spatial.distance import pdist, squareform
 
 from rl_agents.plots.labels import extent
 
@@ -12,26 +12,13 @@ _DIRECTIONS = np.linspace(np.pi / 2, 5 * np.pi / 2, 24, endpoint=False)
 
 
 def node_positions(linked: np.ndarray) -> np.ndarray:
-    """Points whose distances resemble those in the graph (stress majorization), longest side across."""
+    """Points whose distances resemble those in the graph (Kamada and Kawai), longest side across."""
     n = len(linked)
     if n < 3:
         return np.eye(n, 2, -1)
     hops = shortest_path(linked, directed=False, unweighted=True)
-    hops[np.isinf(hops)] = max(hops[np.isfinite(hops)].max() / 2, 1.5)
-    weights = squareform(squareform(hops) ** -2)
-    solver = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights)
-    squares = hops**2 - (hops**2).mean(axis=0)
-    lengths, directions = np.linalg.eigh(squares.mean(axis=1, keepdims=True) - squares)
-    # Classical scaling starts a chain straight; the random starts rescue graphs that it folds.
-    starts = np.random.default_rng(0).normal(size=(8, n, 2))
-    starts[0] = 1e-4 * starts[0] + directions[:, -2:] * np.sqrt(abs(lengths[-2:]))
-    layouts = []
-    for points in starts:
-        for _ in range(200):
-            pull = weights * hops / np.maximum(squareform(pdist(points)), 1e-9)
-            points = solver @ (np.diag(pull.sum(axis=1)) - pull) @ points
-        layouts.append(points)
-    points = min(layouts, key=lambda points: (weights * (squareform(pdist(points)) - hops) ** 2).sum())
+    hops[np.isinf(hops)] = max(hops[np.isfinite(hops)].max() / 2, 1.5)  # or parts would fly apart
+    points = np.array(list(networkx.kamada_kawai_layout(networkx.from_numpy_array(hops)).values()))
     points = points @ np.linalg.svd(points)[2].T
     return points * (-1 if np.arange(n) @ points[:, 0] < 0 else 1, 1)
 

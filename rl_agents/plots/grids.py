@@ -75,7 +75,7 @@ def q_triangles(
 ) -> Axes:
     """Each cell as four triangles, coloured by the Q of the move towards that side. The best are in bold.
 
-    :param values: Q, a planner's result, or an agent that learns Q
+    :param values: Q, a planner's result, a step of its history, or an agent that learns Q
     """
     board = Board.of(env)
     if board.grid.walls.size > 100 * MAX_LABELLED_CELLS:

@@ -22,11 +22,6 @@ def extent(text: str) -> tuple[float, float]:
     return widest / 100, LINE_HEIGHT * len(lines)
 
 
-def is_rehearsal(renderer: Any) -> bool:
-    """Whether this is the draw that only lays a figure out, for which Matplotlib masks the renderer's methods."""
-    return "draw_text" in vars(renderer)
-
-
 class Label(Text):
     """Literal text whose font size is `em` data units. It waits for a zoom while it is too small to read."""
 
@@ -40,19 +35,13 @@ class Label(Text):
         self.set_in_layout(False)
         self._em = em
 
-    def set_clip_path(self, path: Any, transform: Any = None) -> None:
-        if self.axes is not None and path is self.axes.patch:
-            self.set_clip_box(self.axes.bbox)  # one for all labels, where Matplotlib would work out one each
-        else:
-            super().set_clip_path(path, transform)
-
     def draw(self, renderer: Any) -> None:
         ax: Any = self.axes
         pixels = self._em * min(abs(ax.bbox.size / ax.viewLim.size))
         points = min(pixels / renderer.points_to_pixels(1), LARGEST_POINTS)
         # Not set_fontsize, which would ask for the figure to be drawn again, without end.
         self.get_fontproperties().set_size(max(round(points, 1), 1))
-        if points >= SMALLEST_POINTS and not is_rehearsal(renderer):
+        if points >= SMALLEST_POINTS:
             super().draw(renderer)
 
 

@@ -5,9 +5,7 @@ import io
 from collections.abc import Sequence
 from html import escape
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import PlaceHolderLayoutEngine
 from PIL import Image
 
 DPI = 150
@@ -31,16 +29,8 @@ _PLAY = (
 
 
 def photograph(figure: Figure, dpi: float = DPI) -> Image.Image:
-    pixels, engine = io.BytesIO(), figure.get_layout_engine()
-    with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):  # None means none
-        try:
-            if isinstance(
-                engine, PlaceHolderLayoutEngine
-            ):  # It moves nothing, yet savefig draws twice for it.
-                figure.set_layout_engine(None)
-            figure.savefig(pixels, format="tiff", dpi=dpi, facecolor="white", bbox_inches=figure.bbox_inches)
-        finally:
-            figure.set_layout_engine(engine)
+    pixels = io.BytesIO()
+    figure.savefig(pixels, format="tiff", dpi=dpi, facecolor="white", bbox_inches=figure.bbox_inches)
     return Image.open(pixels).convert("RGB")
 
 

@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 
 from rl_agents.grading.observed import ObservedMDP
 from rl_agents.plots.estimates import estimate_of, values_by_row
-from rl_agents.plots.line import add_line
 from rl_agents.plots.style import (
     COLOUR_MAP,
     COLOURS,
@@ -50,7 +49,7 @@ def state_values(
         drawn: list[Any] = [ax.bar(x, finite, color=COLOURS[0], label="estimate")]
         _name_states(ax, observed.mdp, states)
     else:
-        drawn = add_line(ax, x, finite, color=COLOURS[0], label="estimate")
+        drawn = ax.plot(x, finite, color=COLOURS[0], label="estimate")
     if truth is not None:
         drawn += ax.plot(x, truth, "o" if few else "--", color="black", markersize=4, label="exact")
         if legend:

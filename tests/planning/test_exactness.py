@@ -12,14 +12,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rl_agents.planning import (
     ConvergenceError,
     UnboundedValueError,
-    linear,
     policy_evaluation,
     policy_iteration,
     reachable_states,
-    search,
     solve,
     value_iteration,
 )
+from rl_agents.planning.solvers import linear, search
 from rl_envs import MDP
 from tests.planning.test_random_mdps import distance, exact_evaluation, exact_optimum, random_mdp
 

@@ -10,23 +10,23 @@ from scipy.sparse.csgraph import connected_components
 
 from rl_agents.planning import (
     UnboundedValueError,
-    kernels,
     policy_evaluation,
     policy_iteration,
     solve,
     value_iteration,
 )
-from rl_agents.planning.graphs import strong_components
-from rl_agents.planning.model import prepare
+from rl_agents.planning.solvers import kernels
+from rl_agents.planning.solvers.graphs import strong_components
+from rl_agents.planning.solvers.model import prepare
 from tests.planning.test_random_mdps import random_mdp
 
 FIRST_CALLS = """
 import sys
 from rl_agents import grade
-from rl_agents.planning import kernels
+from rl_agents.planning.solvers import kernels
 kernels.seconds_to_interpret = 60
 assert grade([0] * 7, "RLCourse/Football-v0", 1).episode_return == 7
-sys.exit(", ".join({"numba", "scipy", "torch"} & set(sys.modules)) or None)
+sys.exit(", ".join({"numba", "torch"} & set(sys.modules)) or None)
 """
 
 
@@ -63,7 +63,7 @@ def test_numba_counts_no_references_in_kernels():
         kernels.vector_kernel(lambda size: np.empty(size).size)(3)
 
 
-def test_strong_components_are_scipy_s_and_in_order():
+def test_scipy_numbers_components_after_those_that_they_lead_to():
     for seed in range(40):
         model = prepare(random_mdp(seed, 1, 120)).model
         allowed = np.random.default_rng(seed).random(model.reward.size) < 0.5
@@ -73,4 +73,5 @@ def test_strong_components_are_scipy_s_and_in_order():
         graph = csr_array((np.ones(source.size), (source, target)), shape=(labels.size,) * 2)
         count, expected = connected_components(graph, connection="strong")
         assert count == len(set(labels)) == len(set(zip(labels, expected, strict=True)))
+        assert labels[-1] == 0
         assert (labels[source] >= labels[target]).all()

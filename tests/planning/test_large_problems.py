@@ -10,14 +10,13 @@ from scipy.sparse.linalg import spsolve
 
 from rl_agents.planning import (
     UnboundedValueError,
-    kernels,
-    linear,
     policy_evaluation,
     policy_iteration,
     solve,
     value_iteration,
 )
-from rl_agents.planning.model import prepare
+from rl_agents.planning.solvers import kernels, linear
+from rl_agents.planning.solvers.model import prepare
 from rl_envs import MDP
 
 
@@ -79,15 +78,10 @@ def test_scattered_successors(gamma, ending):
 
 
 @pytest.mark.parametrize("gamma", [0.9999, 1])
-@pytest.mark.parametrize("method", ["multigrid", "sparse LU"])
 @pytest.mark.parametrize("greed", [0, 0.5])
-def test_a_wandering_policy_on_a_grid(gamma, method, greed, monkeypatch):
-    monkeypatch.setattr(linear, "SMOOTHED_STEPS", 1)
+def test_a_wandering_policy_on_a_grid(gamma, greed, monkeypatch):
+    monkeypatch.setattr(linear, "PRECONDITIONED_STEPS", 1)
     monkeypatch.setattr(linear, "SPARSE_LU_COST", (0, 0))
-    if method == "multigrid":
-        monkeypatch.delattr(linear, "_sparse_lu")
-    else:
-        monkeypatch.setattr(linear, "MULTIGRID_STEPS", 1)
     mdp = grid(130)
     policy = (1 - greed) / 4 + greed * np.eye(4)[np.random.default_rng(0).integers(4, size=mdp.n_states)]
     result, expected = policy_evaluation(mdp, policy, gamma), scipy_values(mdp, policy, gamma)
@@ -95,7 +89,7 @@ def test_a_wandering_policy_on_a_grid(gamma, method, greed, monkeypatch):
     assert result.error_bound < 1e-7 * abs(expected).max()
 
 
-def test_a_policy_that_heads_for_a_goal_needs_only_the_march(monkeypatch):
+def test_a_policy_that_heads_for_a_goal_needs_only_outward_sweeps(monkeypatch):
     mdp = grid(150)
     policy = 0.025 + 0.9 * np.eye(4)[solve(mdp, 0.99).policy]
     monkeypatch.delattr(linear, "bicgstab")
@@ -122,8 +116,7 @@ def test_a_dense_model(gamma, ending, full):
     T[T < 1e-6] = 1e-6 * full
     legal = np.column_stack([rng.random((n, 2)) < 0.8, np.ones(n, bool)])
     mdp = MDP.from_arrays(T / T.sum(axis=2, keepdims=True), R, terminal=range(20 * ending), legal=legal)
-    assert prepare(mdp).model.matrix.size
-    assert prepare(mdp).unmasked.is_full == full
+    assert bool(prepare(mdp).model.matrix.size) == full
     best = solve(mdp, gamma)
     V = scipy_values(mdp, np.eye(3)[best.policy], gamma)
     Q = np.where(mdp.legal, mdp.R + gamma * (moves(mdp) @ V).reshape(n, 3), -np.inf)

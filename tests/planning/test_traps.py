@@ -13,10 +13,10 @@ from rl_agents.planning import (
     UnboundedValueError,
     policy_evaluation,
     policy_iteration,
-    progress,
     solve,
     value_iteration,
 )
+from rl_agents.planning.solvers import progress
 from rl_envs import NoTableError
 
 every_planner = pytest.mark.parametrize("planner", [solve, policy_iteration, value_iteration])

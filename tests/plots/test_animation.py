@@ -11,7 +11,7 @@ from PIL import Image
 
 from rl_agents import EpisodeRecorder, QLearning, plots
 from rl_agents.planning import policy_iteration, solve, value_iteration
-from rl_agents.plots.progress import spread
+from rl_agents.plots.over_time import spread
 from tests.plots.support import faults, strings
 
 

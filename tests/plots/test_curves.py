@@ -71,20 +71,3 @@ def test_labels_stay_text_and_a_second_call_adds_to_the_first():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         plots.learning_curves(**arguments)
-
-
-def test_a_long_band_is_drawn_by_columns_and_in_full_under_a_zoom():
-    x = np.arange(20_000)
-    ax = plots.learning_curves({"a": [x % 7 - 1, x % 7 + 1]}, x, confidence=0.5)  # t = 1, so the margin is 1
-
-    def corners():
-        ax.figure.canvas.draw()
-        return ax.collections[0].get_paths()[0].vertices
-
-    whole = corners()
-    assert len(whole) < 2000
-    assert set(whole[:, 1].round(6)) == {-1, 7}
-    assert ax.get_ylim()[0] < -1 < 7 < ax.get_ylim()[1]
-    ax.set_xlim(0, 50)
-    # The margin is SciPy's t quantile times 1, and older SciPy finds that by a search that stops at 1e-8.
-    assert corners()[:50] == pytest.approx(np.column_stack([x, x % 7 - 1])[:50], abs=1e-8)

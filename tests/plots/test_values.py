@@ -246,3 +246,11 @@ def test_pictures_take_an_id_a_table_or_an_mdp():
             plots.value_map(table, best)
     best = solve(football, 0.9)
     assert "right 6.3" in strings(plots.football_field(best.mdp, best).figure)
+
+
+def test_a_step_of_a_history_is_drawn_with_its_action_values():
+    football, grid = make("Football"), make("GridWorld", slip=0)
+    after_one_sweep = value_iteration(football, 0.9, history=True).history[1]
+    assert {"right 6.3", "right 0", "up 3"} <= set(strings(plots.picture(football, after_one_sweep).figure))
+    start = value_iteration(grid, 0.9, history=True).history[0]
+    assert {"0.96", "−1.04", "−0.04"} <= set(strings(plots.q_triangles(grid, start).figure))

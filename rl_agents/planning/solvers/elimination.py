@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from rl_agents.planning.kernels import kernel
-from rl_agents.planning.model import EPSILON, Floats, Indices, SparseModel
+from rl_agents.planning.solvers.kernels import kernel
+from rl_agents.planning.solvers.model import EPSILON, Floats, Indices, SparseModel
 
 MOST_ENTRIES = 30_000_000
 MOST_OPERATIONS = 2e9

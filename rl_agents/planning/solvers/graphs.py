@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.kernels import kernel
-from rl_agents.planning.model import Indices, Mask, SparseModel, running_total
+from rl_agents.planning.solvers.kernels import kernel
+from rl_agents.planning.solvers.model import Indices, Mask, SparseModel, running_total
 
 UNREACHED = np.iinfo(np.int32).max
 
@@ -54,10 +54,23 @@ def reachable(model: SparseModel, allowed: Mask, sources: Any) -> Mask:
 
 
 def strong_components(model: SparseModel, allowed: Mask | None = None) -> np.ndarray:
-    """A label for each state, and 0 for END. A component is numbered after those that it leads to."""
-    labels = np.zeros(model.n_states + 1, np.int32)
-    edges = np.empty(0, bool) if allowed is None else allowed.repeat(np.diff(model.offsets))
-    _tarjan(model, edges, labels, np.zeros((5, model.n_states + 1), np.int32))
+    """A label for each state, and 0 for END.
+
+    SciPy numbers a component after those that it leads to. That makes elimination fast, but nothing depends on it.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    n, targets, first = model.n_states, model.successor, model.offsets[model.first_row]
+    if allowed is not None:
+        links = allowed.repeat(np.diff(model.offsets))
+        targets, first = targets[links], running_total(links)[first]
+    entries = np.ones(targets.size), targets.astype(np.int32), np.append(first, first[-1]).astype(np.int32)
+    graph = csr_array(entries, shape=(n + 1, n + 1))
+    graph.sum_duplicates()  # SciPy's search takes each link to be listed once.
+    labels = connected_components(graph, connection="strong")[1]
+    labels += labels < labels[n]
+    labels[n] = 0
     return labels
 
 
@@ -78,16 +91,16 @@ def end_components(model: SparseModel, allowed: Mask) -> tuple[np.ndarray, Mask]
     graph = predecessors(model, inside)
     while _drop_dead_ends(model, graph, inside, np.zeros_like(inside), np.zeros((2, labels.size), np.int64)):
         labels = strong_components(model, inside)
-        if not _drop_crossings(model, labels, inside):
+        before, inside = inside, staying_inside(model, labels, inside)
+        if (inside == before).all():
             return labels[:-1], inside
     return np.arange(model.n_states), inside
 
 
 def staying_inside(model: SparseModel, labels: np.ndarray, allowed: Mask) -> Mask:
     """The allowed rows whose outcomes all have their own state's label."""
-    inside = allowed.copy()
-    _drop_crossings(model, labels, inside)
-    return inside
+    stays = labels[model.successor] == labels[model.owners()].repeat(np.diff(model.offsets))
+    return allowed & np.logical_and.reduceat(stays, model.offsets[:-1])
 
 
 @kernel
@@ -153,42 +166,6 @@ def _search_components(
 
 
 @kernel
-def _tarjan(model: SparseModel, edges: Mask, labels: Any, scratch: Any) -> None:
-    """Tarjan's algorithm without recursion. `edges` masks the outcomes, unless it is empty."""
-    found, low, next_edge, path, unlabelled = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    n, clock, depth, waiting, label = labels.size - 1, 0, 0, 0, 0
-    found[n] = n + 1  # As for every state that has its label.
-    for root in range(n):
-        new = root if found[root] == 0 else -1
-        while new >= 0 or depth:
-            if new >= 0:
-                found[new] = low[new] = clock = clock + 1
-                path[depth], unlabelled[waiting] = new, new
-                next_edge[new], depth, waiting = model.offsets[model.first_row[new]], depth + 1, waiting + 1
-            s, new = np.uint64(path[depth - 1]), -1
-            k, end = np.uint64(next_edge[s]), np.uint64(model.offsets[model.first_row[s + np.uint64(1)]])
-            while k < end and new < 0:
-                target = model.successor[k]
-                if edges.size == 0 or edges[k]:
-                    if found[target] == 0:
-                        new = int(np.int64(target))
-                    else:
-                        low[s] = min(low[s], found[target])
-                k += np.uint64(1)
-            next_edge[s] = k
-            if new >= 0:
-                continue
-            depth -= 1
-            if low[s] < found[s]:
-                low[path[depth - 1]] = min(low[path[depth - 1]], low[s])
-                continue
-            label += 1
-            while labels[s] == 0:
-                waiting -= 1
-                labels[unlabelled[waiting]], found[unlabelled[waiting]] = label, n + 1
-
-
-@kernel
 def _choose_nearer(model: SparseModel, allowed: Mask, distance: np.ndarray, rows: Indices) -> None:
     for s in range(rows.size):
         best, rows[s] = 0.0, -1
@@ -230,15 +207,3 @@ def _drop_dead_ends(
                     stack[height] = graph.owner[row]
                     height += 1
     return n_dead <= n
-
-
-@kernel
-def _drop_crossings(model: SparseModel, labels: np.ndarray, inside: Mask) -> bool:
-    """Drops rows that may leave their component. Returns whether there were any."""
-    dropped = False
-    for s in range(model.first_row.size - 1):
-        for row in range(model.first_row[s], model.first_row[s + 1]):
-            for k in range(model.offsets[row], model.offsets[row + 1]):
-                if inside[row] and labels[model.successor[k]] != labels[s]:
-                    inside[row], dropped = False, True
-    return dropped

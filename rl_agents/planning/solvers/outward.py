@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import largest
-from rl_agents.planning.graphs import UNREACHED, predecessors, search_back
-from rl_agents.planning.kernels import vector_kernel
-from rl_agents.planning.model import Floats, Indices, SparseModel, frozen
-from rl_agents.planning.progress import Progress
+from rl_agents.planning.solvers.bellman import largest
+from rl_agents.planning.solvers.graphs import UNREACHED, predecessors, search_back
+from rl_agents.planning.solvers.kernels import vector_kernel
+from rl_agents.planning.solvers.model import Floats, Indices, SparseModel, frozen
+from rl_agents.planning.solvers.progress import Progress
 
 LANES = 4
 WINDOW_LAYERS = 24
@@ -37,9 +37,9 @@ def lowest_value(model: SparseModel, gamma: float, reward: float) -> float:
     return reward / max(1 - gamma, 0.01 / model.n_states)
 
 
-class March:
+class OutwardSweeps:
     def __init__(self, model: SparseModel, gamma: float, rise: Floats, progress: Progress) -> None:
-        """The march starts from the states whose values `rise` most in the first backup."""
+        """They start from the states whose values `rise` most in the first backup."""
         n, rows, outcomes = model.n_states, model.reward.size, model.successor.size
         self._gamma, self._progress = gamma, progress
         # These are the largest sizes possible; memory that is never written is never taken.
@@ -66,7 +66,7 @@ class March:
 
     @property
     def goes_far(self) -> bool:
-        """Whether the window is a small part of the states. If not, the march is mere sweeping."""
+        """Whether the window is a small part of the states. If not, these are ordinary sweeps."""
         return self._order.size > 3 * WINDOW_LAYERS * self._layer
 
     def settle(self, V: Floats, threshold: float, patient: bool) -> None:

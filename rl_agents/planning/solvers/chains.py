@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import advantages, largest
-from rl_agents.planning.bounds import costly_steps, least_cost
-from rl_agents.planning.elimination import eliminate_with_bounds
-from rl_agents.planning.errors import ConvergenceError
-from rl_agents.planning.graphs import banded_order, strong_components
-from rl_agents.planning.linear import chain_values
-from rl_agents.planning.model import EPSILON, Floats, SparseModel, restricted
-from rl_agents.planning.progress import Progress
+from rl_agents.planning.solvers.bellman import advantages, largest
+from rl_agents.planning.solvers.bounds import costly_steps, least_cost
+from rl_agents.planning.solvers.elimination import eliminate_with_bounds
+from rl_agents.planning.solvers.errors import ConvergenceError
+from rl_agents.planning.solvers.graphs import banded_order, strong_components
+from rl_agents.planning.solvers.linear import chain_values
+from rl_agents.planning.solvers.model import EPSILON, Floats, SparseModel, restricted
+from rl_agents.planning.solvers.progress import Progress
 
 EXACT_STATES = 10_000
 LARGE_CHAIN_ACCURACY = 1e-9

@@ -1,6 +1,8 @@
 """The two ways in which a well-formed problem can have no answer."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rl_envs import MDP
 
@@ -30,23 +32,18 @@ class EndlessRewardError(Exception):
         self.state, self.verdict = int(state), verdict
 
 
-class naming_states:
+@contextmanager
+def naming_states(mdp: MDP) -> Iterator[None]:
     """Turns an `EndlessRewardError` into the error that users see."""
-
-    def __init__(self, mdp: MDP) -> None:
-        self._mdp = mdp
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, cause: BaseException | None, traceback: object) -> None:
-        if isinstance(cause, EndlessRewardError):
-            error = UnboundedValueError(
-                f"At gamma = 1 the value of {self._mdp.describe_state(cause.state)} is {cause.verdict}. "
-                "Use a gamma below 1, or a horizon."
-            )
-            error.state = cause.state
-            raise error from None
+    try:
+        yield
+    except EndlessRewardError as cause:
+        error = UnboundedValueError(
+            f"At gamma = 1 the value of {mdp.describe_state(cause.state)} is {cause.verdict}. "
+            "Use a gamma below 1, or a horizon."
+        )
+        error.state = cause.state
+        raise error from None
 
 
 def unproven(bound: float, tol: float) -> ConvergenceError:

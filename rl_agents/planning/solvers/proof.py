@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import advantages, largest
-from rl_agents.planning.errors import unproven
-from rl_agents.planning.model import EPSILON, Floats, Indices, SparseModel
-from rl_agents.planning.search import Search
+from rl_agents.planning.solvers.bellman import advantages, largest
+from rl_agents.planning.solvers.errors import unproven
+from rl_agents.planning.solvers.model import EPSILON, Floats, Indices, SparseModel
+from rl_agents.planning.solvers.search import Search
 
 ATTEMPTS = 8
 
 
-class Proven(NamedTuple):
+class ProvenOptimum(NamedTuple):
     """Values within `bound` of the optimum, and the rows of a policy that loses at most twice that."""
 
     V: Floats
@@ -23,7 +23,7 @@ class Proven(NamedTuple):
 
 def enclose(
     search: Search, V: Floats, reward_sizes: Floats, tol: float, ceiling: Floats | None = None
-) -> Proven:
+) -> ProvenOptimum:
     """Prove a bound without dividing by `1 - gamma`, improving `V` if need be.
 
     Replacing rewards by advantages over `V` leaves a problem whose optimal values are `V* - V`: small
@@ -50,7 +50,7 @@ def enclose(
         for shift in (np.zeros_like(V), (above + below) / 2):
             bound = largest(np.maximum(above - shift, shift - below)) + EPSILON * largest(V + shift)
             if bound <= tol:
-                return Proven(V + shift, rows, bound)
+                return ProvenOptimum(V + shift, rows, bound)
         if bound > best / 2:
             break
         # The upper side is the one that a policy can inflate by lingering.

@@ -4,8 +4,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from rl_agents.planning.kernels import kernel
-from rl_agents.planning.model import SparseModel
+from rl_agents.planning.solvers.kernels import kernel
+from rl_agents.planning.solvers.model import SparseModel
 
 FEW_STATES = 150
 SAMPLES = 5
@@ -39,7 +39,7 @@ def shape_of(model: SparseModel, gamma: float) -> Shape:
 
 
 def pays_everywhere(model: SparseModel) -> bool:
-    """Whether rewards vary all over the model, so that there is no goal to march out from."""
+    """Whether rewards vary all over the model, so that there is no goal to sweep outward from."""
     sample = model.reward[:: 1 + model.reward.size // 61]
     return len(set(sample.round(9).tolist())) > 12
 

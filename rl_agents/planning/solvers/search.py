@@ -3,7 +3,7 @@
 It is policy iteration in three stages, each of which is skipped or given up where it does not pay:
 
 1. where states mix fast, policies are evaluated by a few sweeps, with extrapolation;
-2. where value has far to travel, a march outward from the rewards does most or all of the work;
+2. where value has far to travel, sweeps outward from the rewards do most or all of the work;
 3. whatever is left, and narrow bands such as queues from the start, gets linear solves.
 """
 
@@ -11,22 +11,22 @@ import math
 
 import numpy as np
 
-from rl_agents.planning.bellman import Backup, backup, first_backup, sweep, there_and_back
-from rl_agents.planning.endless import never_ends, recurrence
-from rl_agents.planning.errors import EARNS, TRAPPED, EndlessRewardError
-from rl_agents.planning.graphs import head_for
-from rl_agents.planning.linear import chain_values
-from rl_agents.planning.marching import March, lowest_value
-from rl_agents.planning.model import Floats, Indices, SparseModel, select
-from rl_agents.planning.progress import Progress
-from rl_agents.planning.shape import Shape, pays_everywhere, shape_of
+from rl_agents.planning.solvers.bellman import Backup, backup, first_backup, sweep, there_and_back
+from rl_agents.planning.solvers.endless import never_ends, recurrence
+from rl_agents.planning.solvers.errors import EARNS, TRAPPED, EndlessRewardError
+from rl_agents.planning.solvers.graphs import head_for
+from rl_agents.planning.solvers.linear import chain_values
+from rl_agents.planning.solvers.model import Floats, Indices, SparseModel, select
+from rl_agents.planning.solvers.outward import OutwardSweeps, lowest_value
+from rl_agents.planning.solvers.progress import Progress
+from rl_agents.planning.solvers.shape import Shape, pays_everywhere, shape_of
 
 SWEEPS_PER_POLICY = {Shape.MIXING: 24, Shape.SPREAD_OUT: 6}
 FIRST_SWEEPS = 3
 """Before linear solves, these cost less than the poor policies that they skip."""
 HEAD_START = 8
 """The first stage is given up once it is this far behind halving the error with each policy."""
-SOLVES_BEFORE_MARCHING = 10
+SOLVES_BEFORE_SWEEPING = 10
 PATIENCE = 12
 
 
@@ -53,7 +53,7 @@ class Search:
         `reward` replaces the model's. If `any_constant`, the change may have any constant added.
         """
         model = self.model if reward is None else self.model.with_reward(reward)
-        V, step, march = np.zeros(model.n_states + 1), first_backup(model), None
+        V, step, outward = np.zeros(model.n_states + 1), first_backup(model), None
         worst = min(step.change.low, 0) if self.can_end else step.change.low
         floor = lowest_value(model, self.gamma, worst)
         if self._shape is Shape.MIXING and self.can_end:
@@ -68,11 +68,11 @@ class Search:
         if self._shape is Shape.SPREAD_OUT:
             V[:-1] = floor
             has_goal = not pays_everywhere(model) or (self.can_end and worst < 0)
-            march = self._march(model, V, step, goal, patient=has_goal)
+            outward = self._sweep_outward(model, V, step, goal, patient=has_goal)
             step = self._back_up(model, V, step)
         if self._shape is Shape.NARROW and self._rows is None:
             V, step = self._look_ahead(model, step)
-        return self._solve(model, V, step, goal, march)
+        return self._solve(model, V, step, goal, outward)
 
     def _back_up(self, model: SparseModel, V: Floats, reuse: Backup | None) -> Backup:
         step = backup(model, self.gamma, V, reuse)
@@ -85,7 +85,10 @@ class Search:
         step = backup(model, self.gamma, first.V)
         if step.rows.tobytes() == first.rows.tobytes():
             return first.V, step
-        V = sweep(model, self.gamma, step.V, first.V, most=FIRST_SWEEPS)[0]
+        V, spare = step.V, first.V
+        for _ in range(FIRST_SWEEPS):
+            sweep(model, self.gamma, V, spare)
+            V, spare = spare, V
         return V, self._back_up(model, V, None)
 
     def _mix(
@@ -113,22 +116,24 @@ class Search:
         """Evaluate in `V` by a limited number of sweeps."""
         values = V
         for _ in range(SWEEPS_PER_POLICY[self._shape]):
-            values, spare, change, _ = sweep(chain, self.gamma, values, spare)
-            centre, spread = change.centred(self.can_end)
+            centre, spread = sweep(chain, self.gamma, values, spare).centred(self.can_end)
+            values, spare = spare, values
             if spread <= accuracy:
                 break
         np.add(values[:-1], centre and centre * self.gamma / (1 - self.gamma), out=V[:-1])
 
-    def _march(self, model: SparseModel, V: Floats, spare: Backup, goal: float, patient: bool) -> March:
+    def _sweep_outward(
+        self, model: SparseModel, V: Floats, spare: Backup, goal: float, patient: bool
+    ) -> OutwardSweeps:
         if self._rise is None:
             # Later runs only correct the first, and their value flows the same way.
             self._rise = backup(model, self.gamma, V, spare).V[:-1] - V[:-1]
-        march = March(model, self.gamma, self._rise, self.progress)
-        march.settle(V, goal, patient)
-        return march
+        outward = OutwardSweeps(model, self.gamma, self._rise, self.progress)
+        outward.settle(V, goal, patient)
+        return outward
 
     def _solve(
-        self, model: SparseModel, V: Floats, step: Backup, goal: float, march: March | None
+        self, model: SparseModel, V: Floats, step: Backup, goal: float, outward: OutwardSweeps | None
     ) -> tuple[Floats, Backup]:
         """Policy iteration with linear solves, which get more exact whenever an iteration gains nothing."""
         # A later run corrects an earlier one, whose policy is then a better start than the greedy one.
@@ -151,11 +156,11 @@ class Search:
             if solves or not resumed:
                 if solves or self._rows is not None:
                     rows = self._improved(model, rows, step, tie)
-                if march is None and solves == SOLVES_BEFORE_MARCHING:
-                    march = self._march(model, V, step, goal, patient=self._shape is Shape.NARROW)
+                if outward is None and solves == SOLVES_BEFORE_SWEEPING:
+                    outward = self._sweep_outward(model, V, step, goal, patient=self._shape is Shape.NARROW)
                     step = backup(model, self.gamma, V, step)
-                if march is not None and gained:
-                    march.there_and_back(V, times=1 if self._shape is Shape.MIXING else 12)
+                if outward is not None and gained:
+                    outward.there_and_back(V, times=1 if self._shape is Shape.MIXING else 12)
                     step = backup(model, self.gamma, V, step)
                     if step.change.largest <= goal:
                         break

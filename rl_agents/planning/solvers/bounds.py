@@ -1,22 +1,32 @@
 """Error bounds that follow from one backup, and that hold in spite of rounding."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import Change, sweep
-from rl_agents.planning.model import EPSILON, RewardSize, SparseModel
+from rl_agents.planning.solvers.bellman import backup, largest
+from rl_agents.planning.solvers.model import EPSILON, Floats, RewardSize, SparseModel
 
 END_CHARGE = 4
 """In largest rewards. Any number is valid; this one outweighs the usual prize for ending."""
 
 
-def backup_rounding(model: SparseModel, reward_size: RewardSize, change: Change) -> float:
-    """The most by which rounding can have moved the backup that made this `change`.
+class TrueValues(NamedTuple):
+    """Values without END's, within `bound` of the truth. Against them any others can be measured."""
+
+    V: Floats
+    bound: float
+
+    def distance(self, V: Floats) -> float:
+        return largest(self.V - V) + self.bound
+
+
+def backup_rounding(model: SparseModel, reward_size: RewardSize, values: float) -> float:
+    """The most by which rounding can have moved a backup that read and wrote values up to that size.
 
     A row can be the best only if its losses are within its gains and the values, so a huge penalty does not count.
     """
-    values = change.size + change.largest
     return model.rounding * (min(reward_size.largest, reward_size.gains + 2 * values) + values)
 
 
@@ -29,7 +39,7 @@ def least_cost(model: SparseModel, reward_size: float) -> float:
     """The least that a step costs, if ending is charged as well. If that is positive, lingering never pays."""
     charges = np.zeros(model.n_states + 1)
     charges[-1] = -END_CHARGE * reward_size
-    dearest = sweep(model, 1.0, charges, np.empty_like(charges))[2].high
+    dearest = backup(model, 1.0, charges).change.high
     return -dearest - model.rounding * (1 + END_CHARGE) * reward_size
 
 

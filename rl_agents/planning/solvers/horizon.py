@@ -3,43 +3,68 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
-from rl_agents.planning.bellman import backups, first_backup, largest, sweep
-from rl_agents.planning.bounds import backup_rounding
-from rl_agents.planning.endless import exact_values
-from rl_agents.planning.errors import ConvergenceError, UnboundedValueError, unproven
-from rl_agents.planning.kernels import sweeps_per_call
-from rl_agents.planning.model import EPSILON, Floats, Problem, SparseModel, as_matrix
-from rl_agents.planning.progress import Progress
-from rl_agents.planning.results import PolicySchedule, Solution, greedy_solution
+from rl_agents.planning.solvers.bellman import Backup, add_sweeps, backup, first_backup, largest
+from rl_agents.planning.solvers.bounds import TrueValues, backup_rounding
+from rl_agents.planning.solvers.endless import exact_values
+from rl_agents.planning.solvers.errors import ConvergenceError, UnboundedValueError, unproven
+from rl_agents.planning.solvers.model import EPSILON, Floats, Indices, PreparedMDP, SparseModel, sparse_matrix
+from rl_agents.planning.solvers.progress import Progress
 
 DOUBLING_MAX_STATES = 1000
 LONG_HORIZON = 20_000
+OUTCOMES_PER_CALL = 30_000_000
+
+
+class PolicySchedule:
+    """The best rows for each number of steps left, stored as their changes."""
+
+    def __init__(self, rows: Indices) -> None:
+        self._first, self.latest = rows.copy(), rows.copy()
+        self._changes: list[tuple[int, np.ndarray, np.ndarray]] = []
+
+    def add(self, steps_left: int, step: Backup, rounding: float) -> None:
+        """A row is kept while it ties, so that the policy does not put off what it could do now."""
+        states = (step.rows != self.latest).nonzero()[0]
+        kept = step.Q[self.latest[states]]
+        states = states[step.V[states] - kept > rounding * abs(kept)]
+        if states.size:
+            self.latest[states] = step.rows[states]
+            self._changes.append((steps_left, states.astype(np.uint32), step.rows[states].astype(np.uint32)))
+
+    def at(self, steps_left: int) -> Indices:
+        best = self._first.copy()
+        for _, states, rows in takewhile(lambda change: change[0] <= steps_left, self._changes):
+            best[states] = rows
+        return best
 
 
 def backward_induction(
-    problem: Problem,
+    prepared: PreparedMDP,
     gamma: float,
     tol: float,
     horizon: int,
-    unlimited: Callable[[], Solution],
+    unlimited: Callable[[], TrueValues],
     progress: Progress,
-) -> Solution:
-    """Stops early once the remaining steps can only add a known constant. `unlimited` solves without a horizon."""
-    model = problem.model
+) -> tuple[Backup, float, int, PolicySchedule | None]:
+    """The last backup, its error bound, the steps taken, and the policies. `unlimited` solves without a horizon.
+
+    It stops early once the remaining steps can only add a known constant.
+    """
+    model = prepared.model
     if horizon == 0:
-        step = first_backup(model.with_reward(np.where(model.reward > -np.inf, 0, -np.inf)))
-        return greedy_solution(problem, gamma, step, 0.0, 0, horizon=0)
+        return first_backup(model.with_reward(np.where(model.reward > -np.inf, 0, -np.inf))), 0.0, 0, None
 
     step, spare = first_backup(model), np.zeros(model.n_states + 1)
-    schedule, steps, count, error, may_settle = PolicySchedule(step.rows), 1, 1, 0.0, True
+    schedule, steps, error, may_settle = PolicySchedule(step.rows), 1, 0.0, True
     while True:
-        rounding = backup_rounding(model, problem.reward_size, step.change)
-        error = gamma**count * error + rounding * (1 + _discounted_steps(gamma, count - 1))
+        rounding = backup_rounding(model, prepared.reward_size, step.change.extent)
+        error = gamma * error + rounding
         remaining = _discounted_steps(gamma, horizon - steps)
-        centre, spread = step.change.centred(problem.can_end)
+        centre, spread = step.change.centred(prepared.can_end)
         shift, bound = centre * remaining, error + (spread + 2 * rounding) * remaining
         if bound <= tol / 1000 or (bound <= tol and (spread <= rounding or steps == horizon)):
             break
@@ -51,23 +76,20 @@ def backward_induction(
         if error > tol or (spread <= rounding and error + rounding * remaining > tol and gamma == 1):
             raise unproven(error + 3 * rounding * remaining, tol)
 
-        count = min(horizon - steps, sweeps_per_call(model, steps))
-        step, spare, rows = backups(model, gamma, step, spare, count)
-        schedule.extend(steps, rows)
-        steps += count
+        step, spare, steps = backup(model, gamma, step.V, step._replace(V=spare)), step.V, steps + 1
+        schedule.add(steps, step, model.rounding)
         progress.show("step {} of {}", steps, horizon)
 
     step.shift(shift)
-    return greedy_solution(problem, gamma, step, bound, steps, horizon=horizon, schedule=schedule)
+    return step._replace(rows=schedule.latest), bound, steps, schedule
 
 
-def _distance_to_limit(unlimited: Callable[[], Solution], V: Floats, error: float) -> float:
+def _distance_to_limit(unlimited: Callable[[], TrueValues], V: Floats, error: float) -> float:
     """From the values that `V` is within `error` of, to those without a horizon. No backup can increase it."""
     try:
-        limit = unlimited()
+        return unlimited().distance(V[:-1]) + error
     except (UnboundedValueError, ConvergenceError):
         return math.inf
-    return largest(limit.V - V[:-1]) + limit.error_bound + error
 
 
 def limited_values(
@@ -92,12 +114,10 @@ def limited_values(
     steps, total_size = 1, size
     doubling_pays_after = (n**3 / 15 + 50_000) * horizon.bit_length() / (chain.successor.size + 3 * n)
     while steps < horizon:
-        count = left = min(horizon - steps, 15 + steps // 4)
-        while left:
-            most = min(left, sweeps_per_call(chain, steps))
-            expected, before, _, _ = sweep(unpaid, gamma, expected, before, most, total=V)
-            left -= most
-            progress.show("step {} of {}", steps + count - left, horizon)
+        count = min(horizon - steps, 15 + steps // 4, 1 + OUTCOMES_PER_CALL // chain.successor.size)
+        add_sweeps(unpaid, gamma, expected, before, V, count)
+        expected, before = (before, expected) if count % 2 else (expected, before)
+        progress.show("step {} of {}", steps + count, horizon)
         # No expected reward is larger than an earlier one, or changes faster.
         steps, total_size = steps + count, total_size + count * size
         bound += count * (blur + count * rounding * size + min(size, EPSILON * total_size))
@@ -128,7 +148,7 @@ def _nearly_unlimited(
 def _doubled(chain: SparseModel, gamma: float, horizon: int, reward_size: float) -> tuple[Floats, float]:
     """The same by repeated squaring of the dense transition matrix."""
     n = chain.n_states
-    power = gamma * as_matrix(chain)[:, :n]
+    power = gamma * sparse_matrix(chain).toarray()[:, :n]
     # The second column counts the steps, with which the rounding grows.
     block, total = np.column_stack([chain.reward, np.ones(n)]), np.zeros((n, 2))
     for bit in range(horizon.bit_length()):

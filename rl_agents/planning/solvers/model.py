@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from rl_agents.planning.kernels import TINY_OUTCOMES, TINY_STATES, in_parallel, kernel
+from rl_agents.planning.solvers.kernels import TINY_OUTCOMES, TINY_STATES, in_parallel, kernel
 from rl_envs import MDP
 
 Floats = NDArray[np.float64]
@@ -42,7 +42,7 @@ class SparseModel(NamedTuple):
     rounding: float
     """Bounds the relative error of an expectation over a row, whose probabilities sum to 1 only nearly."""
     matrix: Floats = NO_MATRIX
-    """The same probabilities as `[row, successor]`, where so many are listed that this is faster."""
+    """A view of `probability` as `[row, successor]`, where the model is large and each row lists every state."""
 
     @property
     def n_states(self) -> int:
@@ -51,11 +51,6 @@ class SparseModel(NamedTuple):
     @property
     def is_tiny(self) -> bool:
         return self.n_states <= TINY_STATES and self.successor.size <= TINY_OUTCOMES
-
-    @property
-    def is_full(self) -> bool:
-        """Whether every row lists the same successors in order, so that `matrix` is a view of `probability`."""
-        return self.matrix.size > 0 and np.may_share_memory(self.matrix, self.probability)
 
     def owners(self) -> NDArray[np.int32]:
         """The state of each row."""
@@ -83,7 +78,7 @@ class RewardSize(NamedTuple):
         )
 
 
-class Problem(NamedTuple):
+class PreparedMDP(NamedTuple):
     """An MDP with its model, in which `(s, a)` is row `s * n_actions + a`."""
 
     mdp: MDP
@@ -110,8 +105,13 @@ class Problem(NamedTuple):
         if policy.ndim == 1:
             rows = self.rows(policy)
             return select(model, rows), self.sizes[rows]
-        chain = blend(model, model.first_row, np.arange(policy.size), policy.ravel(), policy.shape[1])
-        return chain, np.einsum("sa,sa->s", policy, self.table(self.sizes))
+        sizes = np.einsum("sa,sa->s", policy, self.table(self.sizes))
+        reward = np.einsum("sa,sa->s", policy, self.table(model.reward))
+        reward[abs(reward) <= 2 * EPSILON * sizes] = 0  # A fair mixture must stay fair.
+        moves = mixing_matrix(policy) @ sparse_matrix(model)
+        outcomes = moves.indptr.astype(np.int64), moves.data, moves.indices.astype(np.uint32)
+        rounding = model.rounding * (policy.shape[1] + 1)
+        return frozen(np.arange(model.n_states + 1), *outcomes, reward, rounding), sizes
 
 
 _prepared: WeakKeyDictionary[MDP, tuple[SparseModel, SparseModel, Floats, RewardSize, bool]] = (
@@ -119,11 +119,11 @@ _prepared: WeakKeyDictionary[MDP, tuple[SparseModel, SparseModel, Floats, Reward
 )
 
 
-def prepare(mdp: MDP) -> Problem:
+def prepare(mdp: MDP) -> PreparedMDP:
     """Shares the MDP's arrays where it can, and keeps the rest for as long as the MDP lives."""
     if (parts := _prepared.get(mdp)) is None:
         parts = _prepared[mdp] = _prepare(mdp)
-    return Problem(mdp, *parts)
+    return PreparedMDP(mdp, *parts)
 
 
 def _prepare(mdp: MDP) -> tuple[SparseModel, SparseModel, Floats, RewardSize, bool]:
@@ -148,27 +148,37 @@ def _prepare(mdp: MDP) -> tuple[SparseModel, SparseModel, Floats, RewardSize, bo
         probability, places = probability[probability > 0], places[probability > 0]
         offsets, successor = places.searchsorted(offsets), successor[places]
     model = unmasked = frozen(first_row, offsets, probability, successor, reward, float(rounding))
-    if successor.size > max(MATRIX_OUTCOMES, reward.size * max(mdp.n_states / 4, 8)):
-        model = unmasked = model._replace(matrix=as_matrix(model))
+    if MATRIX_OUTCOMES < successor.size == reward.size * mdp.n_states:
+        shape = reward.size, mdp.n_states
+        if (np.diff(offsets) == mdp.n_states).all() and (
+            successor.reshape(shape) == np.arange(shape[1])
+        ).all():
+            model = unmasked = model._replace(matrix=model.probability.reshape(shape))
     if mdp.has_illegal_actions:
         model = model.with_reward(np.where(mdp.legal.ravel(), reward, -np.inf))
     return model, unmasked, sizes, RewardSize.of(model, sizes), can_end
 
 
-def as_matrix(model: SparseModel) -> Floats:
-    rows, lengths, width = model.reward.size, np.diff(model.offsets), model.offsets[1]
-    if (lengths == width).all() and (model.successor.reshape(rows, width) == np.arange(width)).all():
-        return model.probability.reshape(rows, width)
-    cells = (np.arange(rows) * (model.n_states + 1)).repeat(lengths) + model.successor
-    return _read_only(sums(cells, model.probability, rows * (model.n_states + 1)).reshape(rows, -1))
+def with_end(V: Floats) -> Floats:
+    return np.concatenate([V, [0.0]])
 
 
-def _full_like(
-    model: SparseModel, first_row: Indices, matrix: Floats, reward: Floats, rounding: float
-) -> SparseModel:
-    """A full model with no more rows than `model`, whose lists of successors it shares."""
-    offsets, successor = model.offsets[: reward.size + 1], model.successor[: matrix.size]
-    return SparseModel(first_row, offsets, _read_only(matrix).ravel(), successor, reward, rounding, matrix)
+def sparse_matrix(model: SparseModel) -> Any:
+    """The probabilities as a SciPy array `[row, successor]`, with a column for END. It shares their memory."""
+    from scipy.sparse import csr_array  # late: most small problems do without it
+
+    entries = model.probability, model.successor.view(np.int32), model.offsets.astype(np.int32)
+    return csr_array(entries, shape=(model.reward.size, model.n_states + 1))
+
+
+def mixing_matrix(policy: Floats) -> Any:
+    """The SciPy array `[state, row]` of a policy's probabilities."""
+    from scipy.sparse import csr_array
+
+    # A chance that could underflow to 0 in a product would remove a link.
+    chances = np.where(policy > 0, np.maximum(policy, 1e-250), 0.0).ravel()
+    rows = np.arange(policy.size + 1, dtype=np.int32)
+    return csr_array((chances, rows[:-1], rows[:: policy.shape[1]]), shape=(len(policy), policy.size))
 
 
 def select(
@@ -178,18 +188,18 @@ def select(
 
     Outcomes that led to `s` lead to `rename[s]`.
     """
-    first_row, matrix = np.arange(rows.size + 1) if first_row is None else first_row, NO_MATRIX
+    first_row = np.arange(rows.size + 1) if first_row is None else first_row
     if model.matrix.size and rename is None and rows.min() != STOP:
         matrix = _read_only(model.matrix.take(rows, axis=0))
-        if model.is_full:
-            return _full_like(model, first_row, matrix, model.reward[rows], model.rounding)
+        outcomes = model.offsets[: rows.size + 1], matrix.ravel(), model.successor[: matrix.size]
+        return SparseModel(first_row, *outcomes, model.reward[rows], model.rounding, matrix)
     offsets, reward = np.zeros(rows.size + 1, np.int64), np.empty(rows.size)
     size = _lay_out(model, rows, offsets, reward)
     probability, successor = np.empty(size), np.empty(size, np.uint32)
     in_parallel(_copy_outcomes, model, rows.size, rows, offsets, probability, successor)
     if rename is not None:
         successor = rename.astype(np.uint32).take(successor)
-    return frozen(first_row, offsets, probability, successor, reward, model.rounding, matrix)
+    return frozen(first_row, offsets, probability, successor, reward, model.rounding)
 
 
 def restricted(chain: SparseModel, states: Indices) -> tuple[SparseModel, Indices]:
@@ -197,32 +207,6 @@ def restricted(chain: SparseModel, states: Indices) -> tuple[SparseModel, Indice
     position = np.full(chain.n_states + 1, states.size)
     position[states] = np.arange(states.size)
     return select(chain, states, rename=position), position
-
-
-def blend(
-    model: SparseModel, first: Indices, rows: Indices, weight: Floats, most_rows: int, rename: Any = None
-) -> SparseModel:
-    """The chain whose state `s` takes each of `rows[first[s]:first[s + 1]]` with the chance `weight[row]`."""
-    n, size, rounding = first.size - 1, model.successor.size, model.rounding * (most_rows + 1)
-    states, reward = np.arange(n + 1), np.empty(n)
-    if rename is None and model.is_full:
-        matrix = np.empty((n, model.matrix.shape[1]))
-        in_parallel(_blend_matrix, model, n, first, rows, weight, matrix, reward)
-        return _full_like(model, states, matrix, reward, rounding)
-    rename = states if rename is None else rename
-    # These are the largest sizes possible; memory that is never written is never taken.
-    offsets, probability, successor = parts = (
-        np.zeros(n + 1, np.int64),
-        np.empty(size),
-        np.empty(size, np.uint32),
-    )
-    size = _blend(model, first, rows, weight, rename, np.zeros(n + 1, np.int64), *parts, reward)
-    chain = frozen(states, offsets, probability[:size], successor[:size], reward, rounding)
-    return chain._replace(matrix=as_matrix(chain)) if model.matrix.size and n > TINY_STATES else chain
-
-
-def sums(groups: Indices, values: Floats, n_groups: int = 0) -> Floats:
-    return np.bincount(groups, values, n_groups).astype(float, copy=False)
 
 
 def running_total(counts: np.ndarray) -> Indices:
@@ -291,64 +275,3 @@ def _copy_outcomes(
         for k in range(offsets[i], offsets[i + 1]):
             probability[np.uint64(k)] = model.probability[np.uint64(k + shift)]
             successor[np.uint64(k)] = model.successor[np.uint64(k + shift)]
-
-
-@kernel
-def _blend(
-    model: SparseModel,
-    first: Indices,
-    rows: Indices,
-    weight: Floats,
-    rename: Indices,
-    after: Indices,
-    offsets: Indices,
-    probability: Floats,
-    successor: Any,
-    reward: Floats,
-) -> int:
-    """`after[t]` is the place just after the latest outcome that leads to `t`. Returns their number."""
-    size, one = 0, np.uint64(1)
-    for s in range(reward.size):
-        start = size
-        for i in range(np.uint64(first[s]), np.uint64(first[s + 1])):
-            row = np.uint64(rows[i])
-            chance, k, end = weight[row], np.uint64(model.offsets[row]), np.uint64(model.offsets[row + one])
-            while k < end and chance > 0:
-                target, p = np.uint64(rename[model.successor[k]]), chance * model.probability[k]
-                if after[target] > start:
-                    probability[np.uint64(after[target] - 1)] += p
-                else:
-                    probability[np.uint64(size)], successor[np.uint64(size)] = p, target
-                    after[target] = size = size + 1
-                k += one
-        offsets[s + 1], reward[s] = size, _blended_reward(model, first[s], first[s + 1], rows, weight)
-    return size
-
-
-@kernel
-def _blend_matrix(
-    model: SparseModel,
-    start: int,
-    stop: int,
-    first: Indices,
-    rows: Indices,
-    weight: Floats,
-    matrix: Floats,
-    reward: Floats,
-) -> None:
-    for s in range(start, stop):
-        reward[s], blended = _blended_reward(model, first[s], first[s + 1], rows, weight), matrix[s]
-        for target in range(blended.size):
-            blended[target] = 0.0
-        for i in range(first[s], first[s + 1]):
-            chance, row = weight[rows[i]], model.matrix[rows[i]]
-            for target in range(row.size):
-                blended[target] += chance * row[target]
-
-
-def _blended_reward(model: SparseModel, start: int, stop: int, rows: Indices, weight: Floats) -> float:
-    mean = gross = 0.0
-    for i in range(np.uint64(start), np.uint64(stop)):
-        term = weight[np.uint64(rows[i])] * model.reward[np.uint64(rows[i])]
-        mean, gross = mean + term, gross + abs(term)
-    return mean if abs(mean) > 2 * EPSILON * gross else 0.0

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.chains import ProvenValues, proven_values
-from rl_agents.planning.errors import CANCELS, EARNS, PAYS, EndlessRewardError
-from rl_agents.planning.graphs import may_reach, predecessors, strong_components
-from rl_agents.planning.model import STOP, Floats, Mask, SparseModel, select
-from rl_agents.planning.progress import Progress
+from rl_agents.planning.solvers.chains import ProvenValues, proven_values
+from rl_agents.planning.solvers.errors import CANCELS, EARNS, PAYS, EndlessRewardError
+from rl_agents.planning.solvers.graphs import may_reach, predecessors, strong_components
+from rl_agents.planning.solvers.model import STOP, Floats, Mask, SparseModel, select
+from rl_agents.planning.solvers.progress import Progress
 
 CANCELLING = 1e-11
 """Rewards around a cycle cancel if their sum is below this share of the sum of their sizes."""

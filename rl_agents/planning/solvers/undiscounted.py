@@ -5,14 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.planning.bellman import advantages, largest
-from rl_agents.planning.endless import CANCELLING, never_ends
-from rl_agents.planning.errors import CANCELS, ConvergenceError, EndlessRewardError
-from rl_agents.planning.graphs import end_components, head_for, staying_inside, strong_components
-from rl_agents.planning.model import EPSILON, STOP, Floats, Indices, Mask, SparseModel, running_total, select
-from rl_agents.planning.progress import Progress
-from rl_agents.planning.proof import Proven, enclose
-from rl_agents.planning.search import Search
+from rl_agents.planning.solvers.bellman import advantages, largest
+from rl_agents.planning.solvers.endless import CANCELLING
+from rl_agents.planning.solvers.errors import CANCELS, ConvergenceError, EndlessRewardError
+from rl_agents.planning.solvers.graphs import end_components, head_for, staying_inside, strong_components
+from rl_agents.planning.solvers.model import (
+    EPSILON,
+    STOP,
+    Floats,
+    Indices,
+    Mask,
+    SparseModel,
+    running_total,
+    select,
+)
+from rl_agents.planning.solvers.progress import Progress
+from rl_agents.planning.solvers.proof import ProvenOptimum, enclose
+from rl_agents.planning.solvers.search import Search
 
 
 class Merged(NamedTuple):
@@ -31,7 +40,7 @@ class Undiscounted:
         self._goal, self._progress = goal, progress
         self.iterations = 0
 
-    def solve(self, model: SparseModel, sizes: Floats, tol: float, may_rest: bool = True) -> Proven:
+    def solve(self, model: SparseModel, sizes: Floats, tol: float, may_rest: bool = True) -> ProvenOptimum:
         """Merge each free cycle into one state, which can stop if `may_rest`, and solve that."""
         labels, inside = free_cycles(model)
         if not inside.any():
@@ -47,9 +56,9 @@ class Undiscounted:
         rows = head_for(model, inside, doors)
         rows[doors] = exits
         rows = np.where(rows < 0, model.first_allowed(inside), rows)
-        return Proven(proven.V[merged.group], rows, proven.bound)
+        return ProvenOptimum(proven.V[merged.group], rows, proven.bound)
 
-    def _solve_without_free_cycles(self, model: SparseModel, sizes: Floats, tol: float) -> Proven:
+    def _solve_without_free_cycles(self, model: SparseModel, sizes: Floats, tol: float) -> ProvenOptimum:
         search = Search(model, 1.0, True, self._progress)
         try:
             V = search.run(self._goal)[0]
@@ -81,7 +90,9 @@ class Undiscounted:
         proven = self.solve(merged.model, merged.sizes, tol / 4, may_rest=False)
         return proven.V[merged.group] + (proven.bound + 2 * EPSILON * largest(proven.V))
 
-    def _solve_cancelling(self, model: SparseModel, sizes: Floats, V: Floats, tol: float) -> Proven | None:
+    def _solve_cancelling(
+        self, model: SparseModel, sizes: Floats, V: Floats, tol: float
+    ) -> ProvenOptimum | None:
         """Where a cycle's gains and losses cancel, advantages in place of rewards make it free."""
         advantage, _ = advantages(model, 1.0, V, sizes)
         _, cancelling = end_components(model, advantage >= -CANCELLING * largest(V))
@@ -94,7 +105,7 @@ class Undiscounted:
         lowest = on_cycles[V[on_cycles].argmin()]
         if V[lowest] < -2 * rest.bound:
             raise EndlessRewardError(lowest, CANCELS)
-        return Proven(V, rest.rows, 2 * rest.bound)
+        return ProvenOptimum(V, rest.rows, 2 * rest.bound)
 
 
 def free_cycles(model: SparseModel) -> tuple[np.ndarray, Mask]:
@@ -113,23 +124,9 @@ def prefer_ending(model: SparseModel, rows: Indices, as_good: Mask, ends: Any = 
     return np.where(ending < 0, rows, ending)
 
 
-def without_idling(model: SparseModel, rows: Indices, as_good: Mask, worthless: Mask) -> Indices:
-    """As `prefer_ending`; and where no end can be had, the policy comes to rest in `worthless` states."""
-    rows, rests = prefer_ending(model, rows, as_good), resting_rows(model)
-    resting = never_ends(select(model, rows)) & worthless & (rests >= 0)
-    ends = np.append(np.flatnonzero(resting), model.n_states)
-    return prefer_ending(model, np.where(resting, rests, rows), as_good, ends)
-
-
 def resting_rows(model: SparseModel) -> Indices:
     """A row with which each state can go on for ever for nothing, or -1."""
     return model.first_allowed(free_cycles(model)[1])
-
-
-def finite_rows(model: SparseModel, rests: Indices) -> Indices:
-    """A policy that comes to rest or to the end."""
-    rows = head_for(model, model.reward > -np.inf, np.append(np.flatnonzero(rests >= 0), model.n_states))
-    return np.where(rests >= 0, rests, rows)
 
 
 def _merge(model: SparseModel, sizes: Floats, labels: np.ndarray, inside: Mask, may_rest: bool) -> Merged:

@@ -66,14 +66,8 @@ def _compile(function: Any) -> Any:
     fastmath = {"contract", "reassoc"} if vars(function).get("reorder") else False
     # With reference counts, a helper that is handed arrays makes its caller's loop twenty times slower.
     options: Any = {"_nrt": False, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options["forceinline"] = "reorder" not in vars(function)  # It is no kernel, but one's helper.
     return cached_njit(FunctionType(function.__code__, names), fastmath=fastmath, **options)
-
-
-def sweeps_per_call(model: Any, done: int) -> int:
-    """As many as hide Python's overhead, but few at first. It is 1 for threads and for a matrix."""
-    return (
-        1 if model.matrix.size else min(16 + done, 1 + (2 * OUTCOMES_PER_THREAD - 1) // model.successor.size)
-    )
 
 
 def in_parallel(work: Callable[..., T], model: Any, count: int, *arguments: Any) -> list[T]:

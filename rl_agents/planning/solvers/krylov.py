@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rl_agents.planning.bellman import expectation
-from rl_agents.planning.kernels import vector_kernel
-from rl_agents.planning.model import Floats, SparseModel
-from rl_agents.planning.progress import Progress
+from rl_agents.planning.solvers.bellman import sweep
+from rl_agents.planning.solvers.kernels import vector_kernel
+from rl_agents.planning.solvers.model import Floats, SparseModel
+from rl_agents.planning.solvers.progress import Progress
 
 
 def bicgstab(
@@ -36,11 +36,13 @@ def bicgstab(
     allowed, pace = 1e3 * least, (min(small, 1e-3) if precondition else 1e-12) ** (2 / steps)
     for step in range(1, 2 * steps):
         y = precondition(p) if precondition else p
-        alpha = rho / np.float64(_subtract_from(y, expectation(unpaid, gamma, y, v), shadow)[0])
+        sweep(unpaid, gamma, y, v)
+        alpha = rho / np.float64(_subtract_from(y, v, shadow)[0])
         if not _move(x, r, y, v, alpha, shadow, small)[2]:
             return x, True
         z = precondition(r) if precondition else r
-        along, square = _subtract_from(z, expectation(unpaid, gamma, z, t), r)
+        sweep(unpaid, gamma, z, t)
+        along, square = _subtract_from(z, t, r)
         omega, previous = along / np.float64(square), rho
         square, rho, unsettled = _move(x, r, z, t, omega, shadow, small)
         least, allowed = min(least, square), allowed * pace
