@@ -71,7 +71,11 @@ def train(
             **settings,
         )
     seconds = time.perf_counter() - started
-    score = dataclasses.asdict(Scorer(maker, eval_episodes).score(model))
+    try:
+        score = dataclasses.asdict(Scorer(maker, eval_episodes).score(model))
+    except BaseException as error:
+        error.add_note(f"Only the scoring failed: {file} holds the trained model.")
+        raise
     counts = {"steps": model.num_timesteps, "episodes": episodes_of(model)}
     used = {"gamma": str(model.gamma)} | model.origin["settings"] | {"seed": str(model.seed)}
     if as_json:

@@ -37,11 +37,22 @@ class AgentSpec:
     usual_steps: int
 
     @classmethod
-    def of(cls, agent: str | type, env: EnvMaker, asked: dict[str, Any], shipped: bool = True) -> "AgentSpec":
-        """Shipped settings belong to one policy, so asking for another, or for a preset, sets them aside."""
+    def of(
+        cls, agent: str | type, env: EnvMaker, asked: dict[str, Any], shipped: bool | dict[str, Any] = True
+    ) -> "AgentSpec":
+        """`asked` is laid over the shipped settings, or over those that are given in their place.
+
+        They belong to one policy, so asking for another, or for a preset, sets them aside.
+        """
         agent, asked = find_agent(agent), dict(asked)
         _check_names(agent, asked)
-        base = shipped_settings(agent, env.name) if shipped else {}
+        base = (
+            dict(shipped)
+            if isinstance(shipped, dict)
+            else shipped_settings(agent, env.name)
+            if shipped
+            else {}
+        )
         usual_steps = int(base.pop("n_timesteps", DEFAULT_STEPS))
         if not issubclass(agent, Agent):  # ours of the same name takes more keywords
             base = {name: value for name, value in base.items() if name in settings_of(agent)}

@@ -107,6 +107,12 @@ def test_train_evaluate_and_watch(rlcourse):
     assert rlcourse("watch --env Cliff --fps 1000 --json")[0]["return"] == -13
 
 
+def test_a_model_that_cannot_be_scored_is_not_taken_for_lost(rlcourse, monkeypatch):
+    monkeypatch.setattr("rl_agents.trained.scoring.Scorer.score", lambda *_: 1 / 0)
+    assert "run.zip holds the trained model" in rlcourse("train SARSA Chain --steps 10 -o run", status=2)
+    assert load_model("run").num_timesteps == 10
+
+
 def test_flags_are_settings_too(rlcourse):
     rlcourse(
         "train DQN CartPole --steps 4 --no-shipped --double-q --no-target-network --dueling false -o dqn"

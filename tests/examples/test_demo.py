@@ -153,7 +153,7 @@ def build_wheel(folder):
 def test_the_wheel_carries_the_examples_and_the_template(tmp_path):
     names = set(build_wheel(tmp_path).namelist())
     assert {f"rl_agents/examples/{script.name}" for script in example_scripts()} < names
-    assert "rl_agents/demo/page.html" in names
+    assert {"rl_agents/demo/page.html", "rl_agents/experiments/comparison/shipped_in_0_2_0.txt"} < names
     assert {name.partition("/")[0] for name in names if "dist-info" not in name} == {"rl_agents", "rl_envs"}
 
 

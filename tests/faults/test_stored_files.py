@@ -145,11 +145,13 @@ def test_an_experiment_opens_whole_and_its_runs_are_never_mixed_with_todays(name
 
 
 @pytest.mark.parametrize("name", write.JOURNALS)
-def test_a_journal_is_recognized(name, tmp_path):
+def test_a_journal_is_recognized_whatever_is_shipped_today(name, tmp_path, monkeypatch):
+    monkeypatch.setattr("rl_agents.naming.agent_spec.shipped_settings", lambda *_: {"gamma": 0.25})
     shutil.copy(STORED / f"journals-0.2.0/{name}.jsonl", tmp_path / "journal.jsonl")
     with pytest.warns(UserWarning, match="results that other versions stored"):
         results = compare(steps=2, seeds=1, n_jobs=1, out=tmp_path, **write.JOURNALS[name])
     assert results.reused == len(results.runs)
+    assert 0.25 not in [run["gamma"] for run in results.runs]
 
 
 @pytest.mark.usefixtures("in_a_copy")

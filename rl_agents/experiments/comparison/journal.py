@@ -5,7 +5,7 @@ import functools
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -39,11 +39,13 @@ class _Line(NamedTuple):
 class Journal:
     """More seeds and more variants may join those that are in the folder, which the caller has locked.
 
-    `finished` are the runs that would come out the same today, and `earlier` those of other packages' versions.
-    `unfinished` is each variant's folder for checkpoints.
+    `finished` are the runs that would come out the same today, and `earlier` those that other versions made
+    of `earlier_plan`. `unfinished` is each variant's folder for checkpoints.
     """
 
-    def __init__(self, folder: Path, plan: Plan, seeds: list[int], overwrite: bool) -> None:
+    def __init__(
+        self, folder: Path, plan: Plan, seeds: list[int], overwrite: bool, plan_in_0_2_0: Callable[[], Plan]
+    ) -> None:
         self._folder, self._path, self._keys = folder, folder / _NAME, plan.keys()
         shared = Dependencies([plan.env.definition(), plan.deterministic])
         specs = [
@@ -64,12 +66,17 @@ class Journal:
 
         self.finished: dict[Task, Outcome] = {}
         self.earlier: dict[Task, Outcome] = {}
+        self.earlier_plan = plan
         if overwrite:
             shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
             for name in *FILES, _NAME:
                 (folder / name).unlink(missing_ok=True)
         elif self._path.exists():
-            self._take_in(list(self._lines()), set(seeds))
+            lines = list(self._lines())
+            if unstamped := [line for line in lines if line.own_code is None]:
+                self.earlier_plan = plan_in_0_2_0()
+                self._take_in(unstamped, self.earlier_plan.keys(), set(seeds))
+            self._take_in([line for line in lines if line.own_code], self._keys, set(seeds))
         elif any((folder / name).exists() for name in FILES):
             self._refuse("results without their journal")
         self._path.touch()
@@ -79,9 +86,9 @@ class Journal:
             with contextlib.suppress(ValueError, TypeError):  # a line cut short: that run is done again
                 yield _Line(*json.loads(text))
 
-    def _take_in(self, lines: list[_Line], seeds: set[int]) -> None:
+    def _take_in(self, lines: list[_Line], keys: list[str], seeds: set[int]) -> None:
         variants: dict[str, list[int]] = {}
-        for variant, key in enumerate(self._keys):
+        for variant, key in enumerate(keys):
             variants.setdefault(key, []).append(variant)
         for line in lines:
             if line.key not in variants:

@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Variant:
 
     label: str
     spec: AgentSpec
+    asked: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -83,10 +84,10 @@ def make_variants(
         names = [name for name in axes if name in takes]
         for values in itertools.product(*(axes[name] for name in names)):
             varied = dict(zip(names, values, strict=True))
-            spec = AgentSpec.of(cls, env, fixed | varied | own, shipped)
+            spec = AgentSpec.of(cls, env, asked := fixed | varied | own, shipped)
             shown = (own if label is None else {}) | varied
             parts = [f"{name}={write_value(value)}" for name, value in shown.items()]
-            variants.append(Variant(" ".join([spec.name if label is None else label, *parts]), spec))
+            variants.append(Variant(" ".join([spec.name if label is None else label, *parts]), spec, asked))
             whole_number("The number of combinations", len(variants), high=MAX_VARIANTS)
     return _with_distinct_labels(variants)
 
@@ -121,7 +122,7 @@ def _with_distinct_labels(variants: list[Variant]) -> list[Variant]:
     for variant in variants:
         seen[variant.label] += 1
         count = seen[variant.label]
-        distinct.append(variant if count == 1 else Variant(f"{variant.label} #{count}", variant.spec))
+        distinct.append(variant if count == 1 else replace(variant, label=f"{variant.label} #{count}"))
     return distinct
 
 

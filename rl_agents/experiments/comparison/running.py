@@ -13,10 +13,11 @@ import torch
 from tqdm.auto import tqdm
 
 from rl_agents.experiments.budget import Budget
+from rl_agents.experiments.comparison.earlier import as_in_0_2_0, open_or_set_aside
 from rl_agents.experiments.comparison.journal import Journal
 from rl_agents.experiments.comparison.plan import Plan, make_variants, read_seeds
 from rl_agents.experiments.comparison.results import Results
-from rl_agents.experiments.comparison.run import Outcome, PlanRunner, Task
+from rl_agents.experiments.comparison.run import PlanRunner
 from rl_agents.experiments.comparison.workers import carry_out
 from rl_agents.naming.environments import EnvLike, EnvMaker
 from rl_agents.writing import locked
@@ -90,8 +91,18 @@ def compare(
         journal, outcomes = None, {}
         if out is not None:
             stack.enter_context(locked(Path(out), is_folder=True))
-            journal = Journal(Path(out), plan, chosen, overwrite)
-            outcomes = journal.finished or _earlier_runs(journal.earlier, plan, chosen, Path(out))
+            journal = Journal(
+                Path(out),
+                plan,
+                chosen,
+                overwrite,
+                lambda: as_in_0_2_0(plan, steps, episodes) if shipped else plan,
+            )
+            outcomes = journal.finished
+            earlier = {} if outcomes else journal.earlier
+            if earlier and (stored := open_or_set_aside(earlier, journal.earlier_plan, chosen, Path(out))):
+                stored.save(out, ymin)
+                return stored
             if cluster is None and not runner.is_light:
                 runner.checkpoints = journal.unfinished, seconds
         reused, hidden = len(outcomes), None if progress else True
@@ -118,26 +129,6 @@ def compare(
             f"{len(failures)} of {len(tasks)} runs failed, first {first}", FailedRunsWarning, stacklevel=2
         )
     return results
-
-
-def _earlier_runs(
-    earlier: dict[Task, Outcome], plan: Plan, seeds: list[int], out: Path
-) -> dict[Task, Outcome]:
-    """Runs that other versions made, if they are the whole experiment. They never share a mean with today's."""
-    if len(earlier) == len(plan.variants) * len(seeds):
-        warnings.warn(
-            f"These are the results that other versions stored in {out}, as runs.csv shows. "
-            "For today's, choose another folder.",
-            stacklevel=3,
-        )
-        return earlier
-    if earlier:
-        Results(plan, seeds, earlier, len(earlier)).save(out / "earlier")
-        warnings.warn(
-            f"Other versions made the runs in {out}, so they are done again. Their tables are in {out / 'earlier'}.",
-            stacklevel=3,
-        )
-    return {}
 
 
 @contextlib.contextmanager

@@ -1,0 +1,47 @@
+"""Experiments that other versions stored. Their runs open whole, and never share a mean with today's."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rl_agents.experiments.budget import Budget
+from rl_agents.experiments.comparison.plan import Plan
+from rl_agents.experiments.comparison.results import Results
+from rl_agents.experiments.comparison.run import Outcome, Task
+from rl_agents.naming.agent_spec import AgentSpec
+from rl_agents.naming.notation import read_call
+
+
+def as_in_0_2_0(plan: Plan, steps: float | None, episodes: float | None) -> Plan:
+    """What the same call meant with the settings that were shipped then."""
+    lines = Path(__file__).with_name("shipped_in_0_2_0.txt").read_text().splitlines()
+    calls = [line.partition(" ")[2] for line in lines if line.startswith(f"{plan.env.name} ")]
+    shipped: dict[str, Any] = dict(map(read_call, calls))
+    variants = [
+        replace(
+            each,
+            spec=AgentSpec.of(
+                each.spec.agent, plan.env, each.asked, shipped.get(each.spec.agent.__name__, {})
+            ),
+        )
+        for each in plan.variants
+    ]
+    budget = Budget.of(steps, episodes, max(variant.spec.usual_steps for variant in variants))
+    return replace(plan, variants=variants, budget=budget)
+
+
+def open_or_set_aside(runs: dict[Task, Outcome], plan: Plan, seeds: list[int], out: Path) -> Results | None:
+    """Their results if they are the whole experiment. Else their tables go to a folder of their own."""
+    results = Results(plan, seeds, runs, len(runs))
+    if not results.failures:
+        message = (
+            f"These are the results that other versions stored in {out}. For today's, choose another folder."
+        )
+        warnings.warn(message, stacklevel=3)
+        return results
+    results.save(aside := out / "earlier")
+    warnings.warn(
+        f"Other versions made the runs in {out}, so they are done again. Theirs are in {aside}.", stacklevel=3
+    )
+    return None
