@@ -1,5 +1,6 @@
 """All that we read of the private attributes of torch's modules and optimizers."""
 
+import inspect
 from collections.abc import Callable
 from itertools import chain
 from operator import attrgetter
@@ -21,10 +22,26 @@ _gradient_hooks = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 
 def has_hooks(module: nn.Module) -> bool:
     """Whether calling the module may do other than the `forward` that its class was written with."""
-    attributes, kind = vars(module), type(module)
-    written_in = getattr(kind.forward, "__globals__", {}).get("__name__")
-    is_patched = "forward" in attributes or all(base.__module__ != written_in for base in kind.__mro__)
-    return is_patched or any(attributes[name] for name in _MODULE_HOOKS) or any(_GLOBAL_HOOKS)
+    return (
+        _is_patched(module, "forward")
+        or any(vars(module)[name] for name in _MODULE_HOOKS)
+        or any(_GLOBAL_HOOKS)
+    )
+
+
+def _is_patched(owner: Any, name: str) -> bool:
+    # Torch itself wraps each optimizer's `step`.
+    homes = {
+        "torch.optim.optimizer",
+        "torch.utils._contextlib",
+        *(base.__module__ for base in type(owner).__mro__),
+    }
+
+    def is_foreign(function: Any) -> bool:
+        return getattr(function, "__globals__", {}).get("__name__") not in homes
+
+    method: Any = getattr(type(owner), name, None)
+    return name in vars(owner) or is_foreign(inspect.unwrap(method, stop=is_foreign))
 
 
 def has_gradient_hooks(tensor: torch.Tensor) -> bool:
@@ -32,7 +49,7 @@ def has_gradient_hooks(tensor: torch.Tensor) -> bool:
 
 
 def has_step_hooks(optimizer: torch.optim.Optimizer) -> bool:
-    return "step" in vars(optimizer) or any(_step_hooks(optimizer))
+    return _is_patched(optimizer, "step") or any(_step_hooks(optimizer))
 
 
 def _step_hooks(optimizer: torch.optim.Optimizer) -> list[Any]:
@@ -86,7 +103,7 @@ def _module_readings(root: nn.Module) -> Readings:
         "a module's hooks changed": lambda: any(hooks) and [*map(len, hooks)],
         "a module's forward or setting was replaced": lambda: (
             [each["forward"] for each in attributes if "forward" in each],
-            [kind.forward for kind in kinds],
+            [getattr(kind, "forward", None) for kind in kinds],
             [each[name] for each, name in settings],
         ),
         "a tensor's memory was moved or replaced": lambda: (
@@ -103,7 +120,7 @@ def _training_readings(root: nn.Module, optimizer: torch.optim.Optimizer) -> Rea
     return {
         "a parameter's requires_grad changed": lambda: [tensor.requires_grad for tensor in parameters],
         "a parameter's hooks changed": lambda: any(chain.from_iterable(map(_gradient_hooks, parameters))),
-        "the optimizer's hooks changed": lambda: has_step_hooks(optimizer),
+        "the optimizer's hooks changed": lambda: (optimizer.step, any(_step_hooks(optimizer))),
         "the optimizer's param_groups were edited": lambda: [
             group | {"lr": None, "params": [*map(id, group["params"])]} for group in optimizer.param_groups
         ],
@@ -120,4 +137,4 @@ def _is_viewed(value: Any) -> bool:
 
 def _identities(dictionaries: list[dict[Any, Any]]) -> list[int]:
     """Of their values. Tensors themselves would be compared entry by entry."""
-    return [*map(id, chain.from_iterable(map(dict.values, dictionaries)))]
+    return [id(value) for each in dictionaries for value in each.values()]

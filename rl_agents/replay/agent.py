@@ -27,6 +27,7 @@ from rl_agents.replay.loop import (
     N_UPDATES,
     ROLLOUT_EPISODES,
     ROLLOUT_STEPS,
+    STORED_STEPS,
     EpsilonGreedy,
     Timing,
     Trainer,
@@ -250,8 +251,9 @@ class ReplayAgent(Agent):
 
     def _read_report(self) -> None:
         n_updates, loss, rate = self._report.tolist()
-        if not n_updates:
+        if not (n_updates and self._networks):
             return
+        self._networks.show_gradients()
         self._n_updates, self._report[N_UPDATES] = self._n_updates + int(n_updates), 0
         record = self.logger.record if hasattr(self, "_logger") else lambda *_, **__: None
         if not self._overrides("_update_learning_rate"):
@@ -352,6 +354,8 @@ class ReplayAgent(Agent):
     q_net_target = property(
         lambda self: self.policy.q_net_target, lambda self, net: _refuse_other(self, "q_net_target", net)
     )
+
+    _n_calls = property(lambda self: self._counts.item(STORED_STEPS))
 
     # Predicting
 

@@ -80,6 +80,11 @@ class QNetworks:
         self.are_compiled = self.online.network.compiled and self.target.network.compiled
         if isinstance(self.online.network, TorchNetwork) and not _has_stock_modes(policy):
             self.online.network.set_training_mode = policy.set_training_mode
+        self._gradients = (
+            {tensor: tensor.grad for tensor in policy.q_net.parameters()}
+            if not isinstance(self.online.network, TorchNetwork)
+            else {}
+        )
         self._snapshot = Snapshot(policy, policy.optimizer)
         ours, targets = (
             get_parameters_by_name(net, ["running_"]) for net in (policy.q_net, policy.q_net_target)
@@ -89,6 +94,11 @@ class QNetworks:
     def serve(self, policy: DQNPolicy, capacity: int) -> bool:
         is_same = policy is self._policy and policy.optimizer is self._snapshot.optimizer
         return is_same and capacity <= self._capacity and self._snapshot.is_current()
+
+    def show_gradients(self) -> None:
+        """Point each `grad` at the compiled network's again, in case a user's `zero_grad` has dropped it."""
+        for tensor, gradient in self._gradients.items():
+            tensor.grad = gradient
 
     def _function(self, module: nn.Module, optimizer: Any) -> QFunction:
         branches, rows, trunk = parts_of(module, self._policy)

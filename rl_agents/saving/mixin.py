@@ -54,10 +54,12 @@ def setting_names(cls: type) -> tuple[str, ...]:
 
 def construct(cls: Any, policy: Any, settings: dict[str, Any]) -> Any:
     """A model that is not set up yet. A setting that its class fixes is assigned afterwards, as SB3 does."""
-    passed = dict(settings)
+    passed = {"policy": policy, **settings}
+    names = inspect.signature(cls).parameters
+    first = [] if "policy" in names and "env" in names else [passed.pop("policy"), passed.pop("env")]
     while True:
         try:
-            model = cls(policy, passed.pop("env", settings["env"]), _init_setup_model=False, **passed)
+            model = cls(*first, _init_setup_model=False, **passed)
             break
         except TypeError as error:
             fixed = re.search(r"multiple values for (?:keyword )?argument '(\w+)'", str(error))
@@ -121,7 +123,8 @@ class SafeSaving(BaseAlgorithm):
             "settings": {name: self._saved_setting(name) for name in names if name not in excluded},
             "attributes": {name: getattr(self, name) for name in included if name not in {*names, *excluded}},
             "wrappers": self.learned_behind,
-            "progress": self._get_progress(),
+            "progress": self._get_progress()
+            | dict.fromkeys(excluded & {"num_timesteps", "exploration_rate"}, 0),
         }
         arrays: dict[str, Any] = {}
         write_archive(path, Archive(encode(data, arrays), self.get_parameters(), arrays, _system_info()))

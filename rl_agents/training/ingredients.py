@@ -1,7 +1,8 @@
 """What a loop was made from, so that we can tell whether users' code has changed any of it since."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -25,11 +26,13 @@ def _method(agent: BaseAlgorithm, name: str) -> Any:
 class Ingredients:
     """An agent's attributes, its methods, and its policy's modules and optimizer."""
 
-    def __init__(self, agent: BaseAlgorithm, attributes: list[str], methods: Iterable[str]) -> None:
+    def __init__(self, agent: BaseAlgorithm, attributes: list[str], methods: Sequence[str]) -> None:
         self.names = {*attributes, *methods}
         self._attributes, self._read = attributes, operator.attrgetter(*attributes)
         self._values = self._read(agent)
-        self._methods = {name: _method(agent, name) for name in methods}
+        present = [name for name in methods if _method(agent, name) is not None]
+        self._absent, self._read_methods = [*{*methods} - {*present}], operator.attrgetter(*present)
+        self._methods = self._read_methods(agent)
         self._snapshot = Snapshot(agent.policy, getattr(agent.policy, "optimizer", None))
 
     def change_in_policy(self, agent: BaseAlgorithm) -> str | None:
@@ -49,5 +52,6 @@ class Ingredients:
                 ):
                     return False
             self._values = values
-        same_methods = all(_method(agent, name) == method for name, method in self._methods.items())
-        return same_methods and self.change_in_policy(agent) is None
+        if self.change_in_policy(agent) or any(map(hasattr, repeat(agent), self._absent)):
+            return False
+        return self._read_methods(agent) == self._methods

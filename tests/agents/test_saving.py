@@ -182,11 +182,11 @@ def test_custom_objects_leave_the_insides_of_attributes_alone(tmp_path):
 @pytest.mark.parametrize("cls", [QLearning, ActorCritic, DQN])
 def test_a_subclass_may_fix_a_keyword_and_keep_plain_attributes(cls, tmp_path):
     class Mine(cls):
-        def __init__(self, policy, env, **settings):
+        def __init__(self, env, policy, **settings):
             super().__init__(policy, env, gamma=0.9, **settings)
             self.seen, self._best, self.helper = Counter(), None, object()
 
-    agent = Mine("MlpPolicy", FOOTBALL)
+    agent = Mine(FOOTBALL, "MlpPolicy")
     agent.seen[3, "right"] += 2
     agent.gamma, agent._best, agent.recent, agent.scale = 0.8, {1, 2}, deque([1.5], 3), torch.ones(2)
     with pytest.warns(UserWarning, match="will lack helper"):
@@ -202,6 +202,8 @@ def test_include_wins_over_exclude_and_cannot_add_the_environment(tmp_path):
     agent.save(tmp_path / "model", exclude=["gamma", "seed", "kept", "dropped"], include=["gamma", "kept"])
     loaded = QLearning.load(tmp_path / "model")
     assert (loaded.gamma, loaded.seed, loaded.kept, hasattr(loaded, "dropped")) == (0.5, None, 1, False)
+    agent.learn(10).save(tmp_path / "model", exclude=["num_timesteps"])
+    assert QLearning.load(tmp_path / "model").num_timesteps == 0
     with pytest.raises(ValueError, match="cannot hold env"):
         agent.save(tmp_path / "model", include=["env"])
 

@@ -116,6 +116,8 @@ def halve_sampled_rewards(model):
     )
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+
 CHANGES = {
     "freeze": lambda model: first(model).requires_grad_(False),
     "assign data": shrink,
@@ -146,6 +148,7 @@ CHANGES = {
         nn.utils.parametrizations.weight_norm(net.q_net[0]) for net in model.policy.children()
     ],
     "forward": lambda model: setattr(model.q_net.q_net[1], "forward", torch.sin),
+    "a scripted head": lambda model: setattr(model.q_net, "q_net", torch.jit.script(model.q_net.q_net)),
     "sync by hand": lambda model: polyak_update(
         model.q_net.parameters(), model.q_net_target.parameters(), 0.5
     ),
@@ -222,6 +225,18 @@ def test_a_subclass_of_the_buffer_may_change_what_is_stored():
         return new(cls, replay_buffer_class=Negating).learn(48)
 
     assert_same(train)
+
+
+def test_a_patched_optimizer_class_is_called(monkeypatch):
+    monkeypatch.setattr(torch.optim.Adam, "step", lambda _: None)
+    assert_same(lambda cls: new(cls).learn(8))
+
+
+def test_gradients_are_shown_again_after_zero_grad():
+    ours, theirs = (
+        new(cls).learn(8, Calling(lambda model: model.policy.optimizer.zero_grad())) for cls in (DQN, sb3.DQN)
+    )
+    torch.testing.assert_close(first(ours).weight.grad, first(theirs).weight.grad)
 
 
 def test_a_global_hook_is_called():
