@@ -1,17 +1,38 @@
-"""DQN: descend the Huber loss of  δ = r + γ Q_target(s', a*) - Q(s, a)  over batches drawn from replay.
+"""DQN: descend the Huber loss of  δ = target - Q(s, a)  over batches drawn from replay.
 
-a* is the best action by the target network or, in Double DQN, by the online one.
+The loop is `run_replay` in replay/loop.py.
 """
 
 from typing import Any
 
+import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.dqn.policies import DQNPolicy
 
+from rl_agents.compiling import jitable
+from rl_agents.compiling.rules import Rule
 from rl_agents.replay.agent import ReplayAgent
 from rl_agents.schedules import Linear, Schedule
 
 _ANNEALED_BETA = Linear(0.4, 1.0)
+
+
+def dqn_target(r: float, gamma: float, q_next: np.ndarray) -> float:
+    """r + γ maxₐ' Q_target(s', a')  (Mnih et al., 2015)"""
+    return r + gamma * max(q_next)
+
+
+def double_dqn_target(r: float, gamma: float, q_next: np.ndarray, q_online_next: np.ndarray) -> float:
+    """r + γ Q_target(s', argmaxₐ' Q(s', a'))  (van Hasselt et al., 2016)"""
+    return r + gamma * q_next[_argmax(q_online_next)]
+
+
+@jitable
+def _argmax(q: np.ndarray) -> int:
+    best = 0
+    for a in range(1, len(q)):  # `np.argmax` would make each process import Numba's linear algebra, and SciPy
+        best = a if q[a] > q[best] else best
+    return best
 
 
 class DQN(ReplayAgent):
@@ -21,6 +42,9 @@ class DQN(ReplayAgent):
     `replay=False` learns from each rollout once, as one batch; `target_network=False` bootstraps from the
     online network. `optimize_memory_usage` has no effect, since each frame is always stored once.
     """
+
+    # A subclass's own, as a staticmethod. It may ask for the fields of `ReplayInputs`.
+    target: Any = None
 
     def __init__(
         self,
@@ -86,3 +110,9 @@ class DQN(ReplayAgent):
             device=device,
             _init_setup_model=_init_setup_model,
         )
+
+    def _target_rule(self, refused: dict[str, str]) -> Rule:
+        rule = self._rule_from("target", double_dqn_target if self.double_q else dqn_target, refused)
+        if self.double_q and self.target and not rule.function.asks_for("double_q"):
+            raise ValueError(f"{type(self).__name__}.target replaces the target that double_q=True asks for")
+        return rule

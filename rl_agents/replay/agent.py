@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
@@ -15,7 +16,8 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 from rl_agents.acting.exploration import Exploration
 from rl_agents.acting.predicting import action_probabilities, draw_actions, masked
 from rl_agents.approximators.rows import RowEncoder
-from rl_agents.compiling import bind, stream_of
+from rl_agents.compiling import Hook, stream_of
+from rl_agents.compiling.rules import Rule
 from rl_agents.networks import why_torch
 from rl_agents.networks.building import flatten
 from rl_agents.networks.evaluator import Evaluator
@@ -38,14 +40,14 @@ from rl_agents.replay.loop import (
 from rl_agents.replay.memory import Batch, Returns
 from rl_agents.replay.python_memory import PythonMemory, latest_transitions
 from rl_agents.replay.q_networks import QNetworks, parts_of, write_q
-from rl_agents.replay.targets import Targets
+from rl_agents.replay.targets import ReplayInputs, RuleOnBatch, new_targets
 from rl_agents.saving import File, MissingCode
 from rl_agents.schedules import Linear, Schedule, check_schedule, constant
 from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import NEVER, TRAIN, Episodes, View, World
-from rl_agents.training.agent import Agent
 from rl_agents.training.callbacks import Callbacks
 from rl_agents.training.logs import LogInterval
+from rl_agents.training.rule_agent import RuleAgent
 from rl_envs.checks import flags, number, of_type, one_of, whole_number
 
 MAX_BATCH_SIZE = 2**16
@@ -55,7 +57,7 @@ _GREEDY_METHODS = "policy.predict", "policy._predict", "policy.obs_to_tensor", "
 _TRAINING_METHODS = "train", "_update_learning_rate"
 
 
-class ReplayAgent(Agent):
+class ReplayAgent(RuleAgent):
     """A subclass keeps DQN's settings in attributes, and supplies the target."""
 
     policy_aliases: ClassVar[dict[str, Any]] = {
@@ -63,8 +65,9 @@ class ReplayAgent(Agent):
         "CnnPolicy": CnnPolicy,
         "MultiInputPolicy": MultiInputPolicy,
     }
+    _hooks: ClassVar[dict[str, type]] = {"target": ReplayInputs}
     _honoured_methods = (
-        *Agent._honoured_methods,
+        *RuleAgent._honoured_methods,
         *("predict", *_GREEDY_METHODS, *_TRAINING_METHODS, "replay_buffer.add", "replay_buffer.sample"),
     )
 
@@ -93,6 +96,9 @@ class ReplayAgent(Agent):
     last_batch: Batch | None = None  # what the loop last learned from
     _networks: QNetworks | None = None
     _evaluator: Evaluator | None = None
+
+    @abstractmethod
+    def _target_rule(self, refused: dict[str, str]) -> Rule: ...
 
     def learn(
         self,
@@ -124,7 +130,9 @@ class ReplayAgent(Agent):
         behaviour = EpsilonGreedy(self._epsilon_curve, *scratch, trainer.stream, self._acts_by_predict)
         networks = self._current_networks(0)
         driven = trainer if networks.are_compiled else hooked(trainer, world, networks.sync_statistics)
-        return bind(run_replay, world, behaviour, latest_transitions(world), trainer.memory, timing, driven)
+        return self._bind(
+            run_replay, world, behaviour, latest_transitions(world), trainer.memory, timing, driven
+        )
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """Learn from `gradient_steps` batches. A subclass may replace this, as in SB3."""
@@ -145,31 +153,23 @@ class ReplayAgent(Agent):
             buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, rows, 0)
         )
         networks = self._current_networks(max(size, self.n_envs))
-        online, target = networks.online, networks.target if self.target_network else networks.online
-        s, s_next = batch.before.view(rows.dtype), batch.after.view(rows.dtype)
-        (y, errors), q = np.zeros((2, size)), np.zeros((size, self.action_space.n))
-        targets: Any = Targets(
-            bool(self.double_q),
-            online,
-            target,
-            batch,
-            s,
-            s_next,
-            np.zeros((2, *q.shape)),
-            np.zeros((2, q.shape[1])),
-            y,
+        is_masked = batch.legal_after.shape[1] > 0
+        rule = self._target_rule(
+            dict.fromkeys(["q", "q_target"] * is_masked, "only the next state's action mask is stored")
         )
+        targets = new_targets(rule, batch, rows.dtype, self.action_space.n)
+        if for_python or rule.function.is_users or not networks.are_compiled:
+            targets = targets._replace(rule=Hook(self._bind(RuleOnBatch.call, targets.rule)))
+        errors, q = np.zeros(size), np.zeros((size, self.action_space.n))
         memory = PythonMemory(buffer, rows, self._vec_normalize_env, self._raw_now, self.gamma)
-        huber_loss.prepare(batch, q, y, errors, q_gradient := q.astype(np.float32))
+        huber_loss.prepare(batch, q, targets.y, errors, q_gradient := q.astype(np.float32))
         return Trainer(
-            online=online,
-            target=target,
+            online=networks.online,
+            target=networks.target if self.target_network else networks.online,
             memory=memory.for_loops(self._environments, batch, errors),
             returns=Returns(float(getattr(buffer, "gamma", self.gamma)), getattr(buffer, "n_steps", 1)),
             batch=batch,
-            s=s,
             targets=targets,
-            y=y,
             q=q,
             errors=errors,
             q_gradient=q_gradient,
@@ -204,6 +204,7 @@ class ReplayAgent(Agent):
             self._raw_now[:] = self._rows.encode(normalizer.get_original_obs())
 
     def _forget_episodes(self) -> None:
+        super()._forget_episodes()
         self._counts[ROLLOUT_STEPS:] = 0
 
     def _steps_left(self) -> int:

@@ -55,9 +55,7 @@ class Trainer(NamedTuple):
     memory: AnyMemory
     returns: Returns
     batch: Batch
-    s: np.ndarray  # the batch's observations, as the networks take them
-    targets: Targets | Hook
-    y: np.ndarray  # where `targets` writes
+    targets: Targets
     q: np.ndarray
     errors: np.ndarray
     q_gradient: np.ndarray
@@ -75,9 +73,9 @@ class Trainer(NamedTuple):
         for _ in range(n_updates):
             notice_ctrl_c()
             self.memory.sample(self.batch, self.returns, self.beta.at(self.clock), self.stream)
-            self.targets.call()
-            self.online.forward(self.s, self.q)
-            total += huber_loss(self.batch, self.q, self.y, self.errors, self.q_gradient)
+            y = self.targets.work_out(self.online, self.target)
+            self.online.forward(self.targets.s, self.q)
+            total += huber_loss(self.batch, self.q, y, self.errors, self.q_gradient)
             if not total < 1e30:
                 raise DivergenceError(
                     "DQN's loss has overflowed or is NaN: the learning rate is too large, "

@@ -21,7 +21,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
 from torch import nn
 
-from rl_agents import DQN
+from rl_agents import DQN, QLearning
 from rl_agents.replay import ReplayBuffer
 
 
@@ -309,3 +309,32 @@ def test_the_logs_and_the_warning_are_sb3_s(tmp_path):
         model.learn(300).logger.close()
         keys.append({*(tmp_path / "progress.csv").read_text().splitlines()[0].split(",")})
     assert keys[0] == keys[1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model.policy.q_net[0].requires_grad_(False),
+        lambda model: model.policy.q_net[0].register_forward_hook(lambda _, __, y: -y),
+        lambda model: setattr(model.policy, "optimizer", torch.optim.RMSprop(model.policy.parameters())),
+        lambda model: model.policy.optimizer.state.clear(),
+        shrink,
+        send_down_a_pipe,
+    ],
+)
+def test_the_td_family_s_network_follows_changes_too(change):
+    policy_kwargs = {"optimizer_class": torch.optim.AdamW}
+    ours, by_hand = (
+        QLearning("MlpPolicy", Constant(), 0.01, policy_kwargs=policy_kwargs, seed=0) for _ in "12"
+    )
+    ours.learn(10, Calling(change, at=5))
+    for step in range(1, 11):
+        optimizer, q = by_hand.policy.optimizer, by_hand.policy.q_net(torch.tensor([0.5, -1]))
+        optimizer.param_groups[0]["lr"] = 0.01
+        optimizer.zero_grad()
+        ((2 + 0.99 * q.detach() - q).square() / 2).backward()
+        optimizer.step()
+        if step == 5:
+            change(by_hand)
+    torch.testing.assert_close(ours.policy.state_dict(), by_hand.policy.state_dict(), rtol=1e-4, atol=1e-5)
+    assert ours.policy.optimizer.param_groups[0]["lr"] == 0.01
