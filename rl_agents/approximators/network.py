@@ -15,11 +15,12 @@ from rl_agents.approximators.policy import ValuePolicy
 from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.traces import DenseTraces
 from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
+from rl_agents.networks import Network
 
 
 @jitable_methods
 class NetworkValues(NamedTuple):
-    network: Any
+    network: Network
     batch: np.ndarray  # of one observation
     outputs: np.ndarray
     output_gradient: np.ndarray

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import update_learning_rate
 
 from rl_agents.acting import predicting
 from rl_agents.acting.exploration import Exploration
@@ -296,6 +297,9 @@ class OnlineAgent(RuleAgent):
     def _read_loop(self, plain: bool) -> None:
         if not plain:
             self._recording = None
+        if self._loop and hasattr(self.policy, "optimizer"):
+            rate = self._loop.args[0].alpha.schedule.at(self._clock)  # type: ignore[attr-defined]
+            update_learning_rate(self.policy.optimizer, float(rate))
 
     def _forget_episodes(self) -> None:
         super()._forget_episodes()

@@ -157,7 +157,7 @@ class ReplayAgent(RuleAgent):
         rule = self._target_rule(
             dict.fromkeys(["q", "q_target"] * is_masked, "only the next state's action mask is stored")
         )
-        targets = new_targets(rule, batch, rows.dtype, self.action_space.n)
+        targets = new_targets(rule, batch, rows.dtype, int(self.action_space.n))
         if for_python or rule.function.is_users or not networks.are_compiled:
             targets = targets._replace(rule=Hook(self._bind(RuleOnBatch.call, targets.rule)))
         errors, q = np.zeros(size), np.zeros((size, self.action_space.n))
