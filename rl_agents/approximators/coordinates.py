@@ -31,7 +31,8 @@ class Coordinates:
         if len(axes := np.flatnonzero(~((abs(bottom) < _UNBOUNDED) & (abs(top) < _UNBOUNDED)))):
             raise ValueError(
                 f"{user} needs bounds, and the observation's components {axes.tolist()} have none. Give explicit "
-                f"bounds for all {self.n}: policy_kwargs=dict(features={user}(low=[...], high=[...]))"
+                f"bounds for all {self.n}: policy_kwargs=dict(features={user}(low=[...], high=[...])). "
+                "For the observation's own numbers as features, give features=np.ravel"
             )
         if (top < bottom).any() or (high is not None and (top == bottom).any()):
             raise ValueError(f"{user} needs low < high, but got {bottom.tolist()} and {top.tolist()}")

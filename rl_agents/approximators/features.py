@@ -20,6 +20,9 @@ from rl_agents.stepping.spaces import Numbering, has_box, unstack
 from rl_envs.checks import number, reals, whole_number
 
 MAX_DENSE_FEATURES = 2**20
+# More tiles than this in a tiling are too many to visit in a usual run.
+_DEFAULT_TILES_IN_ALL = 2**14
+_AS_FEATURES = "To take the observation's own numbers as features, give policy_kwargs=dict(features=np.ravel)"
 
 
 class BinaryFeatures:
@@ -191,25 +194,28 @@ def _count(factors: list[int], limit: int) -> int:
     if digits > 18 or math.prod(factors) > limit:
         raise ValueError(
             f"That makes about 10^{digits:.0f} features, and the limit is {limit:,}: "
-            'use fewer along each axis, or "MlpPolicy"'
+            f'use fewer along each axis, or "MlpPolicy". {_AS_FEATURES}'
         )
     return math.prod(factors)
 
 
-def _default_features(space: spaces.Space) -> Any:
-    if (
-        isinstance(space, spaces.Box)
-        and space.dtype.kind != "f"
-        and (space.low >= 0).all()
-        and (space.high <= 1).all()
-    ):
+def default_features(space: spaces.Space) -> Any:
+    """None where no choice is safe."""
+    if not has_box(space):
+        return OneHot()
+    if not isinstance(space, spaces.Box):
+        return TileCoding()
+    if space.dtype.kind != "f" and (space.low >= 0).all() and (space.high <= 1).all():
         return np.ravel  # one-hot already
-    return TileCoding() if has_box(space) else OneHot()
+    n_tiles = min(8, int(_DEFAULT_TILES_IN_ALL ** (1 / space.low.size) + 1e-9) - 1)  # shifting adds one
+    return TileCoding(n_tiles=n_tiles) if n_tiles else None
 
 
 def build_features(features: Any, space: spaces.Space) -> Any:
     if features is None:
-        features = _default_features(space)
+        features = default_features(space)
+    if features is None:
+        raise ValueError(f'{space} has too many axes to tile. {_AS_FEATURES}, or use "MlpPolicy"')
     if isinstance(features, OneHot | TileCoding | StateAggregation | Fourier | RadialBasis):
         return features.build(space)
     if callable(features) and not isinstance(features, type):

@@ -17,6 +17,7 @@ import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
+from rl_agents.approximators.features import OneHot, TileCoding, default_features
 from rl_agents.display import Contents, ShownAsTable
 from rl_agents.saving import SafeSaving
 from rl_agents.saving.mixin import constructor_defaults, setting_names
@@ -24,6 +25,8 @@ from rl_agents.schedules import Curve, RunLength
 from rl_agents.stepping.bookmark import Bookmark
 from rl_agents.stepping.environments import Environments
 from rl_agents.stepping.normalization import statistics_of
+from rl_agents.stepping.positions import members_of
+from rl_agents.stepping.step_checks import explain_failed_reset
 from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import (
     ACT,
@@ -82,6 +85,8 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
     def _setup_model(self) -> None:
         self._run_length, self._bookmark = RunLength(), Bookmark()
         self._curves = Curves(self._clock, self.n_envs)
+        if self._awaits_weights and self._has_tiles_by_axes():  # files name those, so this one is from 0.2.0
+            self.policy_kwargs = self.policy_kwargs | {"features": TileCoding()}
         super()._setup_model()
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
@@ -188,6 +193,8 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
             self._callbacks = Callbacks(callback)
             self._take_steps(self._callbacks, log_timer, self._episode_num + episodes)
         except BaseException as error:
+            if self._last_obs is None and self._callbacks is None and isinstance(error, Exception):
+                explain_failed_reset(members_of(self.env))
             if self._callbacks is not None:
                 # Ctrl-C or an error may have come in the middle of a step. What was learned stays.
                 self._abandon_episodes()
@@ -506,6 +513,18 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
         self.logger.dump(step=self.num_timesteps)
 
     # What a file holds besides settings and parameters
+
+    def _has_tiles_by_axes(self) -> bool:
+        """Whether its features are the default, and there are too many axes for eight tiles along each."""
+        is_linear = self.policy_class is self.policy_aliases.get("LinearPolicy")
+        if not is_linear or self.policy_kwargs.get("features") is not None:
+            return False
+        return default_features(self.observation_space) not in (TileCoding(), OneHot(), np.ravel)
+
+    def _saved_setting(self, name: str) -> Any:
+        if name == "policy_kwargs" and self._has_tiles_by_axes():
+            return self.policy_kwargs | {"features": default_features(self.observation_space)}
+        return super()._saved_setting(name)
 
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"] if hasattr(self.policy, "optimizer") else ["policy"], []

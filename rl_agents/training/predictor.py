@@ -27,6 +27,7 @@ from rl_agents.stepping.monitor import RecentMonitor
 from rl_agents.stepping.normalization import normalized
 from rl_agents.stepping.simulation import KnownTables
 from rl_agents.stepping.spaces import as_batch
+from rl_agents.stepping.step_checks import check_space
 from rl_agents.stepping.world import View
 from rl_envs import NoTableError
 from rl_envs.checks import of_type, whole_number
@@ -161,6 +162,8 @@ class Predictor(BaseAlgorithm):
         if isinstance(env, gym.vector.VectorEnv):
             raise TypeError("Agents take SB3's VecEnvs, not Gymnasium's: use `make_vec_env(id, n_envs=...)`")
         env = maybe_make_env(env, verbose)
+        if isinstance(env, gym.Env):
+            check_space(env.observation_space)
         if monitor_wrapper and isinstance(env, gym.Env) and not is_wrapped(env, Monitor):
             env = RecentMonitor(env)
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
