@@ -48,7 +48,9 @@ class DynaQ(QLearning):
         for _ in range(int(planning_steps)):
             s, a, r, imagined, ends = memory.sample(learner.random())
             target = learner.target(r, 0.0 if ends else learner.gamma, imagined)
-            Q.move_toward(s, a, target, learner.step_size(Q, s, a))
+            # By default, a target that has no noise to average is taken whole.
+            is_exact = learner.alpha.by_horizon > 0 and memory.is_certain(s, a)
+            Q.move_toward(s, a, target, 1.0 if is_exact else learner.step_size(Q, s, a))
         return delta
 
     def new_memory(self) -> LearnedModel:

@@ -107,6 +107,15 @@ class LearnedModel(NamedTuple):
         successor = Choice(self.next_state[0, k], self.next_legal[0, k][: self.mask_length[0]], UNDECIDED)
         return s, a, self.mean_reward[0, k], successor, self.ends[0, k]
 
+    def is_certain(self, s: int, a: int) -> bool:
+        """Whether the pair has had one outcome alone."""
+        pair = s * self.n_actions + a
+        check_index(pair, len(self.tries))
+        k = self.newest[pair] - 1
+        while k >= 0 and not self.times_seen[0, k]:
+            k = self.older[0, k] - 1
+        return k >= 0 and self.times_seen[0, k] == self.tries[pair]
+
     def as_mdp(self, **labels: object) -> MDP:
         """Actions that were never tried are illegal, and a state in which none was tried ends the episode."""
         seen = np.flatnonzero(self.times_seen[0, : self.length[0]])

@@ -193,3 +193,18 @@ def test_a_loop_is_compiled_again_only_when_a_source_changes_and_needs_no_cache(
         python(as_a_student, tmp_path, PYTHONPATH=str(ROOT), XDG_CACHE_HOME=str(package))
         == "2.0 3.0 compiled"
     )
+
+
+EDIT_AFTER_IMPORT = """
+import pathlib
+from rl_agents import QLearning
+rule = pathlib.Path("rl_agents/algorithms/q_learning.py")
+rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
+"""
+
+
+def test_code_that_was_imported_before_an_edit_is_not_cached_as_the_edited_code(tmp_path):
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)
+    assert python(EDIT_AFTER_IMPORT + TRAIN, tmp_path) == "2.0 1.0 compiled"
+    assert python(TRAIN, tmp_path) == "2.0 3.0 compiled"
