@@ -14,7 +14,7 @@ import pytest
 from gymnasium.envs.toy_text import FrozenLakeEnv
 from stable_baselines3.common.utils import get_linear_fn
 
-from rl_agents import QLearning, compare, evaluate, train
+from rl_agents import OnlineAgent, QLearning, State, compare, evaluate, grade, jitable, train
 from rl_agents.experiments import dependencies
 from rl_agents.experiments.comparison import journal
 from rl_agents.naming.agents import named_agents
@@ -242,6 +242,28 @@ def test_an_agent_of_ours_that_keeps_state(monkeypatch):
 
     monkeypatch.setitem(named_agents(), "Bored", Bored)
     assert_a_run_depends_on_its_seed_alone("Bored")
+
+
+@jitable
+def faded(reward, count):
+    return reward / count
+
+
+class Jaded(OnlineAgent):
+    updates = State((1,))
+
+    @staticmethod
+    def target(r, gamma, q_next, updates):
+        updates[0] += 1
+        return faded(r, updates[0]) + gamma * q_next.max()
+
+
+@pytest.mark.usefixtures("module")
+def test_a_user_s_rule_that_keeps_state():
+    assert_a_run_depends_on_its_seed_alone(Jaded)
+    assert [run(Jaded).reused for _ in range(2)] == [0, 1]
+    model = train(Jaded, "GridWorld", 300, out="jaded")
+    assert evaluate("jaded.zip").rows[0]["regret"] == grade(model, "RLCourse/GridWorld-v0").regret
 
 
 class Cooling:
