@@ -2,8 +2,8 @@
 
 import inspect
 from collections.abc import Callable
-from itertools import chain
-from operator import attrgetter
+from itertools import chain, repeat, starmap
+from operator import attrgetter, getitem, is_
 from typing import Any
 
 import torch
@@ -17,7 +17,8 @@ _MODULE_HOOKS = "_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_bac
 _GLOBAL_HOOKS = [vars(all_modules)[f"_global{name}"] for name in _MODULE_HOOKS]
 # What the compiled twins read from a module when they are built.
 _MODULE_SETTINGS = ("negative_slope", "alpha", "normalize_images", "stride", "padding", "dilation")
-_gradient_hooks = attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
+_gradient_settings = attrgetter("requires_grad", "_backward_hooks", "_post_accumulate_grad_hooks")
+_address = torch.Tensor.data_ptr
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -45,7 +46,7 @@ def _is_patched(owner: Any, name: str) -> bool:
 
 
 def has_gradient_hooks(tensor: torch.Tensor) -> bool:
-    return any(_gradient_hooks(tensor))
+    return any(_gradient_settings(tensor)[1:])
 
 
 def has_step_hooks(optimizer: torch.optim.Optimizer) -> bool:
@@ -62,8 +63,8 @@ def children(module: nn.Module) -> list[nn.Module]:
     return [child for child in module._modules.values() if child is not None]
 
 
-# By the words for its change, a function that reads something. They run after every callback, so they are
-# written for speed: torch's public walk over the modules takes longer than a small network's pass.
+# By the words for its change, a function that reads something. They run after every callback, so they keep to
+# loops that run in C: torch's public walk over the modules takes longer than a small network's pass.
 Readings = dict[str, Callable[[], Any]]
 
 
@@ -76,7 +77,6 @@ class Snapshot:
     def __init__(self, root: nn.Module, optimizer: torch.optim.Optimizer | None = None) -> None:
         self.root, self.optimizer = root, optimizer
         readings = _module_readings(root) | (_training_readings(root, optimizer) if optimizer else {})
-        self._modules = [*root.modules()]  # kept alive, so that no new one gets the identity of an old one
         self._readings = [(change, read, read()) for change, read in readings.items()]
 
     def is_current(self) -> bool:
@@ -93,40 +93,46 @@ def _module_readings(root: nn.Module) -> Readings:
     kinds, attributes = {type(module) for module in root.modules()}, [*map(vars, root.modules())]
     hooks = [each[name] for each in attributes for name in _MODULE_HOOKS] + _GLOBAL_HOOKS
     settings = [(each, name) for each in attributes for name in _MODULE_SETTINGS if name in each]
-    members = [
-        each[name] for each in attributes for name in ("_modules", "_parameters", "_buffers") if each[name]
-    ]
+    # A compiled network knows only stock modules, and these take no new parameters or buffers.
+    members = [each[name] for each in attributes for name in ("_parameters", "_buffers") if each[name]]
+    members += [each["_modules"] for each in attributes]
     tensors = [*root.parameters(), *root.buffers()]
-    childless = [each["_modules"] for each in attributes if not each["_modules"]]
     return {
-        "a module, parameter or buffer was added or replaced": lambda: (_identities(members), any(childless)),
+        "a module, parameter or buffer was added or replaced": _holds_the_same(members),
         "a module's hooks changed": lambda: any(hooks) and [*map(len, hooks)],
-        "a module's forward or setting was replaced": lambda: (
-            [each["forward"] for each in attributes if "forward" in each],
-            [getattr(kind, "forward", None) for kind in kinds],
-            [each[name] for each, name in settings],
-        ),
-        "a tensor's memory was moved or replaced": lambda: (
-            [*map(torch.Tensor.data_ptr, tensors), *map(torch.Tensor.numel, tensors)]
-        ),
+        "a module's forward or setting was replaced": lambda: [
+            *map(dict.get, attributes, repeat("forward")),
+            *map(getattr, kinds, repeat("forward"), repeat(None)),
+            *starmap(getitem, settings),
+        ],
+        "a tensor's memory was moved or replaced": lambda: [
+            *map(_address, tensors),
+            *map(torch.numel, tensors),
+        ],
     }
 
 
 def _training_readings(root: nn.Module, optimizer: torch.optim.Optimizer) -> Readings:
-    parameters = [*root.parameters()]
+    optimized, whole_state = (
+        {tensor for group in optimizer.param_groups for tensor in group["params"]},
+        optimizer.state,
+    )
+    # Any other is a target network's, or has torch run its network.
+    parameters = [tensor for tensor in root.parameters() if tensor in optimized or not tensor.requires_grad]
     # Only a compiled twin keeps views of the state. Torch's own optimizers may do with it as they like.
-    owners = [owner for owner, entries in optimizer.state.items() if any(map(_is_viewed, entries.values()))]
-    state = [value for owner in owners for value in optimizer.state[owner].values() if torch.is_tensor(value)]
+    viewed = [entries for entries in whole_state.values() if any(map(_is_viewed, entries.values()))]
+    state = [value for entries in viewed for value in entries.values() if torch.is_tensor(value)]
+    has_same_entries = _holds_the_same(viewed and [whole_state, *viewed])
     return {
-        "a parameter's requires_grad changed": lambda: [tensor.requires_grad for tensor in parameters],
-        "a parameter's hooks changed": lambda: any(chain.from_iterable(map(_gradient_hooks, parameters))),
+        "a parameter's requires_grad or hooks changed": lambda: [
+            *map(bool, chain(*map(_gradient_settings, parameters)))
+        ],
         "the optimizer's hooks changed": lambda: (optimizer.step, any(_step_hooks(optimizer))),
         "the optimizer's param_groups were edited": lambda: [
             group | {"lr": None, "params": [*map(id, group["params"])]} for group in optimizer.param_groups
         ],
         "the optimizer's state was cleared, loaded or moved": lambda: (
-            _identities([optimizer.state.get(owner, {}) for owner in owners]),
-            [*map(torch.Tensor.data_ptr, state)],
+            optimizer.state is whole_state and has_same_entries() and [*map(_address, state)]
         ),
     }
 
@@ -135,6 +141,11 @@ def _is_viewed(value: Any) -> bool:
     return torch.is_tensor(value) and is_safe_to_view(value)
 
 
-def _identities(dictionaries: list[dict[Any, Any]]) -> list[int]:
-    """Of their values. Tensors themselves would be compared entry by entry."""
-    return [id(value) for each in dictionaries for value in each.values()]
+def _holds_the_same(dictionaries: list[dict[Any, Any]]) -> Callable[[], bool]:
+    """By identity, since `==` would compare tensors entry by entry."""
+    views, empty = (
+        [each.values() for each in dictionaries if each],
+        [each for each in dictionaries if not each],
+    )
+    held = [*chain(*views), views]  # the last marks the end
+    return lambda: not any(empty) and all(map(is_, chain(*views, [views]), held))

@@ -246,7 +246,7 @@ class ReplayAgent(RuleAgent):
             self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
 
     def _read_loop(self, plain: bool) -> None:
-        self.exploration_rate = float(self._epsilon_curve.at(self._clock))
+        self.exploration_rate = float(self._epsilon_curve.at(self._clock.data))  # type: ignore[arg-type]
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
         self._read_report()
 

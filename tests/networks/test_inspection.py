@@ -34,6 +34,14 @@ def test_the_hooks_of_optimizers_and_tensors_are_seen(kind):
     assert (has_step_hooks(optimizer), has_gradient_hooks(weight)) == (True, True)
 
 
+def test_a_gradient_hook_is_seen_after_an_earlier_one_was_removed():
+    module = nn.Linear(1, 1)
+    module.bias.register_hook(print).remove()
+    snapshot = Snapshot(module, torch.optim.SGD(module.parameters()))
+    module.bias.register_hook(print)
+    assert not snapshot.is_current()
+
+
 def test_a_module_that_is_used_twice_is_listed_twice():
     linear, tanh = nn.Linear(1, 1), nn.Tanh()
     assert children(nn.Sequential(linear, tanh, linear)) == [linear, tanh, linear]
@@ -50,7 +58,7 @@ CHANGES = [
     ("memory", lambda root, _: setattr(root[0].weight, "data", 0.5 * root[0].weight.data)),
     ("memory", lambda root, _: setattr(root[0].weight, "data", root[0].weight.data[:, :1])),
     ("requires_grad", lambda root, _: root[0].bias.requires_grad_(False)),
-    ("parameter's hooks", lambda root, _: root[0].bias.register_post_accumulate_grad_hook(print)),
+    ("requires_grad or hooks", lambda root, _: root[0].bias.register_post_accumulate_grad_hook(print)),
     ("optimizer's hooks", lambda _, optimizer: optimizer.register_step_post_hook(print)),
     ("param_groups", lambda _, optimizer: optimizer.param_groups[0].update(eps=0.1)),
     ("param_groups", lambda _, optimizer: optimizer.param_groups[0]["params"].pop()),
