@@ -34,7 +34,7 @@ class DoubleTabularPolicy(TabularPolicy):
     def table_shape(self, n_rows: int, n_outputs: int) -> tuple[int, ...]:
         return 2, n_rows, n_outputs
 
-    def approximator(self) -> TablePair:
+    def approximator(self) -> TablePair:  # type: ignore[override]  # only its two tables can be moved
         weights, visits = super().approximator()
         tables = Table(weights[0], visits[0]), Table(weights[1], visits[1])
         return TablePair(tables, np.zeros(weights.shape[2]))

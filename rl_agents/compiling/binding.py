@@ -77,7 +77,7 @@ def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: byt
         dispatcher = cached_njit(twin, cache=USER_CODE not in description, **options)
         dispatcher.compile(signature)
         return dispatcher.overloads[signature]
-    except NumbaError as error:
+    except (NumbaError, NotImplementedError) as error:  # the second when it types what it cannot lower
         raise CompileError(str(error)) from error
 
 

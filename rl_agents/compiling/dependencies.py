@@ -71,7 +71,7 @@ def _collect(value: Any, attributes: tuple[str, ...], found: list[Hashable], vis
         visited.add((id(value), attributes))
         attributes, parts = names.attributes, _scope(function, names)
     elif callable(value) and package_of(type(value)) in _SCHEDULE_PACKAGES:
-        found.append(type(value))
+        found.append(type(value).__qualname__)
         parts = vars(value).values()
     else:
         found += UNSEEN, id(value)

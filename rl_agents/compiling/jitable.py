@@ -9,8 +9,8 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, overload, register_jitable
 
-from rl_agents.compiling import users_code
 from rl_agents.compiling.inlining import InlinedPipeline
+from rl_agents.compiling.users_code import CHECKED, helpers
 from rl_agents.sources import is_ours
 
 T = TypeVar("T")
@@ -30,8 +30,8 @@ def _register(function: Any) -> None:
     if is_ours(function):
         register_jitable(**INLINED)(function)
     else:
-        register_jitable(**users_code.CHECKED)(function)
-        users_code.helpers.add(function)
+        register_jitable(**CHECKED)(function)
+        helpers.add(function)
 
 
 def jitable(function: T) -> T:

@@ -5,29 +5,23 @@ from functools import partial
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
-from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import update_learning_rate
 
-from rl_agents.acting import predicting
-from rl_agents.acting.exploration import Exploration
-from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.policy import ValuePolicy
-from rl_agents.approximators.table import TabularPolicy
-from rl_agents.approximators.traces import Traces
 from rl_agents.compiling import stream_of
 from rl_agents.compiling.buffers import require_below
 from rl_agents.compiling.rules import as_function, parameters
-from rl_agents.networks.sharing import array_of
 from rl_agents.online import backups
 from rl_agents.online.inputs import UNDECIDED, TargetInputs, Transition
 from rl_agents.online.loop import OnlineLearner, run_online
 from rl_agents.online.recording import Recording
 from rl_agents.online.step_sizes import StepSize, new_horizon
+from rl_agents.online.values import ValueAgent
 from rl_agents.online.window import EveryVisit, Window
 from rl_agents.saving import MissingCode
-from rl_agents.schedules import Linear, PerVisit, Schedule, check_schedule, constant
+from rl_agents.schedules import PerVisit, Schedule, check_schedule, constant
 from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.positions import members_of
 from rl_agents.stepping.spaces import Numbering
@@ -37,8 +31,6 @@ from rl_agents.training.rule_agent import RuleAgent, states_of
 from rl_agents.training.step_recorder import Update
 from rl_envs import action_index
 from rl_envs.checks import number, one_of, whole_number
-
-DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 
 
 class Memory(Protocol):
@@ -62,7 +54,7 @@ def no_target() -> float:
     raise TypeError("The rule uses the agent's target, but its class defines none")
 
 
-class OnlineAgent(RuleAgent):
+class OnlineAgent(ValueAgent):
     """Learns from each transition. A subclass supplies one or both of two static methods:
 
     - `target`, what Q(s, a) should move towards. `TargetInputs` lists what it may ask for.
@@ -81,18 +73,10 @@ class OnlineAgent(RuleAgent):
     :param kwargs: SB3's `policy_kwargs`, `stats_window_size`, `tensorboard_log`, `verbose`, `seed` and `device`
     """
 
-    policy: ValuePolicy
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        "TabularPolicy": TabularPolicy,
-        "LinearPolicy": LinearPolicy,
-        "MlpPolicy": MlpPolicy,
-        "MultiInputPolicy": MlpPolicy,
-    }
     # Whether the target is the greedy policy's. n-step returns and traces then end where the agent explores.
     learns_greedy_policy: ClassVar[bool] = False
     target: ClassVar[Any] = None
     rule: ClassVar[Any] = None
-    memory: Any = None
     memory_outlives_episodes: ClassVar[bool] = False
 
     reports_updates = True
@@ -125,7 +109,6 @@ class OnlineAgent(RuleAgent):
         self.epsilon, self.beta = epsilon, beta
         self.initial_value = initial_value
         self.n_steps, self.lam, self.traces = n_steps, lam, traces
-        self._saved_level = 0.0
         super().__init__(policy, env, learning_rate, **kwargs)
 
     # Settings
@@ -155,11 +138,6 @@ class OnlineAgent(RuleAgent):
                 f"{type(self).__name__} needs finitely many actions, not {self.action_space}: "
                 "use ActorCritic or REINFORCE"
             )
-
-    def _exploration_setting(self) -> tuple[str, Any, float]:
-        if self.beta is not None:
-            return "beta", self.beta, np.inf
-        return "epsilon", DEFAULT_EPSILON if self.epsilon is None else self.epsilon, 1.0
 
     def _step_size(self) -> StepSize:
         rate = self._rate_setting()
@@ -230,13 +208,6 @@ class OnlineAgent(RuleAgent):
         return dict.fromkeys(["V", "v", "v_next"], reason) | {
             "q_other_next": "only DoubleQLearning has two tables"
         }
-
-    def _behaviour(self, training: bool) -> Any:
-        name, schedule, high = self._exploration_setting()
-        if isinstance(schedule, MissingCode) and not training:
-            schedule = self._saved_level
-        scratch = np.zeros((3, self._interface.n_actions))
-        return Exploration(self._curve(name, schedule, high), name == "beta", scratch)
 
     def _learner(self) -> OnlineLearner:
         self._check_settings()
@@ -376,77 +347,6 @@ class OnlineAgent(RuleAgent):
             self.logger.record(
                 "rollout/exploration_rate" if self.beta is None else "rollout/beta", self.exploration_rate
             )
-
-    # Using what was learned
-
-    @property
-    def exploration_rate(self) -> float | None:
-        """ε, or β, at this point of its schedule."""
-        return float(self._behaviour(training=False).level.at(self._clock))
-
-    @property
-    def q_table(self) -> np.ndarray:
-        """Q[observation, action]. With "TabularPolicy" this is the table itself, which may be written to."""
-        return self._table()
-
-    def _table(self) -> np.ndarray:
-        if self._interface.observations is None:
-            raise AttributeError(f"{self.observation_space} has no table: use action_values or state_values")
-        return self.policy.table(self._interface.observations)
-
-    @property
-    def v_table(self) -> np.ndarray:
-        """The value of each observation's best legal action."""
-        legal = self._legal.table
-        values = (self.q_table if legal is None else predicting.masked(self.q_table, legal)).max(axis=1)
-        values.flags.writeable = False  # a write would be lost
-        return values
-
-    @property
-    def weights(self) -> np.ndarray:
-        """The table, or w[feature, action] of a linear function. It may be written to."""
-        if isinstance(self.policy, MlpPolicy):
-            raise AttributeError("A network has no one array of weights: see agent.policy.parameters()")
-        return self._like_values(array_of(self.policy.weights))
-
-    @property
-    def visits(self) -> np.ndarray:
-        """How often each entry of a table has been updated."""
-        if self.policy.default_learning_rate is not None:
-            raise AttributeError("Only a table counts its visits")
-        return self._like_values(array_of(self.policy.get_buffer("visits")))
-
-    @property
-    def eligibility(self) -> np.ndarray:
-        """A copy of the traces, shaped like `weights`; with several environments, one such array for each."""
-        if not isinstance(self.memory, Traces):
-            raise AttributeError(f"This {type(self).__name__} keeps no traces: they come with lam > 0")
-        rows = self.memory.as_rows()
-        rows = rows if isinstance(self.policy, MlpPolicy) else rows.reshape(-1, *self.weights.shape)
-        rows.flags.writeable = False
-        return rows[0] if self.n_envs == 1 else rows
-
-    def _like_values(self, array: np.ndarray) -> np.ndarray:
-        return array
-
-    def action_values(self, observation: Any) -> np.ndarray:
-        """Q for one observation or a batch."""
-        view, batched = self._view_of(observation)
-        return self.policy.values(view.x)[slice(None) if batched else 0]
-
-    def _state_values(self, view: View) -> np.ndarray:
-        return predicting.masked(self.policy.values(view.x), view.legal).max(axis=1)
-
-    def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
-        behaviour = self._behaviour(training=False)
-        return predicting.action_probabilities(behaviour, self.policy.values(view.x), view, self._clock)
-
-    def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
-        values = self.policy.values(view.x)
-        if deterministic:
-            return predicting.masked(values, view.legal).argmax(axis=1)
-        u = self._predict_generator.random(len(values))
-        return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock, u)
 
     # Saving
 

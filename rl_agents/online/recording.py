@@ -51,6 +51,8 @@ class Recording:
 class _Watched:
     """Stands for an approximator, and reports each `move_toward`."""
 
+    report: Callable[..., None]
+
     def __init__(self, function: Any, name: str) -> None:
         self.inner, self.name = function, name
         if hasattr(function, "tables"):
@@ -75,6 +77,7 @@ class _RecordingLearner(OnlineLearner):
     recording: Recording
     environments: Environments
     observations: list[Any]
+    last_target: tuple[float, float, float, Choice] | None  # with its r, γ and successor
     tell: Callable[[Update], None]
 
     def random(self) -> float:

@@ -22,7 +22,7 @@ class Bookmark:
         self.parts_left = 0  # of the last step, while callbacks come between its parts
         self.from_file: dict[str, Any] | None = None
         self._totals: tuple[np.ndarray, np.ndarray] | None = None  # each episode's return and length so far
-        self._positions: list[Position] | None = None
+        self._positions: list[tuple[Any, ...]] | None = None
         self._shown: Any = None
 
     def open(self, world: World) -> None:
@@ -32,6 +32,9 @@ class Bookmark:
 
     def mark(self, environments: Environments, observations: Any) -> None:
         self._positions, self._shown = environments.positions.read(), as_bytes(observations)
+
+    def is_at(self, environments: Environments, observations: Any) -> bool:
+        return self._positions == environments.positions.read() and self._shown == as_bytes(observations)
 
     def shows(self, observations: Any) -> bool:
         return self._shown is None or self._shown == as_bytes(observations)
@@ -43,7 +46,8 @@ class Bookmark:
             return []
         unknown = Position(-1, None, None)
         marked = self._positions if len(self._positions) == len(now) else [unknown] * len(now)
-        return [(env, old, new) for env, (old, new) in enumerate(zip(marked, now, strict=True)) if old != new]
+        pairs = enumerate(zip(marked, now, strict=True))
+        return [(env, Position(*old), Position(*new)) for env, (old, new) in pairs if old != new]
 
     def follow(self, environments: Environments, observations: Any, between_calls: bool) -> tuple[Any, bool]:
         """The observations to go on from, or None if that takes a reset; and whether an episode was cut off."""

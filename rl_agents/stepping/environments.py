@@ -43,7 +43,7 @@ class Environments:
         self.why_real: str | None = None
         self.loop_seconds = 0.0
         self._clock: Any = clock.data  # quicker than the array, one number at a time
-        self._members, self._is_bare = [*members_of(env)], is_bare(env)
+        self._members, self._stepping = [*members_of(env)], (env.step, env.step_async, env.step_wait)
         try:
             self.tables = KnownTables(env)
             legal.read_mdp(self.tables.mdp)
@@ -77,14 +77,16 @@ class Environments:
             simulator=self.simulation.simulator if self.simulation else NoSimulator(),
             real_step=Hook(lambda: None),
         )
-        stepper: Any = DirectStepper if self._is_bare else VecStepper
+        stepper: Any = DirectStepper if is_bare(env) else VecStepper
         self.stepper: VecStepper = stepper(env, self.world, interface, legal)
         self.world.real_step.call = self.stepper.steps().__next__
         self._is_monitored = _is_monitored(env)
 
     def serve(self, env: VecEnv | None, will_simulate: bool) -> bool:
         """Whether `env` is still what this was made for."""
-        if env is not self.env or members_of(env) != self._members or is_bare(env) != self._is_bare:
+        if env is not self.env or members_of(env) != self._members:
+            return False
+        if (env.step, env.step_async, env.step_wait) != self._stepping:
             return False
         return not (will_simulate and self.tables and self.tables.have_changed())
 

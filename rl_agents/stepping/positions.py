@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs import toy_text
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_agents.stepping.monitor import monitors_of, running_length
@@ -32,16 +33,15 @@ class Positions:
         members = members_of(env)
         self.monitors = [monitors_of(member) for member in members]
         self._bases: list[Any] = [member.unwrapped for member in members]
-        self._names = [_name_of_state(base) for base in self._bases]
+        innermost = [monitors[-1] if monitors else None for monitors in self.monitors]
+        self._sources: list[Any] = [
+            *zip(innermost, self._bases, map(_name_of_state, self._bases), strict=True)
+        ]
 
-    def read(self) -> list[Position]:
+    def read(self) -> list[tuple[Any, ...]]:
+        """The fields of a `Position` for each environment."""
         return [
-            Position(
-                monitors[-1].total_steps if monitors else None,
-                running_length(monitors[-1]) if monitors else None,
-                getattr(base, name, None) if name else None,
-            )
-            for monitors, base, name in zip(self.monitors, self._bases, self._names, strict=True)
+            (*_counts(monitor), name and getattr(base, name, None)) for monitor, base, name in self._sources
         ]
 
     def observations_after_move(self, observations: Any, env: int, old: Any, new: Any) -> Any:
@@ -60,6 +60,10 @@ class Positions:
         if not isinstance(state, int | np.integer) or not 0 <= state < len(table):
             raise ValueError(f"The environment was put into the state {state!r}, which it does not have")
         return all(ends and to == state for outcomes in table[state].values() for _, to, _, ends in outcomes)
+
+
+def _counts(monitor: Monitor | None) -> tuple[int | None, int | None]:
+    return (None, None) if monitor is None else (monitor.total_steps, running_length(monitor))
 
 
 def _name_of_state(base: gym.Env) -> str | None:

@@ -56,9 +56,9 @@ class StepResult(NamedTuple):
 
 def as_bytes(value: Any) -> Any:
     """A copy of observations or actions that `==` can compare."""
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, dict | tuple | list):
+    if value is None or isinstance(value, np.ndarray):
+        return value if value is None else value.tobytes()
+    if isinstance(value, (dict, tuple, list)):
         return [*map(as_bytes, value.values() if isinstance(value, dict) else value)]
     return value
 

@@ -4,48 +4,35 @@
 in SB3's order, and makes the loop anew if that code has changed anything that the loop was made from.
 """
 
-import functools
-import reprlib
 import time
-import warnings
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
-from rl_agents.approximators.features import OneHot, TileCoding, default_features
-from rl_agents.display import Contents, ShownAsTable
-from rl_agents.saving import SafeSaving
-from rl_agents.saving.mixin import constructor_defaults, setting_names
-from rl_agents.schedules import Curve, RunLength
+from rl_agents.saving.mixin import setting_names
+from rl_agents.schedules import RunLength
 from rl_agents.stepping.bookmark import Bookmark
 from rl_agents.stepping.environments import Environments
-from rl_agents.stepping.normalization import statistics_of
 from rl_agents.stepping.positions import members_of
 from rl_agents.stepping.step_checks import explain_failed_reset
 from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import (
     ACT,
-    EPISODES,
     NEVER,
     NO_EPISODES,
-    STEPS,
     STORE,
     TRAIN,
     WHOLE_STEP,
     Episodes,
     World,
-    new_clock,
 )
 from rl_agents.training.callbacks import Callbacks
-from rl_agents.training.curves import Curves
-from rl_agents.training.ingredients import Ingredients, overrides
-from rl_agents.training.logs import LogInterval, LogTimer, record_progress, silent_logger
-from rl_agents.training.predictor import Predictor
+from rl_agents.training.ingredients import Ingredients
+from rl_agents.training.logs import LogInterval, LogTimer
+from rl_agents.training.progress import TrackedAgent
 from rl_agents.training.stretches import StretchLength
 from rl_envs.checks import whole_number
 
@@ -54,7 +41,7 @@ _INNER_METHODS = (
 )
 
 
-class Agent(SafeSaving, Predictor, ShownAsTable):
+class Agent(TrackedAgent):
     """A subclass builds its policy and supplies a loop over a `World`. The rest is here.
 
     Each constructor argument is kept in an attribute of the same name: that is what `save` stores.
@@ -78,15 +65,8 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
     _needs_plain_steps = False
     _why_uncompiled: str | None = None
 
-    @functools.cached_property
-    def _clock(self) -> np.ndarray:
-        return new_clock()
-
     def _setup_model(self) -> None:
-        self._run_length, self._bookmark = RunLength(), Bookmark()
-        self._curves = Curves(self._clock, self.n_envs)
-        if self._awaits_weights and self._has_tiles_by_axes():  # files name those, so this one is from 0.2.0
-            self.policy_kwargs = self.policy_kwargs | {"features": TileCoding()}
+        self._bookmark = Bookmark()
         super()._setup_model()
 
     def set_env(self, env: GymEnv | str, force_reset: bool = True) -> None:
@@ -100,8 +80,8 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
         return vars(self) | (learning if self._environments else {})
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        if self._ingredients and self._environments and name in self._ingredients.names:
+        object.__setattr__(self, name, value)
+        if self._ingredients and name in self._ingredients.names and self._environments:
             self._environments.interrupt()  # in case an environment's own code has done this
 
     # What a subclass supplies
@@ -145,9 +125,6 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
 
     def _forget_choices(self) -> None:
         """Drop actions that were chosen ahead: the environments are no longer where they were chosen."""
-
-    def _record_training(self) -> None:
-        """Record the algorithm's own figures in the logger."""
 
     # Learning
 
@@ -363,14 +340,15 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
         self._ingredients = Ingredients(self, self._loop_attributes(), methods)
         return self._loop
 
-    def _overrides(self, name: str) -> bool:
-        return overrides(self, name)
-
     def _follow_environments(self, will_simulate: bool = False, between_calls: bool = False) -> None:
         """Go on from wherever the environments now stand."""
         environments = self._open()
         if not environments.serve(self.env, will_simulate):
             environments = self._open_environments()
+        elif not (between_calls or environments.stepper.masked) and self._bookmark.is_at(
+            environments, self._last_obs
+        ):
+            return
         observations, were_reset = self._bookmark.follow(environments, self._last_obs, between_calls)
         if observations is None:
             self._abandon_episodes()
@@ -404,91 +382,6 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
             self._environments.close()
         self._environments = self._loop = self._ingredients = None
 
-    # Counters and schedules. Loops keep the clock, so that users' code always finds these up to date.
-
-    @property
-    def num_timesteps(self) -> int:
-        return self._clock.item(STEPS)
-
-    @num_timesteps.setter
-    def num_timesteps(self, count: int) -> None:
-        self._clock[STEPS] = whole_number("num_timesteps", count, low=0)
-
-    @property
-    def _episode_num(self) -> int:
-        return self._clock.item(EPISODES)
-
-    @_episode_num.setter
-    def _episode_num(self, count: int) -> None:
-        self._clock[EPISODES] = whole_number("episodes", count, low=0)
-
-    @property
-    def _current_progress_remaining(self) -> float:
-        return max(0.0, 1 - self.num_timesteps / self._run_length.steps)
-
-    @_current_progress_remaining.setter
-    def _current_progress_remaining(self, _: float) -> None:
-        """SB3 keeps this up to date. Ours follows from the steps taken."""
-
-    def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
-        return self._curves.of(name, schedule, self._run_length, high)
-
-    def _rate_setting(self) -> Any:
-        """SB3's programs assign `learning_rate` or `lr_schedule`."""
-        return (
-            self.lr_schedule
-            if self._overrides("lr_schedule") or "lr_schedule" in vars(self)
-            else self.learning_rate
-        )
-
-    def _rate_curve(self) -> Curve:
-        return self._curve("learning_rate", self._rate_setting())
-
-    def lr_schedule(self, progress_remaining: float) -> float:
-        """For code that trains with torch. Our own schedules go by the steps taken."""
-        if callable(self.learning_rate):
-            return float(self.learning_rate(progress_remaining))
-        return float(self._rate_curve().at(self._clock))
-
-    def _setup_lr_schedule(self) -> None:
-        vars(self).pop("lr_schedule", None)
-
-    def _warn_if_rate_has_run_out(self) -> None:
-        if self.num_timesteps and self._curves.has_run_out("learning_rate"):
-            warnings.warn(
-                "The learning rate's schedule has reached 0, so going on learns nothing. "
-                "Set agent.learning_rate, or restart the schedule with reset_num_timesteps=True.",
-                stacklevel=4,
-            )
-
-    # Logging and display
-
-    def _contents(self) -> Contents:
-        """The settings that differ from the defaults, and how far it has come."""
-        defaults, policy = constructor_defaults(type(self)), self.policy_class.__name__
-        given = {name: getattr(self, name) for name in setting_names(type(self)) if hasattr(self, name)}
-        rows = [
-            (name, reprlib.repr(value))
-            for name, value in given.items()
-            if repr(value) not in (repr(defaults[name]), "{}")
-        ]
-        spaces = [("observations", self.observation_space), ("actions", self.action_space)]
-        progress = f"{self.num_timesteps:,} steps and {self._episode_num:,} episodes"
-        caption = f"{type(self).__name__} with {policy}, after {progress}"
-        return Contents(caption, [*spaces, *rows])
-
-    def _log_timer(self, interval: LogInterval, vector_steps: int, episodes: int) -> LogTimer:
-        return LogTimer.of(interval, vector_steps, episodes)
-
-    def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        if self._custom_logger or self.verbose or self.tensorboard_log:
-            return super()._setup_learn(*args, **kwargs)
-        self.set_logger(silent_logger())
-        try:
-            return super()._setup_learn(*args, **kwargs)
-        finally:
-            self._custom_logger = False
-
     def _report_path(self, callbacks: Callbacks) -> None:
         if not self.verbose:
             return
@@ -507,54 +400,12 @@ class Agent(SafeSaving, Predictor, ShownAsTable):
             loop = "loop" if self._why_uncompiled else "compiled loop"
             print(f"Running the {loop} on the environment's table, since nothing can change its behaviour.")
 
-    def dump_logs(self) -> None:
-        record_progress(self, self._episode_num, self._num_timesteps_at_start)
-        self._record_training()
-        self.logger.dump(step=self.num_timesteps)
-
-    # What a file holds besides settings and parameters
-
-    def _has_tiles_by_axes(self) -> bool:
-        """Whether its features are the default, and there are too many axes for eight tiles along each."""
-        is_linear = self.policy_class is self.policy_aliases.get("LinearPolicy")
-        if not is_linear or self.policy_kwargs.get("features") is not None:
-            return False
-        return default_features(self.observation_space) not in (TileCoding(), OneHot(), np.ravel)
-
-    def _saved_setting(self, name: str) -> Any:
-        if name == "policy_kwargs" and self._has_tiles_by_axes():
-            return self.policy_kwargs | {"features": default_features(self.observation_space)}
-        return super()._saved_setting(name)
-
-    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
-        return ["policy", "policy.optimizer"] if hasattr(self.policy, "optimizer") else ["policy"], []
+    # Unfinished episodes in a file
 
     def _get_progress(self) -> dict[str, Any]:
-        """Numbers, strings and arrays, in lists and dictionaries. Subclasses add theirs."""
-        normalizer = self.get_vec_normalize_env()
-        return {
-            "num_timesteps": self.num_timesteps,
-            "episodes": self._episode_num,
-            "n_updates": self._n_updates,
-            "run_length": list(self._run_length),
-            "generators": [generator.bit_generator.state for generator in self._generators()],
-            "recent_episodes": [[float(info["r"]), int(info["l"])] for info in self.ep_info_buffer or ()],
-            "legal": self._legal.table,
-            "normalization": statistics_of(normalizer) if normalizer else self._normalization,
-        } | self._bookmark.saved(self.env, self._environments)
+        return super()._get_progress() | self._bookmark.saved(self.env, self._environments)
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
-        """With `resume`, the unfinished episodes in `progress` go on. Its arrays are not to be trusted."""
-        self.num_timesteps, self._episode_num = progress["num_timesteps"], progress["episodes"]
-        self._n_updates = whole_number("n_updates", progress["n_updates"], low=0)
-        self._run_length = RunLength(*(max(1.0, float(count)) for count in progress["run_length"]))
-        for generator, state in zip(self._generators(), progress["generators"], strict=True):
-            generator.bit_generator.state = state
-        recent = [{"r": float(total), "l": int(length)} for total, length in progress["recent_episodes"]]
-        self.ep_info_buffer = deque(recent, self.stats_window_size)
-        self.ep_success_buffer = deque(maxlen=self.stats_window_size)
-        self._normalization = progress["normalization"]
-        if progress["legal"] is not None and self._legal.table is None:
-            self._legal.restore(progress["legal"])
+        super()._set_progress(progress, resume)
         if resume:
             self._bookmark.load(progress)

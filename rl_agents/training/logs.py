@@ -47,9 +47,8 @@ class LogTimer:
     def of(cls, interval: LogInterval, vector_steps: int, episodes: int) -> "LogTimer":
         """Every `interval` episodes as in SB3 or, on "auto", about 100 times in a run."""
         if interval == "auto":
-            return cls(
-                *(max(1, -(-count // _LOGS_PER_RUN)) for count in (vector_steps, episodes)), logs_at_end=True
-            )
+            steps, episodes = (max(1, -(-count // _LOGS_PER_RUN)) for count in (vector_steps, episodes))
+            return cls(steps, episodes, logs_at_end=True)
         return cls() if interval is None else cls(episodes=whole_number("log_interval", interval))
 
     def advance(self, vector_steps: int, episodes: int) -> bool:

@@ -161,6 +161,7 @@ class RuleAgent(Agent):
                 array[...] = saved[name]
 
 
+@functools.lru_cache
 def states_of(cls: type) -> dict[str, State]:
     members = {name: member for owner in reversed(cls.__mro__) for name, member in vars(owner).items()}
     return {name: member for name, member in members.items() if isinstance(member, State)}

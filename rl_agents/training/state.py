@@ -31,7 +31,7 @@ class State:
         if np.dtype(dtype).kind not in "biuf" or np.ndim(initial) or np.isnan(initial):
             raise ValueError(f"A State holds numbers and starts at one number, not {initial!r} as {dtype}")
         self.shape, self.dtype, self.per_episode = shape, dtype, flag("per_episode", per_episode)
-        self.initial = np.array(initial, dtype).item()
+        self.initial: float = np.array(initial, dtype).item()
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

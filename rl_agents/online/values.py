@@ -1,0 +1,116 @@
+"""What an agent of the TD family does without learning: it shows its values, and picks actions by them."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from stable_baselines3.common.policies import BasePolicy
+
+from rl_agents.acting import predicting
+from rl_agents.acting.exploration import Exploration
+from rl_agents.approximators.linear import LinearPolicy
+from rl_agents.approximators.network import MlpPolicy
+from rl_agents.approximators.policy import ValuePolicy
+from rl_agents.approximators.table import TabularPolicy
+from rl_agents.approximators.traces import Traces
+from rl_agents.networks.sharing import array_of
+from rl_agents.saving import MissingCode
+from rl_agents.schedules import Linear, Schedule
+from rl_agents.stepping.world import View
+from rl_agents.training.rule_agent import RuleAgent
+
+DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
+
+
+class ValueAgent(RuleAgent):
+    policy: ValuePolicy
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "TabularPolicy": TabularPolicy,
+        "LinearPolicy": LinearPolicy,
+        "MlpPolicy": MlpPolicy,
+        "MultiInputPolicy": MlpPolicy,
+    }
+    epsilon: Schedule | None
+    beta: Schedule | None
+    memory: Any = None
+    _saved_level = 0.0  # ε or β as its file had it, for a schedule that was the user's own code
+
+    def _exploration_setting(self) -> tuple[str, Any, float]:
+        if self.beta is not None:
+            return "beta", self.beta, np.inf
+        return "epsilon", DEFAULT_EPSILON if self.epsilon is None else self.epsilon, 1.0
+
+    def _behaviour(self, training: bool) -> Any:
+        name, schedule, high = self._exploration_setting()
+        if isinstance(schedule, MissingCode) and not training:
+            schedule = self._saved_level
+        scratch = np.zeros((3, self._interface.n_actions))
+        return Exploration(self._curve(name, schedule, high), name == "beta", scratch)
+
+    @property
+    def exploration_rate(self) -> float | None:
+        """ε, or β, at this point of its schedule."""
+        return float(self._behaviour(training=False).level.at(self._clock))
+
+    @property
+    def q_table(self) -> np.ndarray:
+        """Q[observation, action]. With "TabularPolicy" this is the table itself, which may be written to."""
+        return self._table()
+
+    def _table(self) -> np.ndarray:
+        if self._interface.observations is None:
+            raise AttributeError(f"{self.observation_space} has no table: use action_values or state_values")
+        return self.policy.table(self._interface.observations)
+
+    @property
+    def v_table(self) -> np.ndarray:
+        """The value of each observation's best legal action."""
+        legal = self._legal.table
+        values = (self.q_table if legal is None else predicting.masked(self.q_table, legal)).max(axis=1)
+        values.flags.writeable = False  # a write would be lost
+        return values
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The table, or w[feature, action] of a linear function. It may be written to."""
+        if isinstance(self.policy, MlpPolicy):
+            raise AttributeError("A network has no one array of weights: see agent.policy.parameters()")
+        return self._like_values(array_of(self.policy.weights))
+
+    @property
+    def visits(self) -> np.ndarray:
+        """How often each entry of a table has been updated."""
+        if self.policy.default_learning_rate is not None:
+            raise AttributeError("Only a table counts its visits")
+        return self._like_values(array_of(self.policy.get_buffer("visits")))
+
+    @property
+    def eligibility(self) -> np.ndarray:
+        """A copy of the traces, shaped like `weights`; with several environments, one such array for each."""
+        if not isinstance(self.memory, Traces):
+            raise AttributeError(f"This {type(self).__name__} keeps no traces: they come with lam > 0")
+        rows = self.memory.as_rows()
+        rows = rows if isinstance(self.policy, MlpPolicy) else rows.reshape(-1, *self.weights.shape)
+        rows.flags.writeable = False
+        return rows[0] if self.n_envs == 1 else rows
+
+    def _like_values(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def action_values(self, observation: Any) -> np.ndarray:
+        """Q for one observation or a batch."""
+        view, batched = self._view_of(observation)
+        return self.policy.values(view.x)[slice(None) if batched else 0]
+
+    def _state_values(self, view: View) -> np.ndarray:
+        return predicting.masked(self.policy.values(view.x), view.legal).max(axis=1)
+
+    def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
+        behaviour = self._behaviour(training=False)
+        return predicting.action_probabilities(behaviour, self.policy.values(view.x), view, self._clock)
+
+    def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
+        values = self.policy.values(view.x)
+        if deterministic:
+            return predicting.masked(values, view.legal).argmax(axis=1)
+        u = self._predict_generator.random(len(values))
+        return predicting.draw_actions(self._behaviour(training=False), values, view, self._clock, u)
