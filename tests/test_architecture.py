@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -52,6 +53,21 @@ def test_agents_import_downward():
             ):
                 upward.append((str(path), other))
     assert upward == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = [*ROOT.glob("rl_agents/**/*.py"), *ROOT.glob("rl_envs/**/*.py")]
+    names = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    imports = nx.DiGraph(
+        (name, module if module in names else module.rpartition(".")[0])
+        for name, path in names.items()
+        for module in imported_modules(path)
+    )
+    assert imports.has_edge("rl_agents.online.agent", "rl_agents.online.loop")
+    assert [circle for circle in nx.strongly_connected_components(imports) if len(circle) > 1] == []
 
 
 def test_environments_know_nothing_of_agents():

@@ -1,6 +1,6 @@
 """What the two hooks of an online agent may ask for, by the names of their parameters."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -8,9 +8,7 @@ from rl_agents.acting.exploration import count_best
 from rl_agents.acting.legal import position_of
 from rl_agents.approximators.approximator import Approximator, StateValues
 from rl_agents.compiling import jitable, jitable_methods
-
-if TYPE_CHECKING:
-    from rl_agents.online.loop import Behaviour, OnlineLearner
+from rl_agents.stepping.world import View
 
 UNDECIDED = -1
 
@@ -23,6 +21,49 @@ class Choice(NamedTuple):
     action: int
 
 
+class Behaviour(Protocol):
+    """How actions are picked: by `Exploration` of the values, or by a `GivenPolicy`."""
+
+    def act(self, function: Approximator, view: View, row: int, clock: np.ndarray, u: float) -> int: ...
+
+    def options(self, function: Approximator, x: Any, legal: np.ndarray, slot: int) -> np.ndarray: ...
+
+    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray: ...
+
+    def chance(self, function: Approximator, view: View, row: int, a: int, clock: np.ndarray) -> float: ...
+
+    def target_chance(self, observation: int, legal: np.ndarray, a: int, b: float) -> float: ...
+
+    def output(self, action: int) -> int: ...
+
+
+class Learner(Protocol):
+    """What a rule gets as `learner`: the loop's `OnlineLearner`."""
+
+    @property
+    def function(self) -> Approximator: ...
+    @property
+    def behaviour(self) -> Behaviour: ...
+    @property
+    def learns_greedy_policy(self) -> bool: ...
+    @property
+    def scratch(self) -> np.ndarray: ...
+    @property
+    def clock(self) -> np.ndarray: ...
+
+    def options(self, choice: Choice) -> np.ndarray:
+        """The values of the legal actions there, valid until the next call."""
+
+    def target(self, r: float, gamma: float, successor: Choice) -> float:
+        """The agent's target for the rewards `r`, and the discount `gamma` of what follows from `successor`."""
+
+    def step_size(self, function: Approximator, s: Any, a: int) -> float:
+        """α for the next update of this value."""
+
+    def random(self) -> float:
+        """A uniform number from the agent's own generator, which its seed decides and its file keeps."""
+
+
 @jitable_methods
 class TargetInputs(NamedTuple):
     """For `target`."""
@@ -30,7 +71,7 @@ class TargetInputs(NamedTuple):
     r: float  # the reward, or the discounted sum of n rewards
     gamma: float  # the discount of all that follows: γ, γⁿ, or 0 after termination
     q_next: np.ndarray  # the values of the legal actions in the next state
-    behaviour_: "Behaviour"
+    behaviour_: Behaviour
     other_: Approximator
     successor_: Choice
     clock_: np.ndarray
@@ -55,7 +96,7 @@ class TargetInputs(NamedTuple):
 class Transition(NamedTuple):
     """For `rule`. Arrays of values are copies, from before the update."""
 
-    learner: "OnlineLearner"
+    learner: Learner
     env: int
     s: Any  # the encoded observation: a table's row, the active tiles, or a vector
     observation: int  # its number, where the space is finite

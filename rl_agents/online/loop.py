@@ -4,14 +4,22 @@
 `backups.py`, which moves a value with an approximator's `move_toward`, such as `Table.move_toward`.
 """
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_agents.approximators.approximator import Approximator
 from rl_agents.compiling import jitable_methods, uniform
 from rl_agents.compiling.rules import Rule
-from rl_agents.online.inputs import UNDECIDED, Choice, TargetInputs, Transition, copied, greedy_chance
+from rl_agents.online.inputs import (
+    UNDECIDED,
+    Behaviour,
+    Choice,
+    TargetInputs,
+    Transition,
+    copied,
+    greedy_chance,
+)
 from rl_agents.online.step_sizes import StepSize
 from rl_agents.stepping.world import View, World
 
@@ -26,25 +34,9 @@ def run_online(learner: "OnlineLearner", world: World) -> None:
             learner.learn(learner.observe(world, env))
 
 
-class Behaviour(Protocol):
-    """How actions are picked: by `Exploration` of the values, or by a `GivenPolicy`."""
-
-    def act(self, function: Approximator, view: View, row: int, clock: np.ndarray, u: float) -> int: ...
-
-    def options(self, function: Approximator, x: Any, legal: np.ndarray, slot: int) -> np.ndarray: ...
-
-    def probabilities(self, q: np.ndarray, clock: np.ndarray) -> np.ndarray: ...
-
-    def chance(self, function: Approximator, view: View, row: int, a: int, clock: np.ndarray) -> float: ...
-
-    def target_chance(self, observation: int, legal: np.ndarray, a: int, b: float) -> float: ...
-
-    def output(self, action: int) -> int: ...
-
-
 @jitable_methods
 class OnlineLearner(NamedTuple):
-    """A rule, what it updates, and how it acts. A rule that asks for `learner` may use the last three methods."""
+    """A rule, what it updates, and how it acts."""
 
     rule: Rule
     target_rule: Rule
@@ -122,13 +114,10 @@ class OnlineLearner(NamedTuple):
         )
 
     def target(self, r: float, gamma: float, successor: Choice) -> float:
-        """The agent's target for the rewards `r`, and the discount `gamma` of what follows from `successor`."""
         return self.target_from(self.function, self.function, r, gamma, successor)
 
     def step_size(self, function: Approximator, s: Any, a: int) -> float:
-        """α for the next update of this value."""
         return self.alpha.schedule.at(self.clock) * self.alpha.share(function.n_updates(s, a) + 1.0)
 
     def random(self) -> float:
-        """A uniform number from the agent's own generator, which its seed decides and its file keeps."""
         return uniform(self.stream)

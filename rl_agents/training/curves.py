@@ -16,7 +16,7 @@ class _Reader:
     """Fills in the curve of a user's function: at once if nothing else decides its values, or as the run goes."""
 
     def __init__(self, name: str, function: Callable[[float], Any], run: RunLength, high: float) -> None:
-        self._name, self._function, self._high = name, function, high
+        self._setting, self._function, self._high = name, function, high
         self._dependencies, self._last_read = dependencies(function), -1
         samples = np.zeros(CALLABLE_GRID + 1)
         self.curve = Curve(0.0, 0.0, 1 / run.steps, 1 / run.episodes, 0.0, samples)
@@ -53,9 +53,9 @@ class _Reader:
         try:
             samples = np.array(values, float).reshape(len(values))
         except (TypeError, ValueError, OverflowError):
-            raise TypeError(f"Each value of {self._name} must be one number, not {values[0]!r}") from None
+            raise TypeError(f"Each value of {self._setting} must be one number, not {values[0]!r}") from None
         for extreme in samples.min(), samples.max():
-            number(f"Each value of {self._name}", float(extreme), 0, self._high)
+            number(f"Each value of {self._setting}", float(extreme), 0, self._high)
         self.curve.samples[parts.start : parts.stop] = samples
 
 
