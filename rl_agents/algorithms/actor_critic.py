@@ -7,48 +7,36 @@ from typing import Any, NamedTuple
 
 import torch
 
-from rl_agents.algorithms.td import TD
-from rl_agents.compiling import jitable, jitable_methods
-from rl_agents.rollout.agent import RolloutAgent
-from rl_agents.rollout.steps import Trajectory
+from rl_agents.compiling import jitable_methods
+from rl_agents.rollout.on_policy import OnPolicyAgent
 from rl_agents.schedules import Schedule
 from rl_agents.stepping.spaces import Numbering
 from rl_envs.checks import flags, number, one_of, whole_number
 
 MAX_ROLLOUT_STEPS = 1_000_000
 
-td_target = jitable(TD.target)
-
 
 @jitable_methods
 class Critic(NamedTuple):
-    lam: float
-    of_actions: bool
-    averages_steps: bool = True
+    follows_q: bool
 
-    def assign_credit(self, steps: Trajectory) -> None:
-        advantage = 0.0
-        for t in range(len(steps.reward) - 1, -1, -1):
-            # A critic of actions values the actions that were taken, which makes this SARSA's δ.
-            next_value = steps.last_value[t] if steps.is_last[t] else steps.value[t + 1]
-            delta = td_target(steps.reward[t], steps.gamma[t], next_value) - steps.value[t]
-            advantage = delta + (0.0 if steps.is_last[t] else steps.gamma[t] * self.lam * advantage)
-            steps.error[t] = advantage
-            steps.weight[t] = steps.discount[t] * (steps.value[t] if self.of_actions else advantage)
+    def weight(self, G: float, G0: float, v: float, q: float, advantage: float, discount: float) -> float:
+        return discount * (q if self.follows_q else advantage)
 
 
-class ActorCritic(RolloutAgent):
+class ActorCritic(OnPolicyAgent):
     """A policy that learns from a critic's judgement. With `critic="v"` and a network, this is SB3's A2C.
 
     :param critic: "v" for state values and advantages, "q" for action values
     :param n_steps: the steps of each environment between updates; by default 5 for "v", and for "q"
-        1, or 16 with a network
+        16 with a network, else 8, or 1 if a `learning_rate` is given
     :param gae_lambda: λ; 1 gives n-step returns, and 0 the TD error
     :param discount_gradient: whether to weigh step t by γᵗ, as the discounted return's exact gradient does
     :param max_grad_norm: where a network's gradient is clipped; by default at 0.5
+    :param joint_actions: whether one softmax covers all combinations of a MultiDiscrete or MultiBinary action,
+        as it always does with `critic="q"`
     """
 
-    default_table_rate = 0.1
     default_network_rate = 7e-4
     default_max_grad_norm = 0.5
 
@@ -65,23 +53,28 @@ class ActorCritic(RolloutAgent):
         max_grad_norm: float | None = None,
         rms_prop_eps: float = 1e-5,
         use_rms_prop: bool = True,
+        use_sde: bool = False,
+        sde_sample_freq: int = -1,
         *,
         critic: str = "v",
         normalize_advantage: bool = False,
         discount_gradient: bool = False,
+        joint_actions: bool = False,
         **kwargs: Any,
     ) -> None:
         self.critic, self.n_steps = critic, n_steps
         self.gamma, self.gae_lambda, self.discount_gradient = gamma, gae_lambda, discount_gradient
         self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
         self.rms_prop_eps, self.use_rms_prop = rms_prop_eps, use_rms_prop
-        self.normalize_advantage = normalize_advantage
+        self.normalize_advantage, self.joint_actions = normalize_advantage, joint_actions
+        self.use_sde, self.sde_sample_freq = use_sde, sde_sample_freq
         super().__init__(policy, env, learning_rate, **kwargs)
 
     def _check_settings(self) -> None:
         super()._check_settings()
         one_of("critic", self.critic, ("v", "q"))
         flags(self, "use_rms_prop")
+        whole_number("sde_sample_freq", self.sde_sample_freq, low=-1)
         number("rms_prop_eps", self.rms_prop_eps, 0)
         number("gae_lambda", self.gae_lambda, 0, 1)
         if self.critic == "q" and Numbering.if_finite(self.action_space) is None:
@@ -92,14 +85,16 @@ class ActorCritic(RolloutAgent):
             raise ValueError("normalize_advantage needs more than one step in a rollout: raise n_steps")
 
     def _rule(self) -> Critic:
-        return Critic(float(self.gae_lambda), self._critic_sees_actions())
+        return Critic(self.critic == "q" and not self._is_scale_free())
 
-    def _critic_sees_actions(self) -> bool:
+    def _critic_values_actions(self) -> bool:
         return self.critic == "q"
 
     def _rollout_length(self) -> int:
-        # Q has no baseline, and a network that follows single samples of it locks onto its first guess.
-        default = 5 if self.critic == "v" else 16 if self._has_network() else 1
+        # A network that follows single samples of Q locks onto its first guess. A table's default looks far
+        # enough ahead to serve where states look alike.
+        for_q = 16 if self._has_network() else 8 if self._is_scale_free() else 1
+        default = 5 if self.critic == "v" else for_q
         return whole_number(
             "n_steps", default if self.n_steps is None else self.n_steps, high=MAX_ROLLOUT_STEPS
         )

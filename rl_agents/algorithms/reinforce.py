@@ -6,9 +6,7 @@ import numpy as np
 
 from rl_agents.compiling import jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
-from rl_agents.rollout.steps import Trajectory
 from rl_agents.schedules import Schedule
-from rl_agents.stepping.world import NEVER
 from rl_envs.checks import flags
 
 
@@ -16,20 +14,9 @@ from rl_envs.checks import flags
 class Returns(NamedTuple):
     reward_to_go: bool
     baseline: bool
-    averages_steps: bool = False
 
-    def assign_credit(self, steps: Trajectory) -> None:
-        n = len(steps.reward)
-        G = steps.last_value[n - 1] if self.baseline else 0.0  # counts only if a time limit ended the episode
-        for t in range(n - 1, -1, -1):
-            G = steps.reward[t] + steps.gamma[t] * G
-            steps.weight[t] = steps.discount[t] * G
-            steps.error[t] = G - steps.value[t] if self.baseline else 0.0
-        for t in range(n):
-            if not self.reward_to_go:
-                steps.weight[t] = G
-            if self.baseline:
-                steps.weight[t] -= steps.discount[t] * steps.value[t]
+    def weight(self, G: float, G0: float, v: float, q: float, advantage: float, discount: float) -> float:
+        return (discount * G if self.reward_to_go else G0) - discount * v
 
 
 class REINFORCE(RolloutAgent):
@@ -41,9 +28,9 @@ class REINFORCE(RolloutAgent):
     :param ent_coef: the weight of the policy's entropy
     :param vf_coef: the weight of the baseline's mean squared error
     :param max_grad_norm: where a network's gradient is clipped; by default, nowhere
+    :param joint_actions: whether one softmax covers all combinations of a MultiDiscrete or MultiBinary action
     """
 
-    default_table_rate = 0.01
     default_network_rate = 1e-3
     default_max_grad_norm = np.inf
 
@@ -60,8 +47,10 @@ class REINFORCE(RolloutAgent):
         ent_coef: float = 0.0,
         vf_coef: float = 0.5,
         max_grad_norm: float | None = None,
+        joint_actions: bool = False,
         **kwargs: Any,
     ) -> None:
+        self.joint_actions = joint_actions
         self.gamma, self.discount_gradient = gamma, discount_gradient
         self.reward_to_go, self.baseline = reward_to_go, baseline
         self.ent_coef, self.vf_coef, self.max_grad_norm = ent_coef, vf_coef, max_grad_norm
@@ -74,8 +63,11 @@ class REINFORCE(RolloutAgent):
     def _rule(self) -> Returns:
         return Returns(bool(self.reward_to_go), bool(self.baseline))
 
-    def _rollout_length(self) -> int:
-        return NEVER
+    def _rollout_length(self) -> None:
+        return None
+
+    def _has_critic(self) -> bool:
+        return bool(self.baseline)
 
     @property
     def has_values(self) -> bool:

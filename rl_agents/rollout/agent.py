@@ -1,231 +1,295 @@
-"""The base class of the policy-gradient agents."""
+"""The base class of the policy-gradient agents: it makes the rollout loop from their settings."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.utils import explained_variance, update_learning_rate
 
-from rl_agents.acting import predicting
-from rl_agents.acting.exploration import Exploration
+from rl_agents.acting.distributions import Distribution, distribution_over
+from rl_agents.approximators.linear import Dense
 from rl_agents.compiling import bind, stream_of
-from rl_agents.compiling.buffers import require_below
+from rl_agents.networks import TorchNetwork
 from rl_agents.networks.sharing import array_of
-from rl_agents.rollout import policies
-from rl_agents.rollout.distributions import Gaussian, Softmax
-from rl_agents.rollout.loop import ENTROPY, N_UPDATES, VALUE_LOSS, RolloutLearner, Workspace, run_rollouts
-from rl_agents.rollout.steps import Rollout
-from rl_agents.schedules import Curve, check_schedule, constant
-from rl_agents.stepping.encoding import Encoder, action_coder
-from rl_agents.stepping.spaces import Numbering
-from rl_agents.stepping.world import NEVER, View, World
-from rl_agents.training.agent import Agent
+from rl_agents.rollout import custom, policies, step_sizes
+from rl_agents.rollout.acting import GradientAgent
+from rl_agents.rollout.critics import ActionCritic, Critic, StateCritic
+from rl_agents.rollout.functions import Function, LinearFunction, NetworkFunction
+from rl_agents.rollout.loop import RolloutLearner, run_rollouts
+from rl_agents.rollout.steps import Rollout, Steps, require_legal
+from rl_agents.schedules import check_schedule, constant
+from rl_agents.stepping.encoding import Encoder
+from rl_agents.stepping.world import NEVER, TRAIN, World
 from rl_envs.checks import flags, number
 
+_ROWS_PER_PIECE = 256
+_NETWORKS_METHODS = "_update_learning_rate", "policy._predict"
 
-class RolloutAgent(Agent):
+
+class RolloutAgent(GradientAgent):
     """Moves a stochastic policy along  weight · ∇ log π(a | s).  A subclass's rule gives each step its weight."""
 
-    policy: policies.GradientPolicy
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        "TabularPolicy": policies.TabularGradientPolicy,
-        "LinearPolicy": policies.LinearGradientPolicy,
-        "MlpPolicy": policies.MlpGradientPolicy,
-        "CnnPolicy": policies.CnnGradientPolicy,
-        "MultiInputPolicy": policies.MlpGradientPolicy,
-    }
-    default_table_rate: ClassVar[float]
-    default_network_rate: ClassVar[float]
     default_max_grad_norm: ClassVar[float]
-
     gamma: float
     ent_coef: float
     vf_coef: float
     max_grad_norm: float | None
     discount_gradient: bool
+    gae_lambda = 1.0
     normalize_advantage = False
 
-    @abstractmethod
-    def _rule(self) -> Any:
-        """An object with `assign_credit(trajectory)` and `averages_steps`."""
+    _honoured_methods = (*GradientAgent._honoured_methods, "train", "_update_learning_rate")
+    _steps: Steps | None = None  # of the latest loop
+    _loop_learner: RolloutLearner | None = None
+    _step_statistics: np.ndarray | None = None
+    _why_custom: str | None = None
 
     @abstractmethod
-    def _rollout_length(self) -> int: ...
+    def _rule(self) -> Any: ...
 
-    def _critic_sees_actions(self) -> bool:
-        return False
+    @abstractmethod
+    def _rollout_length(self) -> int | None:
+        """The steps of each environment between updates, or None to update after each episode."""
 
-    def _default_policy_kwargs(self) -> dict[str, Any]:
-        return {}
+    # Setting up
 
-    def _has_network(self) -> bool:
-        return issubclass(self.policy_class, policies.MlpGradientPolicy)
+    def _is_scale_free(self) -> bool:
+        return self._rate_setting() is None and not self._has_network()
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
-        flags(self, "discount_gradient", "normalize_advantage")
+        flags(self, "discount_gradient", "normalize_advantage", "joint_actions", "use_sde")
         number("ent_coef", self.ent_coef)
         number("vf_coef", self.vf_coef, 0)
         if self.learning_rate is not None:
             check_schedule("learning_rate", self.learning_rate)
         if not self._has_network():
-            self._refuse("tables and linear policies take plain gradient steps", max_grad_norm=None)
+            self._refuse("it is a setting of networks", max_grad_norm=None, use_sde=False)
         elif self.max_grad_norm not in (None, np.inf):
             number("max_grad_norm", self.max_grad_norm, 0)
 
     def _build_policy(self) -> Encoder:
+        if not issubclass(self.policy_class, policies.GradientPolicy | ActorCriticPolicy):
+            raise self._unknown_policy(self.policy_class)
         self._check_settings()
-        coder = action_coder(self.action_space)
-        actions = spaces.Discrete(coder.n) if isinstance(coder, Numbering) else self.action_space
-        self._n_actor_outputs = spaces.flatdim(actions)
-        self._n_values = self._n_actor_outputs if self._critic_sees_actions() else 1
-        policy_class: Any = self.policy_class
-        kwargs = self._default_policy_kwargs() | self.policy_kwargs
-        if self._awaits_weights and self._has_network():
-            kwargs["ortho_init"] = False  # its time is cubic in the width
-        self.policy = policy_class(self.observation_space, actions, self._n_values, **kwargs)
-        self._next_action = np.zeros((self.n_envs, *coder.shape), coder.dtype)
-        self._is_decided = np.zeros(self.n_envs, bool)
-        return self.policy.encoder
+        return super()._build_policy()
 
     def _setup_model(self) -> None:
         super()._setup_model()
+        actions = self._interface.actions
+        self._next_action = np.zeros((self.n_envs, *actions.shape), actions.dtype)
+        self._is_decided, self._acted_value = np.zeros(self.n_envs, bool), np.full(self.n_envs, np.nan)
         self._rollout = Rollout.new(self.n_envs, self._interface, self._rollout_length())
+        self._optimizer_rate = constant(0.0)
+        self._figures: dict[str, float] = {}
 
-    def _rate_curve(self) -> Curve:
-        rate = self._rate_setting()
-        if rate is None and isinstance(self.policy, policies.LinearGradientPolicy):
-            rate = self.default_table_rate / self.policy.linear.squared_norm
-        return self._curve("learning_rate", self.default_network_rate if rate is None else rate)
+    # Making the loop
 
     def _make_loop(self, world: World) -> Callable[[], Any]:
-        self._check_settings()
-        if self._rollout.n_steps != self._rollout_length():
+        if self._rollout.n_steps != self._rollout_length() and not self._rollout.length.any():
             self._rollout = Rollout.new(self.n_envs, self._interface, self._rollout_length())
-        self._rollout = rollout = self._rollout.with_room()
-        n, rows, continuous = self._n_actor_outputs, rollout.reward.size, not self._interface.n_actions
-        outputs, gradient = np.zeros((2, rows, n + self._n_values))
-        value, weight, error = np.zeros((3, rows))
-        x = rollout.x.reshape(rows, *rollout.x.shape[2:])
-        max_grad_norm = (
-            self.default_max_grad_norm if self.max_grad_norm is None else float(self.max_grad_norm)
-        )
-        learner = RolloutLearner(
+        self._rollout, actor = self._rollout.with_room(), self._actor
+        actor.refuse_if_custom("The environment's action_masks", world.now.legal.shape[1] > 0)
+        self._loop_learner = learner = self._learner()
+        self._why_custom, self._why_uncompiled = actor.why_custom(), actor.why_uncompiled()
+        return (partial if self._why_uncompiled else bind)(run_rollouts, learner, world)
+
+    def _current_learner(self) -> RolloutLearner:
+        if self._environments is None:
+            return self._learner()
+        self._current_loop()
+        assert self._loop_learner is not None
+        return self._loop_learner
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_loop_learner": None}
+
+    def _loop_is_outdated(self) -> bool:
+        return self._actor.why_custom() != self._why_custom
+
+    def _learner(self) -> RolloutLearner:
+        self._check_settings()
+        actor, values_actions = self._actor, self._critic_values_actions()
+        actor.refuse_if_custom('critic="q"', values_actions)
+        distribution: Any = self._distribution()
+        critic: Critic = ActionCritic(distribution) if values_actions else StateCritic(distribution.n_outputs)
+        function, n_outputs = self._function(critic), distribution.n_outputs + actor.n_values
+        self._note_figures()
+        self._steps = Steps.of(self._rollout, n_outputs, len(function.log_std()))
+        # A module of the user's, such as dropout, may give other values while it trains.
+        has_modes = actor.why_custom() or isinstance(getattr(function, "network", None), TorchNetwork)
+        rate = self._rate_curve()
+        return RolloutLearner(
             rule=self._rule(),
-            function=self.policy.function(self.n_envs, max_grad_norm),
-            distribution=Gaussian(n, np.zeros(n)) if continuous else Softmax(n, np.zeros((2, n))),
-            rollout=rollout,
-            work=Workspace(x, outputs, gradient, value, weight, error, np.zeros(n * continuous, np.float64)),
-            outputs=np.zeros((self.n_envs, n + self._n_values)),
+            function=function,
+            distribution=distribution,
+            critic=critic,
+            steps=self._steps,
+            outputs=np.zeros((self.n_envs, n_outputs)),
             next_action=self._next_action,
             is_decided=self._is_decided,
+            acted_value=self._acted_value,
             gamma=float(self.gamma),
+            lam=float(self.gae_lambda),
+            has_critic=self._has_critic(),
             discounts_gradient=bool(self.discount_gradient),
-            critic_sees_actions=self._critic_sees_actions(),
+            averages_steps=self._rollout.n_steps is not None and not self._is_scale_free(),
             normalizes=bool(self.normalize_advantage),
             ent_coef=float(self.ent_coef),
             vf_coef=float(self.vf_coef),
-            learning_rate=self._rate_curve(),
-            report=self._report,
-            clock=world.clock,
+            evaluates_once=not has_modes,
+            learning_rate=self._optimizer_rate if self._overrides("_update_learning_rate") else rate,
+            n_updates=self._update_count,
+            clock=self._clock,
             stream=stream_of(self._generator),
         )
-        self._why_uncompiled = self.policy.why_uncompiled()
-        return (partial if self._why_uncompiled else bind)(run_rollouts, learner, world)
+
+    def _distribution(self) -> Distribution:
+        actions = self._interface.actions
+        return (
+            custom.PolicyDistribution.over(actions)
+            if self._actor.why_custom()
+            else distribution_over(actions)
+        )
+
+    def _function(self, critic: Critic) -> Function:
+        actor = self._actor
+        if not isinstance(actor, policies.NetworkGradientPolicy):
+            return self._linear_function(critic)
+        most = self.default_max_grad_norm if self.max_grad_norm is None else float(self.max_grad_norm)
+        if actor.why_custom():
+            noise_period = self.sde_sample_freq if self.sde_sample_freq > 0 else NEVER
+            return custom.PolicyFunction(actor.module, most, self._rollout.length, noise_period)
+        capacity = max(self.n_envs, _ROWS_PER_PIECE)
+        return NetworkFunction(actor.network(capacity), capacity, most)
+
+    def _linear_function(self, critic: Critic) -> LinearFunction:
+        if name := next(filter(self._overrides, _NETWORKS_METHODS), None):
+            raise TypeError(f"{name} is overridden, but a table or a linear policy learns without it")
+        policy, approximator = self.policy, self.policy.linear.approximator()
+        if not self._is_scale_free():
+            return LinearFunction(approximator, array_of(policy.log_std), step_sizes.PlainStep())
+        step = step_sizes.ScaleFreeStep(
+            regions=step_sizes.Everywhere() if isinstance(approximator, Dense) else approximator,
+            statistics=self._statistics(),
+            critic=critic,
+            n_actor_outputs=policy.n_actor_outputs,
+            squared_norm=float(policy.linear.squared_norm),
+            ent_coef=float(self.ent_coef),
+            vf_coef=float(self.vf_coef) * self._has_critic(),
+        )
+        return LinearFunction(approximator, array_of(policy.log_std), step)
+
+    def _statistics(self) -> np.ndarray:
+        if self._step_statistics is None:
+            self._step_statistics = np.zeros((getattr(self._interface.encoder, "n", 1), 3))
+        return self._step_statistics
+
+    # Between the loop's steps
 
     def _steps_of_room(self) -> int:
-        return self._rollout.room()
+        """A new length of rollouts begins with the next one."""
+        rollout = self._rollout
+        if rollout.n_steps and rollout.n_steps != self._rollout_length():
+            return rollout.n_steps - rollout.length.item(0) if rollout.length[0] else 0
+        return rollout.room()
 
     def _forget_episodes(self) -> None:
-        self._rollout.length[:], self._is_decided[:] = 0, False
+        self._rollout.length[:] = 0
+        self._forget_choices()
 
     def _forget_choices(self) -> None:
         self._is_decided[:] = False
 
     def _rollout_is_over(self) -> bool:
-        n_steps = self._rollout.n_steps
-        return self._open().world.done.any() if n_steps == NEVER else self._rollout.length[0] == n_steps
+        return bool(self._rollout.finished().any())
 
     def _train_on_rollout(self, stopping: bool) -> None:
-        super()._train_on_rollout(stopping)
+        if not (stopping and self._rollout.n_steps):  # A2C drops the rollout that it is stopped in
+            self.train()
+        self._rollout.length[self._rollout.finished()] = 0
+
+    def train(self) -> None:
+        """Learn from the rollout or the episodes that have just ended. A subclass may replace this, as in SB3."""
+        if self._environments is None or not self._rollout_is_over():
+            raise ValueError("train learns once from a rollout that has just ended, and there is none")
+        self._read_optimizer_rate()
+        if self._overrides("train") or self._overrides("_update_learning_rate"):
+            self._current_loop()
+        self._go_on_with_step(TRAIN)
         self._record_training()  # callbacks may read the logger, as they can under A2C
+
+    def _read_optimizer_rate(self) -> None:
+        if self._overrides("_update_learning_rate"):
+            self._update_learning_rate(self.policy.optimizer)
+            rates = {float(group["lr"]) for group in self.policy.optimizer.param_groups}
+            self._optimizer_rate.samples[0] = rates.pop() if len(rates) == 1 else math.nan  # each its own
+
+    def _read_loop(self, plain: bool) -> None:
+        if not plain:
+            self._show_rate()
+
+    def _show_rate(self) -> float:
+        rate = float(self._rate_curve().at(self._clock))
+        if self._has_network() and not self._overrides("_update_learning_rate"):
+            update_learning_rate(self.policy.optimizer, rate)
+        return rate
+
+    # Logging
 
     @property
     def _n_updates(self) -> int:
-        return int(self._report[N_UPDATES])
+        return int(self._update_count[0])
 
     @_n_updates.setter
     def _n_updates(self, count: int) -> None:
-        self._report = np.array([count, 0.0, 0.0])
+        self._update_count = np.array([count])
+
+    def _note_figures(self) -> None:
+        """Of the latest update, under A2C's names."""
+        if (steps := self._steps) is None or not steps.batch[1]:
+            return
+        rows = slice(*steps.batch[:2])
+        self._figures = {
+            "policy_loss": -np.mean(steps.weight[rows] * steps.log_prob[rows]),
+            "entropy_loss": -np.mean(steps.entropy[rows]),
+            "value_loss": np.mean(steps.error[rows] ** 2),
+        }
+        if self._has_critic():
+            self._figures["explained_variance"] = explained_variance(
+                steps.G[rows] - steps.error[rows], steps.G[rows]
+            )
 
     def _record_training(self) -> None:
-        self.logger.record("train/learning_rate", self._rate_curve().at(self._clock))
+        self._note_figures()
+        if not self._overrides("_update_learning_rate"):
+            self.logger.record("train/learning_rate", self._show_rate())
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        if self._n_updates:
-            self.logger.record("train/entropy_loss", -self._report[ENTROPY])
-            self.logger.record("train/value_loss", self._report[VALUE_LOSS])
+        for name, figure in self._figures.items():
+            self.logger.record(f"train/{name}", float(figure))
         if not self._interface.n_actions:
-            self.logger.record("train/std", self._std().mean())
-
-    # Using what was learned
-
-    @property
-    def preferences(self) -> np.ndarray:
-        """θ[observation or feature, action] of a tabular or linear actor. It may be written to."""
-        return self._weights()[:, : self._n_actor_outputs]
-
-    @property
-    def critic_weights(self) -> np.ndarray:
-        """Like `preferences`, for the critic or baseline: one column for V, or one for each action."""
-        return self._weights()[:, self._n_actor_outputs :]
-
-    def _weights(self) -> np.ndarray:
-        if not isinstance(self.policy, policies.LinearGradientPolicy):
-            raise AttributeError("A network has no table of weights: see `policy` and `action_probabilities`")
-        return array_of(self.policy.linear.weights)
-
-    def _std(self) -> np.ndarray:
-        return np.exp(self.policy.get_parameter("log_std").numpy(force=True))
-
-    def _preferences(self, view: View) -> np.ndarray:
-        return np.ascontiguousarray(self.policy.values(view.x)[:, : self._n_actor_outputs])
-
-    def _softmax(self) -> Exploration:
-        return Exploration(constant(1.0), True, np.zeros((3, self._n_actor_outputs)))
-
-    def _choose(self, view: View, observation: Any, deterministic: bool) -> np.ndarray:
-        outputs = self._preferences(view)
-        if not self._interface.n_actions:
-            return outputs if deterministic else self._predict_generator.normal(outputs, self._std())
-        if deterministic:
-            return predicting.masked(outputs, view.legal).argmax(axis=1)
-        u = self._predict_generator.random(len(outputs))
-        return predicting.draw_actions(self._softmax(), outputs, view, self._clock, u)
-
-    def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
-        if not self._interface.n_actions:
-            raise ValueError("Continuous actions have a density, not probabilities")
-        return predicting.action_probabilities(self._softmax(), self._preferences(view), view, self._clock)
-
-    def _state_values(self, view: View) -> np.ndarray:
-        values = self.policy.values(view.x)[:, self._n_actor_outputs :]
-        if self._critic_sees_actions():
-            return (self._action_probabilities(view, None) * values).sum(axis=1)
-        return values[:, 0]
+            self.logger.record("train/std", float(self._actor.std().mean()))
 
     # Saving
 
     def _get_progress(self) -> dict[str, Any]:
-        decided = {"next_action": self._next_action, "is_decided": self._is_decided}
-        return super()._get_progress() | decided | {"rollout": self._rollout.snapshot()}
+        return super()._get_progress() | {
+            "next_action": self._next_action,
+            "is_decided": self._is_decided,
+            "rollout": self._rollout.snapshot(),
+            "step_statistics": self._step_statistics,
+        }
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
+        if (statistics := progress.get("step_statistics")) is not None:
+            self._statistics()[:] = statistics
         if resume:
             self._next_action[:], self._is_decided[:] = progress["next_action"], progress["is_decided"]
-            if self._interface.n_actions:
-                require_below(self._next_action, self._interface.n_actions)
-            self._rollout = self._rollout.restored(progress["rollout"])
+            anything = np.ones((self.n_envs, self._interface.n_actions), bool)
+            require_legal(self._next_action, anything, self._interface)
+            self._rollout = self._rollout.restored(progress["rollout"], self._interface)

@@ -1,46 +1,78 @@
-"""The actor and the critic as one function of a batch of observations, for the loop."""
+"""The actor and the critic as one function of a batch of observations. `ascend` is where their weights change."""
 
-from typing import Any, NamedTuple
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rl_agents.compiling import copy_into, jitable, jitable_methods, notice_ctrl_c
+from rl_agents.approximators.linear import Dense, Tiles
+from rl_agents.approximators.table import Table
+from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
+from rl_agents.networks import Network
+from rl_agents.rollout.step_sizes import PlainStep, ScaleFreeStep
+from rl_agents.rollout.steps import Steps
+
+
+class Function(Protocol):
+    """A `LinearFunction`, a `NetworkFunction`, or `custom.PolicyFunction` for a user's own policy."""
+
+    def act(self, x: np.ndarray, out: np.ndarray) -> None:
+        """Write at least the actor's outputs."""
+
+    def value_on_acting(self, outputs: np.ndarray) -> float:
+        """The critic's value if `act` settles it, or else NaN."""
+
+    def evaluate(self, x: np.ndarray, actions: np.ndarray, out: np.ndarray, will_ascend: bool) -> None: ...
+
+    def log_std(self) -> np.ndarray: ...
+
+    def ascend(self, steps: Steps, rate: float) -> None:
+        """Move the weights up the batch's gradient."""
 
 
 @jitable_methods
 class LinearFunction(NamedTuple):
-    """A table or a linear approximator, which learns by plain gradient ascent."""
+    """A table or a linear approximator."""
 
-    approximator: Any
+    approximator: Table | Tiles | Dense
     spread: np.ndarray
+    step: PlainStep | ScaleFreeStep
 
-    def all_outputs(self, x: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
+    def act(self, x: np.ndarray, out: np.ndarray) -> None:
         for row in range(len(x)):
             copy_into(out, row, self.approximator.values(x[row]))
 
-    def actor_outputs(self, x: np.ndarray, out: np.ndarray) -> None:
-        self.all_outputs(x, out, False)
+    def value_on_acting(self, outputs: np.ndarray) -> float:
+        return math.nan
+
+    def evaluate(self, x: np.ndarray, actions: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
+        self.act(x, out)
 
     def log_std(self) -> np.ndarray:
         return self.spread
 
-    def ascend(self, x: np.ndarray, gradient: np.ndarray, log_std_gradient: np.ndarray, rate: float) -> None:
-        for row in range(len(x)):
-            for output in range(gradient.shape[1]):
-                self.approximator.ascend(x[row], output, rate * gradient[row, output])
-        for k in range(len(self.spread)):
-            self.spread[k] += rate * log_std_gradient[k]
+    def ascend(self, steps: Steps, rate: float) -> None:
+        self.step.take(self.approximator, self.spread, steps, rate)
 
 
 @jitable_methods
 class NetworkFunction(NamedTuple):
     """A network with its optimizer. A batch longer than `capacity` goes through in pieces."""
 
-    network: Any
+    network: Network
     capacity: int
     max_grad_norm: float
 
-    def all_outputs(self, x: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
+    def act(self, x: np.ndarray, out: np.ndarray) -> None:
+        outputs = self.network.evaluate_first(x)
+        for row in range(len(x)):
+            for k in range(outputs.shape[1]):
+                out[row, k] = outputs[row, k]
+
+    def value_on_acting(self, outputs: np.ndarray) -> float:
+        return math.nan
+
+    def evaluate(self, x: np.ndarray, actions: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
         for start in range(0, len(x), self.capacity):
             notice_ctrl_c()
             piece = x[start : start + self.capacity]
@@ -49,31 +81,24 @@ class NetworkFunction(NamedTuple):
             for row in range(len(piece)):
                 copy_into(out, start + row, outputs[row])
 
-    def actor_outputs(self, x: np.ndarray, out: np.ndarray) -> None:
-        outputs = self.network.evaluate_first(x)
-        for row in range(len(x)):
-            for k in range(outputs.shape[1]):
-                out[row, k] = outputs[row, k]
-
     def log_std(self) -> np.ndarray:
         return self.network.free_parameters()
 
-    def ascend(self, x: np.ndarray, gradient: np.ndarray, log_std_gradient: np.ndarray, rate: float) -> None:
-        network = self.network
+    def ascend(self, steps: Steps, rate: float) -> None:
+        network, first, last = self.network, steps.batch[0], steps.batch[1]
         network.zero_grad()
-        negate(gradient.flat)  # optimizers descend
-        negate(log_std_gradient.flat)
-        for start in range(0, len(x), self.capacity):
+        for t in range(first, last):  # optimizers descend
+            for k in range(steps.gradient.shape[1]):
+                steps.gradient[t, k] *= -1
+            for k in range(steps.log_std_gradient.shape[1]):
+                total = 0.0 if t == first else steps.log_std_gradient[first, k]
+                steps.log_std_gradient[first, k] = total - steps.log_std_gradient[t, k]
+        for start in range(first, last, self.capacity):
             notice_ctrl_c()
-            if len(x) > self.capacity:
-                network.forward(x[start : start + self.capacity])
-            network.backward(gradient[start : start + self.capacity])
-        if len(log_std_gradient):
-            network.add_free_gradient(log_std_gradient)
+            stop = min(start + self.capacity, last)
+            if last - first > self.capacity:
+                network.forward(steps.x[start:stop])
+            network.backward(steps.gradient[start:stop])
+        if steps.log_std_gradient.shape[1]:
+            network.add_free_gradient(steps.log_std_gradient[first])
         network.step(rate, self.max_grad_norm)
-
-
-@jitable
-def negate(numbers: Any) -> None:
-    for index in range(len(numbers)):
-        numbers[index] = -numbers[index]

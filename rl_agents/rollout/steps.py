@@ -6,23 +6,10 @@ import numpy as np
 
 from rl_agents.compiling import buffers, jitable_methods
 from rl_agents.stepping.encoding import Interface
+from rl_agents.stepping.spaces import Axes, Numbering
 from rl_agents.stepping.world import NEVER
 
 
-class Trajectory(NamedTuple):
-    """One environment's steps, as a rule sees them. It fills in the last two."""
-
-    reward: np.ndarray
-    gamma: np.ndarray  # 0 on termination
-    discount: np.ndarray  # γᵗ since the episode's start, or 1
-    is_last: np.ndarray  # of its episode or of the rollout
-    last_value: np.ndarray  # the critic's value after such a step
-    value: np.ndarray  # the critic's value before each step
-    weight: np.ndarray  # of ∇ log π(a | s) in the actor's step
-    error: np.ndarray  # the critic's target, less its value
-
-
-@jitable_methods
 class Rollout(NamedTuple):
     """A list of steps for each environment."""
 
@@ -30,19 +17,20 @@ class Rollout(NamedTuple):
     legal: np.ndarray
     action: np.ndarray
     reward: np.ndarray
-    gamma: np.ndarray
-    discount: np.ndarray
-    is_last: np.ndarray
-    last_value: np.ndarray
+    gamma: np.ndarray  # 0 on termination
+    t: np.ndarray  # the steps since the episode's start
+    discount: np.ndarray  # γᵗ, or 1
+    is_last: np.ndarray  # of its episode or of the rollout
+    last_value: np.ndarray  # the critic's value after such a step
+    value: np.ndarray  # and before each step; NaN until it is worked out
     length: np.ndarray
-    n_steps: int  # at which all lists are learned from; NEVER if each waits for its episode's end
-    n_rows: int  # of the table or tiles that an integer `x` points into
+    n_steps: int | None  # after which all lists are learned from; None if each waits for its episode's end
 
     @classmethod
-    def new(cls, n_envs: int, interface: Interface, n_steps: int) -> Self:
+    def new(cls, n_envs: int, interface: Interface, n_steps: int | None) -> Self:
         encoder, actions = interface.encoder, interface.actions
         entry_bytes = 100 + encoder.dtype.itemsize * int(np.prod(encoder.shape))
-        size = n_envs, buffers.initial_capacity(n_envs, entry_bytes, n_steps) if n_steps == NEVER else n_steps
+        size = n_envs, n_steps or buffers.initial_capacity(n_envs, entry_bytes, NEVER)
 
         def zeros(dtype: Any = float, *shape: int) -> np.ndarray:
             return np.zeros((*size, *shape), dtype)
@@ -53,42 +41,131 @@ class Rollout(NamedTuple):
             action=zeros(actions.dtype, *actions.shape),
             reward=zeros(),
             gamma=zeros(),
+            t=zeros(np.int64),
             discount=zeros(),
             is_last=zeros(bool),
             last_value=zeros(),
+            value=zeros(),
             length=np.zeros(n_envs, np.int64),
             n_steps=n_steps,
-            n_rows=getattr(encoder, "n", 0),
-        )
-
-    def trajectory(self, env: int, value: np.ndarray, weight: np.ndarray, error: np.ndarray) -> Trajectory:
-        n = self.length[env]
-        reward, gamma, discount = self.reward[env][:n], self.gamma[env][:n], self.discount[env][:n]
-        return Trajectory(
-            reward, gamma, discount, self.is_last[env][:n], self.last_value[env][:n], value, weight, error
         )
 
     def lists(self) -> tuple[str, ...]:
-        return self._fields[:8]
+        return self._fields[:10]
+
+    def finished(self) -> np.ndarray:
+        """Whether each list is ready to be learned from."""
+        return (self.length > 0) & (
+            self.length == self.n_steps
+            if self.n_steps
+            else self.is_last[range(len(self.length)), self.length - 1]
+        )
 
     def room(self) -> int:
-        return buffers.capacity(self) - int(self.length.max()) if self.n_steps == NEVER else NEVER
+        return NEVER if self.n_steps else buffers.capacity(self) - int(self.length.max())
 
     def with_room(self) -> Self:
-        return buffers.with_capacity(self, min(self.n_steps, 2 * int(self.length.max()) + 64))
+        return self if self.n_steps else buffers.with_capacity(self, 2 * int(self.length.max()) + 64)
 
     def snapshot(self) -> dict[str, np.ndarray]:
         return buffers.snapshot(self, self.length.max())
 
-    def restored(self, saved: dict[str, np.ndarray]) -> Self:
-        buffers.require_below(np.array(saved["x"].shape[1]), self.n_steps + 1)
-        rollout = buffers.restored(self, saved)
-        if self.n_steps != NEVER:
+    def restored(self, saved: dict[str, np.ndarray], interface: Interface) -> Self:
+        shape = saved["reward"].shape
+        buffers.require_below(np.array(shape[1]), (self.n_steps or NEVER) + 1)
+        in_older_files = {"value": np.full(shape, np.nan), "t": np.indices(shape)[1]}
+        rollout = buffers.restored(self, in_older_files | saved)
+        if self.n_steps:
             buffers.require_below(rollout.length - rollout.length[0], 1)
-        if self.n_rows:
-            buffers.require_below(rollout.x, self.n_rows)
-        if n_actions := self.legal.shape[2]:
-            buffers.require_below(rollout.action, n_actions)
-            for legal, length in zip(rollout.legal, rollout.length, strict=True):
-                buffers.require_below(legal[:length].sum(axis=1) - 1, n_actions)
+        if n_rows := getattr(interface.encoder, "n", 0):
+            buffers.require_below(rollout.x, n_rows)
+        for legal, actions, length in zip(rollout.legal, rollout.action, rollout.length, strict=True):
+            require_legal(actions[:length], legal[:length], interface)
         return rollout
+
+
+def require_legal(actions: np.ndarray, legal: np.ndarray, interface: Interface) -> None:
+    """Compiled code checks no bounds, so actions that it did not draw itself are checked first."""
+    coder = interface.actions
+    if isinstance(coder, Axes | Numbering):
+        bounds = coder.bounds if isinstance(coder, Axes) else np.array([0, coder.n])
+        digits = actions.reshape(len(actions), len(bounds) - 1)
+        is_inside = ((digits >= 0) & (digits < np.diff(bounds))).all()
+        if not (is_inside and np.take_along_axis(legal, digits + bounds[:-1], axis=1).all()):
+            raise ValueError("the rollout holds an action that is illegal, or outside the action space")
+
+
+@jitable_methods
+class Steps(NamedTuple):
+    """A `Rollout` for loops: one row for each place in its lists, environment after environment."""
+
+    x: np.ndarray
+    legal: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    gamma: np.ndarray
+    t: np.ndarray
+    discount: np.ndarray
+    is_last: np.ndarray
+    last_value: np.ndarray
+    value: np.ndarray
+    length: np.ndarray
+    capacity: int
+    by_episode: bool
+    batch: (
+        np.ndarray
+    )  # the first row that is being learned from, the row after the last, and where to look next
+    # What an update works out.
+    outputs: np.ndarray  # the actor's, then the critic's
+    gradient: np.ndarray  # of the objective, by those outputs
+    log_std_gradient: np.ndarray
+    G: np.ndarray  # the λ-return, which is the critic's target
+    v: np.ndarray
+    advantage: np.ndarray
+    delta: np.ndarray
+    weight: np.ndarray
+    log_prob: np.ndarray
+    entropy: np.ndarray
+    error: np.ndarray  # G less the critic's output
+
+    @classmethod
+    def of(cls, rollout: Rollout, n_outputs: int, n_log_stds: int) -> Self:
+        rows = rollout.reward.size
+        lists = (getattr(rollout, name) for name in rollout.lists())
+        return cls._make(
+            [
+                *(array.reshape(rows, *array.shape[2:]) for array in lists),
+                rollout.length,
+                buffers.capacity(rollout),
+                rollout.n_steps is None,
+                np.zeros(3, np.int64),
+                *np.zeros((2, rows, n_outputs)),
+                np.zeros((rows, n_log_stds)),
+                *np.zeros((8, rows)),
+            ]
+        )
+
+    def next_row(self, env: int) -> int:
+        return env * self.capacity + self.length[env]
+
+    def add_row(self, env: int) -> int:
+        if self.length[env] == self.capacity:  # as in a file that was saved from inside `train`
+            self.length[env] = 0
+        self.length[env] += 1
+        return self.next_row(env) - 1
+
+    def take_batch(self) -> bool:
+        """If steps are ready to be learned from, an episode or else all full lists, point `batch` at them."""
+        batch, length = self.batch, self.length
+        if self.by_episode:
+            for env in range(batch[2], len(length)):
+                if length[env] and self.is_last[self.next_row(env) - 1]:
+                    batch[0], batch[1], batch[2] = env * self.capacity, self.next_row(env), env
+                    length[env] = 0
+                    return True
+            batch[2] = 0
+        elif length[0] == self.capacity:
+            batch[0], batch[1] = 0, len(self.reward)
+            length.fill(0)
+            return True
+        return False

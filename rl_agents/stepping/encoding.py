@@ -5,8 +5,9 @@ from typing import Any, Protocol
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import maybe_transpose
 
-from rl_agents.stepping.spaces import Clipping, Numbering, has_box
+from rl_agents.stepping.spaces import Axes, Clipping, Numbering, as_batch, has_box
 from rl_agents.stepping.step_checks import bad_observation
 from rl_agents.stepping.world import View
 
@@ -24,14 +25,25 @@ class Encoder(Protocol):
     def encode_batch(self, observations: Any, /) -> np.ndarray: ...
 
 
-def action_coder(space: spaces.Space) -> Clipping | Numbering:
-    return Clipping(space) if isinstance(space, spaces.Box) and space.dtype.kind == "f" else Numbering(space)
+def action_coder(space: spaces.Space, by_axis: bool = False) -> Axes | Clipping | Numbering:
+    if isinstance(space, spaces.Box) and space.dtype.kind == "f":
+        return Clipping(space)
+    return (by_axis and Axes.if_any(space)) or Numbering(space)
 
 
 class Interface:
-    """How one policy's inputs and outputs map to one pair of spaces."""
+    """How one policy's inputs and outputs map to one pair of spaces.
 
-    def __init__(self, encoder: Encoder, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+    :param by_axis: whether the policy picks a value for each axis of an action, or one of all combinations
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        by_axis: bool = False,
+    ) -> None:
         self.encoder = encoder
         self.observation_space = observation_space
         self.observations: Numbering | None = None
@@ -39,8 +51,21 @@ class Interface:
             self.observations = encoder
         elif not has_box(observation_space):  # under VecNormalize, a Box of integers holds floats
             self.observations = Numbering.if_finite(observation_space)
-        self.actions: Any = action_coder(action_space)
+        self.actions: Any = action_coder(action_space, by_axis)
+        # How many things a mask can forbid: actions, or values of axes.
         self.n_actions = self.actions.n if isinstance(self.actions, Numbering) else 0
+        if isinstance(self.actions, Axes):
+            self.n_actions = sum(self.actions.sizes)
+
+    def read(self, observation: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+        """A user's observation or batch: its encoded rows, their numbers, and whether it was a batch."""
+        if self.encoder.dtype == np.uint8:
+            observation = _channels_first(observation, self.observation_space)
+        batch, batched = as_batch(self.observation_space, observation)
+        x, numbering = self.encoder.encode_batch(batch), self.observations
+        if numbering is None:
+            return x, np.zeros(len(x), np.int64), batched
+        return x, x if numbering is self.encoder else numbering.encode_batch(batch), batched
 
     def new_view(self, rows: int, masked: bool) -> View:
         x = np.zeros((rows, *self.encoder.shape), self.encoder.dtype)
@@ -69,3 +94,10 @@ class Interface:
                 view.number[:] = x if numbering is self.encoder else numbering.encode_batch(observations)
         except _MISFITS as error:
             raise bad_observation(self.observation_space, error) from error
+
+
+def _channels_first(observation: Any, space: spaces.Space) -> Any:
+    """Like SB3, take images as the environment gives them, before `VecTransposeImage`."""
+    if isinstance(space, spaces.Dict) and isinstance(observation, dict):
+        return {key: _channels_first(part, space[key]) for key, part in observation.items()}
+    return maybe_transpose(observation, space) if isinstance(observation, np.ndarray) else observation

@@ -53,7 +53,7 @@ class Environments:
 
         n_envs, masked = env.num_envs, interface.n_actions > 0 and has_masks(env)
         if not masked:
-            legal.table = None
+            legal.table, legal.may_forbid = None, False
         self._most_episodes = max(_EPISODES_PER_STRETCH, 64 * n_envs)
         logged = self._most_episodes + n_envs
         self.world = World(

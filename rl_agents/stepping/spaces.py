@@ -193,3 +193,44 @@ class Clipping:
     def decode_batch(self, rows: np.ndarray) -> np.ndarray:
         actions = rows.reshape(len(rows), *self.space.shape).astype(self.space.dtype)
         return np.clip(actions, self.space.low, self.space.high)
+
+    def encode_batch(self, actions: np.ndarray) -> np.ndarray:
+        return actions.reshape(len(actions), *self.shape)
+
+
+class Axes:
+    """Turns a row of digits, each counted from 0, into an action of a MultiDiscrete or MultiBinary space."""
+
+    dtype = np.dtype(np.int64)
+    is_identity = False
+
+    def __init__(self, space: spaces.MultiDiscrete | spaces.MultiBinary) -> None:
+        self.space = space
+        self.lows, highs = np.array(_integer_bounds(space), np.int64)
+        self.sizes: list[int] = (highs - self.lows + 1).tolist()
+        self.shape = (len(self.sizes),)
+        # Where each axis begins, and the last one ends, when all their values lie side by side.
+        self.bounds = np.cumsum([0, *self.sizes])
+
+    @staticmethod
+    def if_any(space: spaces.Space) -> "Axes | None":
+        return Axes(space) if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary) else None
+
+    def decode(self, row: np.ndarray) -> np.ndarray:
+        return self.decode_batch(row[None])[0]
+
+    def decode_batch(self, rows: np.ndarray) -> np.ndarray:
+        return (rows + self.lows).astype(self.space.dtype).reshape(len(rows), *self.space.shape)
+
+    def encode_batch(self, actions: np.ndarray) -> np.ndarray:
+        rows = actions.reshape(len(actions), *self.shape) - self.lows
+        if not ((rows >= 0) & (rows < self.sizes)).all():
+            raise ValueError(f"One of the actions {actions.tolist()} is outside {self.space}")
+        return rows
+
+    def combined(self, rows: np.ndarray) -> np.ndarray:
+        """From a number for each value of each axis, their product for each action, in `Numbering`'s order."""
+        products = np.ones((len(rows), 1), rows.dtype)
+        for axis in np.split(rows, self.bounds[1:-1], axis=1):
+            products = products.repeat(axis.shape[1], axis=1) * np.tile(axis, products.shape[1])
+        return products

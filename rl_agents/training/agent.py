@@ -29,7 +29,7 @@ from rl_agents.stepping.world import (
     Episodes,
     World,
 )
-from rl_agents.training.callbacks import Callbacks
+from rl_agents.training.callbacks import Callbacks, Locals
 from rl_agents.training.ingredients import Ingredients
 from rl_agents.training.logs import LogInterval, LogTimer
 from rl_agents.training.progress import TrackedAgent
@@ -166,7 +166,7 @@ class Agent(TrackedAgent):
             if log_interval == "auto" and not (self.logger.output_formats or self._overrides("dump_logs")):
                 log_timer = LogTimer()
             self._follow_environments(between_calls=True)
-            callback.on_training_start({**locals(), "env": self.env}, globals())
+            callback.on_training_start(Locals(locals(), env=self.env), globals())
             self._callbacks = Callbacks(callback)
             self._take_steps(self._callbacks, log_timer, self._episode_num + episodes)
         except BaseException as error:

@@ -3,6 +3,7 @@
 All that we assume about the insides of SB3's and the Zoo's callbacks is here.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -71,6 +72,19 @@ def _overrides(callback: BaseCallback, *methods: str) -> bool:
     return any(
         getattr(getattr(callback, name), "__func__", None) is not vars(BaseCallback)[name] for name in methods
     )
+
+
+class OnDemand(functools.partial[Any]):
+    """An entry of `Locals` that is too dear to work out unless a callback asks for it."""
+
+
+class Locals(dict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        return value() if type(value) is OnDemand else value
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 class Callbacks:

@@ -15,7 +15,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm, maybe_make_env
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -26,7 +25,6 @@ from rl_agents.stepping.masks import LegalActions, has_masks
 from rl_agents.stepping.monitor import RecentMonitor
 from rl_agents.stepping.normalization import normalized
 from rl_agents.stepping.simulation import KnownTables
-from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.step_checks import check_space
 from rl_agents.stepping.world import View
 from rl_envs import NoTableError
@@ -38,6 +36,7 @@ _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_alia
 class Predictor(BaseAlgorithm):
     _normalization: dict[str, Any] | None = None  # from a file
     _takes_raw_observations = False
+    _acts_by_axis = False
 
     def __init__(
         self,
@@ -78,6 +77,7 @@ class Predictor(BaseAlgorithm):
             verbose=verbose,
             device=device,
             support_multi_env=True,
+            **{name: vars(self)[name] for name in ("use_sde", "sde_sample_freq") if name in vars(self)},
             seed=None if seed is None else whole_number("seed", seed, 0, 2**32 - 1),
         )
         # Without a seed they follow NumPy's global generator, as SB3's exploration does.
@@ -113,10 +113,11 @@ class Predictor(BaseAlgorithm):
 
     def _setup_model(self) -> None:
         self.set_random_seed(self.seed)
-        self._interface = Interface(self._build_policy(), self.observation_space, self.action_space)
+        encoder = self._build_policy()
+        self._interface = Interface(encoder, self.observation_space, self.action_space, self._acts_by_axis)
         self._legal = LegalActions(self._interface)
         if isinstance(self.policy, AgentPolicy):
-            self.device, self.policy.act = self.policy.place_on(self.device), self.predict
+            self.device, self.policy.legal = self.policy.place_on(self.device), self._legal
         self._read_legal_actions()
 
     def _refuse(self, reason: str, **neutral_values: Any) -> None:
@@ -126,7 +127,8 @@ class Predictor(BaseAlgorithm):
                 raise ValueError(f"{type(self).__name__} takes no {name}={getattr(self, name)!r}: {reason}")
 
     def _read_legal_actions(self) -> None:
-        if self.env is not None and has_masks(self.env):
+        self._legal.may_forbid = self.env is not None and has_masks(self.env)
+        if self.env is not None and self._legal.may_forbid:
             with contextlib.suppress(NoTableError):  # then they are remembered as they are seen
                 self._legal.read_mdp(KnownTables(self.env).mdp)
 
@@ -187,10 +189,10 @@ class Predictor(BaseAlgorithm):
         Without `action_masks`, the legal actions are those that the environment last gave for that observation.
         """
         view, batched = self._view_of(observation, action_masks)
+        if action_masks is None:
+            self._legal.warn_if_unknown(view)
         actions = self._interface.actions.decode_batch(self._choose(view, observation, deterministic))
-        if batched:
-            return actions, state
-        return actions[0, ...] if isinstance(actions, np.ndarray) else actions[0], state
+        return actions if batched else actions[0], state
 
     def action_probabilities(self, observation: Any, action_masks: Any = None) -> np.ndarray:
         """The chance of each action under `predict(deterministic=False)`, for one observation or a batch."""
@@ -214,24 +216,4 @@ class Predictor(BaseAlgorithm):
         """The encoded observations and their legal actions, and whether they came as a batch."""
         if self._takes_raw_observations and self._normalization:
             observation = normalized(observation, self._normalization)
-        if self._interface.encoder.dtype == np.uint8:
-            observation = _channels_first(observation, self.observation_space)
-        batch, batched = as_batch(self.observation_space, observation)
-        x = self._interface.encoder.encode_batch(batch)
-        numbering = self._interface.observations
-        if numbering is None:
-            numbers = np.zeros(len(x), np.int64)
-        else:
-            numbers = x if numbering is self._interface.encoder else numbering.encode_batch(batch)
-        if action_masks is not None:
-            legal = self._legal.checked(action_masks, len(x))
-        else:
-            legal = np.empty((len(x), 0), bool) if self._legal.table is None else self._legal.table[numbers]
-        return View(x, numbers, legal), batched
-
-
-def _channels_first(observation: Any, space: gym.Space) -> Any:
-    """Like SB3, take images as the environment gives them, before `VecTransposeImage`."""
-    if isinstance(space, gym.spaces.Dict) and isinstance(observation, dict):
-        return {key: _channels_first(part, space[key]) for key, part in observation.items()}
-    return maybe_transpose(observation, space) if isinstance(observation, np.ndarray) else observation
+        return self._legal.view_of(observation, action_masks)

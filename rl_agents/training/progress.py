@@ -162,7 +162,7 @@ class TrackedAgent(SafeSaving, Predictor, ShownAsTable):
             "run_length": list(self._run_length),
             "generators": [generator.bit_generator.state for generator in self._generators()],
             "recent_episodes": [[float(info["r"]), int(info["l"])] for info in self.ep_info_buffer or ()],
-            "legal": self._legal.table,
+            **self._legal.saved(),
             "normalization": statistics_of(normalizer) if normalizer else self._normalization,
         }
 
@@ -177,5 +177,4 @@ class TrackedAgent(SafeSaving, Predictor, ShownAsTable):
         self.ep_info_buffer = deque(recent, self.stats_window_size)
         self.ep_success_buffer = deque(maxlen=self.stats_window_size)
         self._normalization = progress["normalization"]
-        if progress["legal"] is not None and self._legal.table is None:
-            self._legal.restore(progress["legal"])
+        self._legal.restore(progress)

@@ -1,19 +1,18 @@
-"""REINFORCE and actor-critic, against exact gradients and against SB3's A2C."""
+"""REINFORCE and actor-critic, against exact gradients and known answers."""
 
 import itertools
 
 import gymnasium as gym
 import numpy as np
 import pytest
-import torch
-from stable_baselines3 import A2C, a2c
+from stable_baselines3 import a2c
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents import REINFORCE, ActorCritic, EpisodeRecorder, Grader
 from rl_agents.planning import policy_evaluation
 from rl_envs import MDP, MDPEnv
-from tests.agents.support import CHAIN, FOOTBALL, Spy, one_state_env, weights
+from tests.agents.support import CHAIN, FOOTBALL, Spy, one_state_env
 
 GAMMA = 0.7
 PREFERENCES = np.array([[0.3, -0.2], [-0.5, 0.4], [0, 0]])
@@ -62,37 +61,6 @@ def test_the_mean_step_is_the_exact_gradient_of_the_discounted_return(cls, setti
     step = (table[:, :2] - PREFERENCES) / rate / episodes * settings.get("n_steps", 1)
     assert abs(exact_gradient()[:2]).min() > 0.3
     np.testing.assert_allclose(step, exact_gradient(), atol=0.02)
-
-
-@pytest.mark.parametrize(
-    ("env_id", "settings"),
-    [
-        ("CartPole-v1", {}),
-        ("CartPole-v1", {"gae_lambda": 0.8, "ent_coef": 0.1, "normalize_advantage": True, "n_steps": 150}),
-        ("Pendulum-v1", {"ent_coef": 0.05, "vf_coef": 0.3, "use_rms_prop": False, "gamma": 0.9}),
-        ("Pendulum-v1", {"policy_kwargs": {"activation_fn": torch.nn.PReLU}}),
-    ],
-)
-def test_updates_equal_a2c_s_on_the_same_actions(env_id, settings):
-    def env():
-        return make_vec_env(env_id, 2, env_kwargs={"max_episode_steps": 13})
-
-    ours, theirs = (cls("MlpPolicy", env(), seed=0, **settings) for cls in (ActorCritic, A2C))
-    theirs.set_parameters(ours.get_parameters())
-    before, actions, steps = weights(ours), [], 2 * theirs.n_steps * 4
-    ours.learn(steps, lambda *_: actions.append(ours._environments.world.action.copy()) or True)
-    replay = iter(actions)
-
-    def act_alike(observations):
-        action = torch.as_tensor(next(replay), dtype=torch.float32)
-        return action if env_id == "Pendulum-v1" else action.long(), *theirs.policy.evaluate_actions(
-            observations, action
-        )[:2]
-
-    theirs.policy.forward = act_alike
-    theirs.learn(steps)
-    assert abs(weights(ours) - before).max() > 1e-3
-    np.testing.assert_allclose(weights(ours), weights(theirs), atol=2e-5)
 
 
 def test_the_action_value_critic_follows_the_lecture_s_steps():

@@ -1,0 +1,179 @@
+"""A user's own `ActorCriticPolicy`, which learns through its methods, called as A2C calls them."""
+
+import inspect
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common import distributions
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.torch_layers import MlpExtractor
+from stable_baselines3.common.utils import update_learning_rate
+
+from rl_agents.acting.distributions import Point, Stream
+from rl_agents.acting.policy import AgentPolicy
+from rl_agents.networks import RawRows
+from rl_agents.networks.inspection import has_hooks
+from rl_agents.rollout.steps import Steps
+from rl_agents.stepping.spaces import Axes, Clipping, Numbering
+
+_LEARNING = "forward", "evaluate_actions", "predict_values", "get_distribution", "extract_features"
+_PREDICTING = "predict", "_predict", "obs_to_tensor"
+_STOCK_METHODS = {
+    name: getattr(ActorCriticPolicy, name)
+    for name in (*_LEARNING, *_PREDICTING, "_get_action_dist_from_latent")
+}
+_STOCK_DISTRIBUTIONS = (
+    distributions.BernoulliDistribution,
+    distributions.CategoricalDistribution,
+    distributions.DiagGaussianDistribution,
+    distributions.MultiCategoricalDistribution,
+)
+
+# The last three of a `PolicyFunction`'s outputs. The action that the policy drew comes before them.
+_LOG_PROB, _ENTROPY, _VALUE = -3, -2, -1
+
+
+def overridden(policy: ActorCriticPolicy, names: Any = _STOCK_METHODS) -> str | None:
+    """The first of these methods that is neither SB3's nor ours."""
+    for name in names:
+        if getattr(getattr(policy, name), "__func__", None) not in (
+            _STOCK_METHODS[name],
+            AgentPolicy.predict,
+        ):
+            return name
+    return None
+
+
+def why_custom(policy: ActorCriticPolicy) -> str | None:
+    """Why the policy may be more than its layers, or None."""
+    if name := overridden(policy):
+        return f"the policy has a {name} of its own"
+    if type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
+        return f"the policy draws from a {type(policy.action_dist).__name__}"
+    if type(layers := policy.mlp_extractor) is not MlpExtractor:
+        return f"the policy's mlp_extractor is a {type(layers).__name__}"
+    if has_hooks(policy) or has_hooks(layers):
+        return "the policy has hooks"
+    if not policy.features_extractor is policy.pi_features_extractor is policy.vf_features_extractor:
+        return "the actor and the critic each have a features extractor"
+    return None
+
+
+def refuse_unusable(policy: ActorCriticPolicy) -> None:
+    if policy.squash_output:
+        raise ValueError("squash_output=True is not supported: actions are clipped to their space")
+    try:
+        inspect.signature(policy.forward).bind("observation")
+    except TypeError as error:
+        raise ValueError(
+            f"{type(policy).__name__}.forward needs more than an observation, as a recurrent policy's does: {error}"
+        ) from None
+
+
+def predict(policy: ActorCriticPolicy, x: np.ndarray, deterministic: bool) -> np.ndarray:
+    observations = RawRows(policy.observation_space).decode(x)
+    return np.asarray(BasePolicy.predict(policy, observations, deterministic=deterministic)[0])
+
+
+@torch.no_grad()
+def state_values(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
+    policy.set_training_mode(False)
+    return policy.predict_values(tensors_of(policy, x)).double().numpy(force=True).reshape(len(x))
+
+
+@torch.no_grad()
+def preferences(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
+    if overridden(policy, _PREDICTING) or type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
+        raise ValueError(f"The actions' probabilities are not known, since {why_custom(policy)}")
+    policy.set_training_mode(False)
+    axes = policy.get_distribution(tensors_of(policy, x)).distribution
+    logits = [axis.logits for axis in (axes if isinstance(axes, list) else [axes])]  # type: ignore[attr-defined]
+    return torch.cat(logits, dim=1).double().numpy(force=True)
+
+
+def evaluate_actions(policy: ActorCriticPolicy, x: np.ndarray, actions: np.ndarray) -> tuple[Any, Any, Any]:
+    dtype = torch.long if isinstance(policy.action_space, spaces.Discrete) else torch.float32
+    return policy.evaluate_actions(
+        tensors_of(policy, x), torch.tensor(actions, dtype=dtype, device=policy.device)
+    )
+
+
+def tensors_of(policy: ActorCriticPolicy, x: np.ndarray) -> Any:
+    return RawRows(policy.observation_space).module_input(x, policy.device)
+
+
+class PolicyFunction:
+    """Its outputs are what the policy's methods return: an action, its log π, the entropy and the value."""
+
+    def __init__(
+        self, policy: ActorCriticPolicy, max_grad_norm: float, length: np.ndarray, noise_period: int
+    ) -> None:
+        self._policy, self._max_grad_norm = policy, max_grad_norm
+        self._length, self._noise_period = length, noise_period
+        self._outputs = torch.empty(0)
+
+    @torch.no_grad()
+    def act(self, x: np.ndarray, out: np.ndarray) -> None:
+        policy = self._policy
+        policy.set_training_mode(False)
+        if policy.use_sde and self._length[0] % self._noise_period == 0:
+            policy.reset_noise(len(x))
+        actions, values, _ = policy(tensors_of(policy, x))
+        out[:, :_LOG_PROB] = actions.reshape(len(x), -1).numpy(force=True)
+        out[:, _VALUE] = values.flatten().numpy(force=True)
+
+    def value_on_acting(self, outputs: np.ndarray) -> float:
+        return outputs[_VALUE]
+
+    def evaluate(self, x: np.ndarray, actions: np.ndarray, out: np.ndarray, will_ascend: bool) -> None:
+        policy = self._policy
+        if not will_ascend:
+            out[:, _VALUE] = state_values(policy, x)
+            return
+        policy.set_training_mode(True)
+        with torch.enable_grad():
+            values, log_prob, entropy = evaluate_actions(policy, x, actions)
+            columns = log_prob, -log_prob if entropy is None else entropy, values
+            self._outputs = torch.stack([column.flatten() for column in columns], dim=1)
+        out[:, _LOG_PROB:] = self._outputs.numpy(force=True)
+
+    def log_std(self) -> np.ndarray:
+        return np.zeros(0)
+
+    def ascend(self, steps: Steps, rate: float) -> None:
+        optimizer, gradient = self._policy.optimizer, steps.gradient[steps.batch[0] : steps.batch[1]]
+        if not math.isnan(rate):  # else each group keeps its own
+            update_learning_rate(optimizer, float(rate))
+        optimizer.zero_grad()
+        self._outputs.backward(self._outputs.new_tensor(-gradient[:, _LOG_PROB:]))
+        torch.nn.utils.clip_grad_norm_(self._policy.parameters(), self._max_grad_norm)
+        optimizer.step()
+
+
+class PolicyDistribution(NamedTuple):
+    """Reads a `PolicyFunction`'s outputs."""
+
+    n_outputs: int
+    sizes: np.ndarray | None  # of each axis of a finite action
+
+    @classmethod
+    def over(cls, actions: Axes | Clipping | Numbering) -> Self:
+        n_outputs = math.prod(actions.shape) + 2
+        if isinstance(actions, Clipping):
+            return cls(n_outputs, None)
+        return cls(n_outputs, np.array(actions.sizes if isinstance(actions, Axes) else actions.n))
+
+    def draw(self, outputs: np.ndarray, log_std: np.ndarray, legal: np.ndarray, stream: Stream) -> Any:
+        action = outputs[:_LOG_PROB]
+        if self.sizes is None:
+            return action
+        if not ((action >= 0) & (action < self.sizes) & (action % 1 == 0)).all():
+            raise ValueError(f"The policy's forward gave {action}, which is outside the action space")
+        return action.reshape(self.sizes.shape)
+
+    def differentiate(self, at: Point, action: Any, weight: float, bonus: float) -> tuple[float, float]:
+        at.gradient[_LOG_PROB], at.gradient[_ENTROPY] = weight, bonus
+        return at.outputs[_LOG_PROB], at.outputs[_ENTROPY]

@@ -1,0 +1,143 @@
+"""What code that was written for SB3's A2C expects of an agent whose rollouts have a fixed length."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.buffers import RolloutBuffer
+
+from rl_agents.rollout import custom
+from rl_agents.rollout.agent import RolloutAgent
+from rl_agents.rollout.buffer import BufferOnDemand, ShownRollout
+from rl_agents.rollout.steps import require_legal
+from rl_agents.stepping.steppers import StepResult
+from rl_agents.stepping.world import TRAIN
+from rl_agents.training.callbacks import OnDemand
+from rl_agents.training.logs import LogInterval, LogTimer
+from rl_envs.checks import whole_number
+
+_ROLLOUTS_BETWEEN_LOGS = 100
+
+
+class OnPolicyAgent(RolloutAgent):
+    _shown: ShownRollout | None = None
+    _has_overrides = _is_training = False
+
+    @abstractmethod
+    def _rollout_length(self) -> int: ...
+
+    # The rollout buffer
+
+    @property
+    def rollout_buffer(self) -> Any:
+        """SB3's `RolloutBuffer` of the current rollout. `train` learns from what it then holds."""
+        return BufferOnDemand(self._filled_buffer, self.__setattr__)
+
+    @rollout_buffer.setter
+    def rollout_buffer(self, _: Any) -> None:
+        raise TypeError("rollout_buffer cannot be replaced: edit its arrays, or assign n_steps")
+
+    def _require_sb3_policy(self, name: str) -> None:
+        if not self._has_network() or self._critic_values_actions() or self._legal.may_forbid:
+            raise ValueError(f'{name} needs what A2C has: a network, critic="v" and no action masks')
+
+    def _filled_buffer(self) -> RolloutBuffer:
+        self._require_sb3_policy("rollout_buffer")
+        rollout, steps, length = self._rollout, self._steps, self._rollout.length.item(0)
+        if self._shown is None or self._shown.rollout is not rollout:
+            self._shown = ShownRollout(self.policy, rollout, self.gamma, self.gae_lambda)
+        dones = self._open().world.done if self._environments else np.asarray(self._last_episode_starts)
+        if length:
+            self._shown.fill(length, dones)
+        elif steps is not None and steps.batch[1] and (self._is_training or not self._environments):
+            self._shown.fill(steps.capacity, dones, steps.log_prob.reshape(rollout.reward.shape))
+        return self._shown.buffer
+
+    @property
+    def _needs_plain_steps(self) -> bool:
+        return self._has_overrides or self._shown is not None
+
+    @_needs_plain_steps.setter
+    def _needs_plain_steps(self, has_overrides: bool) -> None:
+        self._has_overrides = has_overrides
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._rollout.length.any():
+            self._shown = None
+        return super()._setup_learn(*args, **kwargs)
+
+    def _forget_episodes(self) -> None:
+        super()._forget_episodes()
+        self._shown = None
+
+    def _train_on_rollout(self, stopping: bool) -> None:
+        self._is_training = True
+        try:
+            super()._train_on_rollout(stopping)
+        finally:
+            self._is_training, self._shown = False, None
+
+    def train(self) -> None:
+        """Take one step up the gradient of the rollout that has just ended."""
+        is_pending = self._environments is not None and self._rollout_is_over()
+        if is_pending and self._shown is None:
+            return super().train()
+        self._filled_buffer()
+        assert self._shown is not None
+        if is_pending and not self._shown.was_edited():
+            return super().train()
+        x, actions, advantages, returns = self._shown.columns()
+        self._read_optimizer_rate()
+        learner = self._current_learner()._replace(evaluates_once=False)
+        steps = learner.steps
+        require_legal(actions, steps.legal, self._interface)
+        steps.x[:], steps.action[:] = x, actions.reshape(steps.action.shape)
+        steps.batch[:2], steps.length[:] = (0, len(x)), 0
+        learner.estimate_returns()
+        steps.advantage[:], steps.G[:] = advantages.ravel(), returns.ravel()
+        learner.train()
+        self._record_training()
+
+    # Callbacks
+
+    def _step_locals(self, result: StepResult) -> dict[str, Any]:
+        return super()._step_locals(result) | {
+            "clipped_actions": result.actions,
+            "n_steps": self._rollout.length.item(0),
+            "n_rollout_steps": self._rollout.n_steps,
+            "rollout_buffer": OnDemand(getattr, self, "rollout_buffer"),
+            **{name: OnDemand(self._local, name) for name in ("obs_tensor", "values", "log_probs")},
+        }
+
+    @torch.inference_mode()  # whose tensors refuse the edits that we would not see
+    def _local(self, name: str) -> Any:
+        self._require_sb3_policy(f"locals[{name!r}]")
+        world = self._open().world
+        self.policy.set_training_mode(False)
+        if name == "obs_tensor":
+            return custom.tensors_of(self.policy, world.before.x)
+        if name == "values" and self._bookmark.parts_left == TRAIN:  # in `on_rollout_end`
+            return self.policy.predict_values(custom.tensors_of(self.policy, world.now.x))
+        return custom.evaluate_actions(self.policy, world.before.x, world.action)[name == "log_probs"]
+
+    def _read_loop(self, plain: bool) -> None:
+        super()._read_loop(plain)
+        if self.num_timesteps > self._num_timesteps_at_start:
+            self._last_episode_starts = self._open().world.done.copy()
+
+    # Logging
+
+    def _log_timer(self, interval: LogInterval, vector_steps: int, episodes: int) -> LogTimer:
+        """As in A2C, the interval counts rollouts. A table's are so quick that it keeps our usual pace."""
+        if interval is None or (interval == "auto" and not self._has_network()):
+            return super()._log_timer(interval, vector_steps, episodes)
+        rollouts = _ROLLOUTS_BETWEEN_LOGS if interval == "auto" else whole_number("log_interval", interval)
+        return LogTimer(steps=rollouts * self._rollout_length())
+
+    def dump_logs(self, iteration: int = 0) -> None:
+        steps = (self.num_timesteps - self._num_timesteps_at_start) // self.n_envs
+        self.logger.record(
+            "time/iterations", iteration or steps // self._rollout_length(), exclude="tensorboard"
+        )
+        super().dump_logs()
