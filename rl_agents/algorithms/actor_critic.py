@@ -3,25 +3,16 @@
 The critic learns by SARSA (for Q) or TD (for V). Advantages are  Aₜ = δₜ + γλ δₜ₊₁ + …  to the rollout's end.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
-from rl_agents.compiling import jitable_methods
 from rl_agents.rollout.on_policy import OnPolicyAgent
 from rl_agents.schedules import Schedule
 from rl_agents.stepping.spaces import Numbering
 from rl_envs.checks import flags, number, one_of, whole_number
 
 MAX_ROLLOUT_STEPS = 1_000_000
-
-
-@jitable_methods
-class Critic(NamedTuple):
-    follows_q: bool
-
-    def weight(self, G: float, G0: float, v: float, q: float, advantage: float, discount: float) -> float:
-        return discount * (q if self.follows_q else advantage)
 
 
 class ActorCritic(OnPolicyAgent):
@@ -39,6 +30,10 @@ class ActorCritic(OnPolicyAgent):
 
     default_network_rate = 7e-4
     default_max_grad_norm = 0.5
+
+    @staticmethod
+    def weight(q: float, advantage: float, discount: float, baseline: bool) -> float:
+        return discount * (advantage if baseline else q)
 
     def __init__(
         self,
@@ -84,8 +79,8 @@ class ActorCritic(OnPolicyAgent):
         if self.normalize_advantage and self._rollout_length() * self.n_envs < 2:
             raise ValueError("normalize_advantage needs more than one step in a rollout: raise n_steps")
 
-    def _rule(self) -> Critic:
-        return Critic(self.critic == "q" and not self._is_scale_free())
+    def _weight_settings(self) -> dict[str, Any]:
+        return {"baseline": self.critic == "v" or self._is_scale_free()}
 
     def _critic_values_actions(self) -> bool:
         return self.critic == "q"

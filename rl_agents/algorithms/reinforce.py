@@ -1,22 +1,12 @@
 """REINFORCE:  θ ← θ + α Σₜ γᵗ (Gₜ - b(sₜ)) ∇ log π(aₜ | sₜ),  after each episode"""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rl_agents.compiling import jitable_methods
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.schedules import Schedule
 from rl_envs.checks import flags
-
-
-@jitable_methods
-class Returns(NamedTuple):
-    reward_to_go: bool
-    baseline: bool
-
-    def weight(self, G: float, G0: float, v: float, q: float, advantage: float, discount: float) -> float:
-        return (discount * G if self.reward_to_go else G0) - discount * v
 
 
 class REINFORCE(RolloutAgent):
@@ -33,6 +23,10 @@ class REINFORCE(RolloutAgent):
 
     default_network_rate = 1e-3
     default_max_grad_norm = np.inf
+
+    @staticmethod
+    def weight(G: float, G0: float, v: float, discount: float, reward_to_go: bool) -> float:
+        return discount * (G - v) if reward_to_go else G0 - discount * v
 
     def __init__(
         self,
@@ -59,9 +53,6 @@ class REINFORCE(RolloutAgent):
     def _check_settings(self) -> None:
         super()._check_settings()
         flags(self, "reward_to_go", "baseline")
-
-    def _rule(self) -> Returns:
-        return Returns(bool(self.reward_to_go), bool(self.baseline))
 
     def _rollout_length(self) -> None:
         return None

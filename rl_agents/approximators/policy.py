@@ -34,12 +34,7 @@ class ValuePolicy(AgentPolicy):
 
     def table(self, observations: Numbering) -> np.ndarray:
         """The values of all observations."""
-        pieces = np.array_split(np.arange(observations.n), -(-observations.n // 1024))
-        table = np.concatenate(
-            [self.values(self.encoder.encode_batch(observations.batch(p))) for p in pieces]
-        )
-        table.flags.writeable = False
-        return table
+        return observations.table_of(lambda batch: self.values(self.encoder.encode_batch(batch)))
 
     def refuse_replacing_traces(self, replacing: bool) -> None:
         if replacing:

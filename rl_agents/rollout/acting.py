@@ -1,6 +1,7 @@
 """What a policy-gradient agent does without learning: it builds its policy, and shows its actor and its critic."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,10 +16,10 @@ from rl_agents.schedules import Curve
 from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.spaces import Axes
 from rl_agents.stepping.world import View
-from rl_agents.training.agent import Agent
+from rl_agents.training.rule_agent import RuleAgent
 
 
-class GradientAgent(Agent):
+class GradientAgent(RuleAgent):
     policy: Any
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
         "TabularPolicy": policies.TabularGradientPolicy,
@@ -119,6 +120,40 @@ class GradientAgent(Agent):
     def critic_weights(self) -> np.ndarray:
         """Like `preferences`, for the critic or baseline: one column for V, or one for each action."""
         return self.weights[:, self._actor.n_actor_outputs :]
+
+    @property
+    def q_table(self) -> np.ndarray:
+        """Q[observation, action] with `critic="q"`. A table's may be written to."""
+        if not self._critic_values_actions():
+            raise AttributeError('Only critic="q" values actions: see v_table')
+        return self.critic_weights if self._is_table() else self._for_all_observations(self.action_values)
+
+    @property
+    def v_table(self) -> np.ndarray:
+        """The critic's value of each observation, under the policy. A table's critic of states may be written to."""
+        if not self._has_critic():
+            raise AttributeError("Without a baseline there are no values")
+        is_held = self._is_table() and not self._critic_values_actions()
+        return self.critic_weights[:, 0] if is_held else self._for_all_observations(self.state_values)
+
+    def _is_table(self) -> bool:
+        return self._interface.encoder is self._interface.observations
+
+    def _for_all_observations(self, values: Callable[[Any], np.ndarray]) -> np.ndarray:
+        if (observations := self._interface.observations) is None:
+            raise AttributeError(f"{self.observation_space} has no table: use action_values or state_values")
+        return observations.table_of(values)
+
+    @property
+    def action_values(self) -> Callable[[Any], np.ndarray]:
+        """With `critic="q"`, the function that gives Q for one observation or a batch."""
+        if not self._critic_values_actions():
+            raise AttributeError('Only critic="q" values actions: see state_values')
+        return self._action_values
+
+    def _action_values(self, observation: Any) -> np.ndarray:
+        view, batched = self._view_of(observation)
+        return self._actor.critic_outputs(view.x)[slice(None) if batched else 0]
 
     def predict(
         self,

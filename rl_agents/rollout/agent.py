@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,17 +11,20 @@ from stable_baselines3.common.utils import explained_variance, update_learning_r
 
 from rl_agents.acting.distributions import Distribution, distribution_over
 from rl_agents.approximators.linear import Dense
-from rl_agents.compiling import bind, stream_of
+from rl_agents.compiling import stream_of
 from rl_agents.networks import TorchNetwork
 from rl_agents.networks.sharing import array_of
 from rl_agents.rollout import custom, policies, step_sizes
 from rl_agents.rollout.acting import GradientAgent
 from rl_agents.rollout.critics import ActionCritic, Critic, StateCritic
 from rl_agents.rollout.functions import Function, LinearFunction, NetworkFunction
+from rl_agents.rollout.inputs import WeightInputs
 from rl_agents.rollout.loop import RolloutLearner, run_rollouts
+from rl_agents.rollout.recording import Recording, updates
 from rl_agents.rollout.steps import Rollout, Steps, require_legal
 from rl_agents.schedules import check_schedule, constant
 from rl_agents.stepping.encoding import Encoder
+from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import NEVER, TRAIN, World
 from rl_envs.checks import flags, number
 
@@ -31,7 +33,10 @@ _NETWORKS_METHODS = "_update_learning_rate", "policy._predict"
 
 
 class RolloutAgent(GradientAgent):
-    """Moves a stochastic policy along  weight · ∇ log π(a | s).  A subclass's rule gives each step its weight."""
+    """Moves a stochastic policy along  weight · ∇ log π(a | s).  A subclass supplies that `weight`.
+
+    `learn` runs `loop.run_rollouts`, whose `train` ends in the `ascend` of one of `functions.py`.
+    """
 
     default_max_grad_norm: ClassVar[float]
     gamma: float
@@ -42,14 +47,22 @@ class RolloutAgent(GradientAgent):
     gae_lambda = 1.0
     normalize_advantage = False
 
+    reports_updates = True
+    _hooks: ClassVar[dict[str, type]] = {"weight": WeightInputs}
     _honoured_methods = (*GradientAgent._honoured_methods, "train", "_update_learning_rate")
     _steps: Steps | None = None  # of the latest loop
     _loop_learner: RolloutLearner | None = None
     _step_statistics: np.ndarray | None = None
     _why_custom: str | None = None
 
+    @staticmethod
     @abstractmethod
-    def _rule(self) -> Any: ...
+    def weight(*args: Any, **kwargs: Any) -> float:
+        """Of ∇ log π(a | s) for one step. Its parameters name `WeightInputs`, attributes or a `State`."""
+
+    def _weight_settings(self) -> dict[str, Any]:
+        """What `weight` may ask for besides."""
+        return {}
 
     @abstractmethod
     def _rollout_length(self) -> int | None:
@@ -84,7 +97,7 @@ class RolloutAgent(GradientAgent):
         self._next_action = np.zeros((self.n_envs, *actions.shape), actions.dtype)
         self._is_decided, self._acted_value = np.zeros(self.n_envs, bool), np.full(self.n_envs, np.nan)
         self._rollout = Rollout.new(self.n_envs, self._interface, self._rollout_length())
-        self._optimizer_rate = constant(0.0)
+        self._optimizer_rate, self._recording = constant(0.0), Recording()
         self._figures: dict[str, float] = {}
 
     # Making the loop
@@ -95,8 +108,8 @@ class RolloutAgent(GradientAgent):
         self._rollout, actor = self._rollout.with_room(), self._actor
         actor.refuse_if_custom("The environment's action_masks", world.now.legal.shape[1] > 0)
         self._loop_learner = learner = self._learner()
-        self._why_custom, self._why_uncompiled = actor.why_custom(), actor.why_uncompiled()
-        return (partial if self._why_uncompiled else bind)(run_rollouts, learner, world)
+        self._why_custom = actor.why_custom()
+        return self._bind(run_rollouts, learner, world, why_uncompiled=actor.why_uncompiled())
 
     def _current_learner(self) -> RolloutLearner:
         if self._environments is None:
@@ -109,7 +122,7 @@ class RolloutAgent(GradientAgent):
         return super().__getstate__() | {"_loop_learner": None}
 
     def _loop_is_outdated(self) -> bool:
-        return self._actor.why_custom() != self._why_custom
+        return self._actor.why_custom() != self._why_custom or super()._loop_is_outdated()
 
     def _learner(self) -> RolloutLearner:
         self._check_settings()
@@ -124,7 +137,7 @@ class RolloutAgent(GradientAgent):
         has_modes = actor.why_custom() or isinstance(getattr(function, "network", None), TorchNetwork)
         rate = self._rate_curve()
         return RolloutLearner(
-            rule=self._rule(),
+            rule=self._rule_from("weight", **self._weight_settings()),
             function=function,
             distribution=distribution,
             critic=critic,
@@ -199,7 +212,8 @@ class RolloutAgent(GradientAgent):
         return rollout.room()
 
     def _forget_episodes(self) -> None:
-        self._rollout.length[:] = 0
+        super()._forget_episodes()
+        self._rollout.length[:], self._recording = 0, Recording()
         self._forget_choices()
 
     def _forget_choices(self) -> None:
@@ -209,9 +223,12 @@ class RolloutAgent(GradientAgent):
         return bool(self._rollout.finished().any())
 
     def _train_on_rollout(self, stopping: bool) -> None:
+        finished, n_updates = self._rollout.finished(), self._n_updates
         if not (stopping and self._rollout.n_steps):  # A2C drops the rollout that it is stopped in
             self.train()
-        self._rollout.length[self._rollout.finished()] = 0
+        self._rollout.length[finished] = 0
+        if (seen := self._recording.take(finished)) and self._n_updates > n_updates:
+            self._tell_listeners(seen)
 
     def train(self) -> None:
         """Learn from the rollout or the episodes that have just ended. A subclass may replace this, as in SB3."""
@@ -231,6 +248,7 @@ class RolloutAgent(GradientAgent):
 
     def _read_loop(self, plain: bool) -> None:
         if not plain:
+            self._recording.seen.clear()
             self._show_rate()
 
     def _show_rate(self) -> float:
@@ -239,7 +257,24 @@ class RolloutAgent(GradientAgent):
             update_learning_rate(self.policy.optimizer, rate)
         return rate
 
-    # Logging
+    # Recording and logging
+
+    def _step_locals(self, result: StepResult) -> dict[str, Any]:
+        if self._callbacks and self._callbacks.update_listeners():
+            world, explored = self._open().world, np.zeros(self.n_envs, bool)
+            if self._interface.n_actions:
+                greedy = self._actor.choose(world.before, True, self._predict_generator)
+                explored = (greedy != world.action).reshape(self.n_envs, -1).any(axis=1)
+            space, places = self.observation_space, self._rollout.length
+            self._recording.add(space, self._last_obs, result, places, explored, self.num_timesteps)
+        return super()._step_locals(result)
+
+    def _tell_listeners(self, seen: dict[tuple[int, int], Any]) -> None:
+        assert self._callbacks is not None
+        assert self._steps is not None
+        for update in updates(seen, self._steps, self._actor, "Q" if self._critic_values_actions() else "V"):
+            for listener in self._callbacks.update_listeners():
+                listener.on_update(update)
 
     @property
     def _n_updates(self) -> int:

@@ -27,8 +27,8 @@ class ShownRollout:
         arguments = n_steps, policy.observation_space, policy.action_space, policy.device
         self.buffer, self._twin = (kind(*arguments, gae_lambda, gamma, n_envs) for _ in range(2))
 
-    def fill(self, length: int, dones: np.ndarray, log_probs: np.ndarray | None = None) -> None:
-        """Add what is new among the first `length` steps. `dones` are read for a full rollout's last step."""
+    def fill(self, length: int, log_probs: np.ndarray | None = None) -> None:
+        """Add what is new among the first `length` steps."""
         rollout, first = self.rollout, self._twin.pos
         if length <= first:
             return
@@ -36,11 +36,12 @@ class ShownRollout:
         self._policy.set_training_mode(False)
         with torch.no_grad():
             outputs = custom.evaluate_actions(self._policy, x, actions)[:2]
-        values, fresh_log_probs = (output.reshape(len(dones), -1).cpu() for output in outputs)
+        values, fresh_log_probs = (output.reshape(-1, length - first).cpu() for output in outputs)
         for t in range(first, length):
-            done = dones if t == self._twin.buffer_size - 1 else rollout.is_last[:, t]
             # SB3 adds to a truncated episode's last reward what is still to come.
-            rewards = rollout.reward[:, t] + done * rollout.gamma[:, t] * rollout.last_value[:, t]
+            rewards = (
+                rollout.reward[:, t] + rollout.done[:, t] * rollout.gamma[:, t] * rollout.last_value[:, t]
+            )
             known = torch.as_tensor(rollout.value[:, t])
             value = torch.where(known.isnan(), values[:, t - first], known)
             log_prob = (
@@ -50,7 +51,9 @@ class ShownRollout:
             for buffer in self.buffer, self._twin:
                 buffer.add(observations, rollout.action[:, t], rewards, starts, value, log_prob)
         for buffer in (self.buffer, self._twin) if self._twin.full else ():
-            buffer.compute_returns_and_advantage(torch.tensor(rollout.last_value[:, -1]).float(), dones)
+            buffer.compute_returns_and_advantage(
+                torch.tensor(rollout.last_value[:, -1]).float(), rollout.done[:, -1]
+            )
 
     def was_edited(self) -> bool:
         return not all(map(np.array_equal, self.columns(), self._columns_of(self._twin)))

@@ -1,15 +1,17 @@
 """The rollout loop."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rl_agents.acting.distributions import Distribution, Point, Stream
 from rl_agents.approximators.error import td_error
 from rl_agents.compiling import copy_into, jitable, jitable_methods
+from rl_agents.compiling.rules import Rule
 from rl_agents.rollout.critics import Critic
 from rl_agents.rollout.functions import Function
+from rl_agents.rollout.inputs import WeightInputs
 from rl_agents.rollout.steps import Steps
 from rl_agents.schedules import Curve
 from rl_agents.stepping.world import ACT, STORE, TRAIN, World
@@ -29,7 +31,7 @@ def run_rollouts(learner: "RolloutLearner", world: World) -> None:
 
 @jitable_methods
 class RolloutLearner(NamedTuple):
-    rule: Any
+    rule: Rule
     function: Function
     distribution: Distribution
     critic: Critic
@@ -83,6 +85,7 @@ class RolloutLearner(NamedTuple):
             steps.discount[row] = self.gamma ** float(world.t[env]) if self.discounts_gradient else 1.0
             # Termination ends the return. A time limit only ends the episode, so the return still bootstraps.
             steps.gamma[row] = 0.0 if world.terminated[env] else self.gamma
+            steps.done[row] = world.done[env]
             is_full = steps.length[env] == steps.capacity and not steps.by_episode
             steps.is_last[row], steps.last_value[row] = world.done[env] or is_full, 0.0
             if steps.is_last[row] and self.has_critic and not world.terminated[env]:
@@ -123,22 +126,28 @@ class RolloutLearner(NamedTuple):
         self.function.ascend(self.steps, self.learning_rate.at(self.clock))
         self.n_updates[0] += 1
 
+    def point(self, t: int) -> Point:
+        steps = self.steps
+        outputs, log_std = steps.outputs[t], self.function.log_std()
+        return Point(outputs, log_std, steps.legal[t], steps.gradient[t], steps.log_std_gradient[t])
+
     def weigh(self) -> None:
+        """Ask the agent's `weight` about each step."""
         steps, start, stop, G0 = self.steps, self.steps.batch[0], self.steps.batch[1], 0.0
         for t in range(start, stop):
             G0 = steps.G[t] if t == start or steps.is_last[t - 1] else G0
-            v, advantage = steps.v[t], steps.advantage[t]
-            steps.weight[t] = self.rule.weight(steps.G[t], G0, v, v + advantage, advantage, steps.discount[t])
+            env = t // steps.capacity
+            steps.weight[t] = self.rule.apply(
+                WeightInputs(G0, env, steps.done[t], steps, t, self.distribution, self.point(t))
+            )
         if self.normalizes:
             standardize(steps.weight[start:stop])
 
     def differentiate(self) -> None:
-        steps, log_std, n = self.steps, self.function.log_std(), self.steps.batch[1] - self.steps.batch[0]
+        steps, n = self.steps, self.steps.batch[1] - self.steps.batch[0]
         share = 1 / n if self.averages_steps else 1.0
         for t in range(steps.batch[0], steps.batch[1]):
-            at = Point(
-                steps.outputs[t], log_std, steps.legal[t], steps.gradient[t], steps.log_std_gradient[t]
-            )
+            at = self.point(t)
             at.gradient.fill(0.0)
             at.log_std_gradient.fill(0.0)
             weight, bonus = td_error(steps.weight[t], 0.0), self.ent_coef * steps.discount[t]

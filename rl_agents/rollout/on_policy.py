@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from typing import Any
 
-import numpy as np
 import torch
 from stable_baselines3.common.buffers import RolloutBuffer
 
@@ -47,11 +46,10 @@ class OnPolicyAgent(RolloutAgent):
         rollout, steps, length = self._rollout, self._steps, self._rollout.length.item(0)
         if self._shown is None or self._shown.rollout is not rollout:
             self._shown = ShownRollout(self.policy, rollout, self.gamma, self.gae_lambda)
-        dones = self._open().world.done if self._environments else np.asarray(self._last_episode_starts)
         if length:
-            self._shown.fill(length, dones)
+            self._shown.fill(length)
         elif steps is not None and steps.batch[1] and (self._is_training or not self._environments):
-            self._shown.fill(steps.capacity, dones, steps.log_prob.reshape(rollout.reward.shape))
+            self._shown.fill(steps.capacity, steps.log_prob.reshape(rollout.reward.shape))
         return self._shown.buffer
 
     @property

@@ -20,6 +20,7 @@ class Rollout(NamedTuple):
     gamma: np.ndarray  # 0 on termination
     t: np.ndarray  # the steps since the episode's start
     discount: np.ndarray  # γᵗ, or 1
+    done: np.ndarray
     is_last: np.ndarray  # of its episode or of the rollout
     last_value: np.ndarray  # the critic's value after such a step
     value: np.ndarray  # and before each step; NaN until it is worked out
@@ -43,6 +44,7 @@ class Rollout(NamedTuple):
             gamma=zeros(),
             t=zeros(np.int64),
             discount=zeros(),
+            done=zeros(bool),
             is_last=zeros(bool),
             last_value=zeros(),
             value=zeros(),
@@ -51,7 +53,7 @@ class Rollout(NamedTuple):
         )
 
     def lists(self) -> tuple[str, ...]:
-        return self._fields[:10]
+        return self._fields[:-2]
 
     def finished(self) -> np.ndarray:
         """Whether each list is ready to be learned from."""
@@ -73,7 +75,11 @@ class Rollout(NamedTuple):
     def restored(self, saved: dict[str, np.ndarray], interface: Interface) -> Self:
         shape = saved["reward"].shape
         buffers.require_below(np.array(shape[1]), (self.n_steps or NEVER) + 1)
-        in_older_files = {"value": np.full(shape, np.nan), "t": np.indices(shape)[1]}
+        in_older_files = {
+            "value": np.full(shape, np.nan),
+            "t": np.indices(shape)[1],
+            "done": saved["is_last"],
+        }
         rollout = buffers.restored(self, in_older_files | saved)
         if self.n_steps:
             buffers.require_below(rollout.length - rollout.length[0], 1)
@@ -106,6 +112,7 @@ class Steps(NamedTuple):
     gamma: np.ndarray
     t: np.ndarray
     discount: np.ndarray
+    done: np.ndarray
     is_last: np.ndarray
     last_value: np.ndarray
     value: np.ndarray
@@ -127,6 +134,9 @@ class Steps(NamedTuple):
     log_prob: np.ndarray
     entropy: np.ndarray
     error: np.ndarray  # G less the critic's output
+    # One row each, for the copies that a user's rule gets.
+    spare_x: np.ndarray
+    spare_action: np.ndarray
 
     @classmethod
     def of(cls, rollout: Rollout, n_outputs: int, n_log_stds: int) -> Self:
@@ -142,6 +152,8 @@ class Steps(NamedTuple):
                 *np.zeros((2, rows, n_outputs)),
                 np.zeros((rows, n_log_stds)),
                 *np.zeros((8, rows)),
+                rollout.x[0, :1].copy(),
+                rollout.action[0, :1].copy(),
             ]
         )
 

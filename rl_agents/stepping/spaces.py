@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -170,6 +171,13 @@ class Numbering:
         return (
             self.components(numbers).astype(self.space.dtype).reshape(len(numbers), *self.space.shape or ())
         )
+
+    def table_of(self, function: Callable[[Any], np.ndarray]) -> np.ndarray:
+        """What `function` gives for batches of members, for all of them. It cannot be written to."""
+        pieces = np.array_split(np.arange(self.n), -(-self.n // 1024))
+        table = np.concatenate([function(self.batch(piece)) for piece in pieces])
+        table.flags.writeable = False
+        return table
 
     def components(self, numbers: np.ndarray) -> np.ndarray:
         """A row of all its integers for each number."""

@@ -1,0 +1,71 @@
+"""Telling a `StepRecorder` what each step of a rollout came to."""
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from rl_agents.rollout.policies import GradientPolicy
+from rl_agents.rollout.steps import Steps
+from rl_agents.stepping.spaces import unstack
+from rl_agents.stepping.steppers import StepResult
+from rl_agents.training.step_recorder import Update
+
+
+class Recording:
+    """Keeps the steps as the user saw them, by environment and place in its list, until they are learned from."""
+
+    def __init__(self) -> None:
+        self.seen: dict[tuple[int, int], dict[str, Any]] = {}
+
+    def add(
+        self,
+        space: spaces.Space,
+        before: Any,
+        result: StepResult,
+        places: np.ndarray,
+        explored: Any,
+        timestep: int,
+    ) -> None:
+        pairs = zip(unstack(space, before), unstack(space, result.new_obs), strict=True)
+        for env, (observation, following) in enumerate(pairs):
+            self.seen[env, int(places[env])] = {
+                "observation": _plain(observation),
+                "action": _plain(result.actions[env]),
+                "explored": bool(explored[env]),
+                "next_observation": _plain(result.infos[env].get("terminal_observation", following)),
+                "terminated": bool(result.dones[env] and not result.infos[env].get("TimeLimit.truncated")),
+                "timestep": timestep,
+            }
+
+    def take(self, finished: np.ndarray) -> dict[tuple[int, int], dict[str, Any]]:
+        return {key: self.seen.pop(key) for key in [*self.seen] if finished[key[0]]}
+
+
+def updates(
+    seen: dict[tuple[int, int], Any], steps: Steps, policy: GradientPolicy, name: str
+) -> Iterator[Update]:
+    rows = [env * steps.capacity + place for env, place in seen]
+    values_after = policy.critic_outputs(steps.x[rows])
+    for (env, _), t, shown, after in zip(seen, rows, seen.values(), values_after, strict=True):
+        next_value = steps.last_value[t] if steps.is_last[t] else steps.value[t + 1]
+        yield Update(
+            **shown,
+            reward=float(steps.reward[t]),
+            truncated=bool(steps.done[t]) and not shown["terminated"],
+            target=float(steps.value[t] + steps.delta[t]),
+            delta=float(steps.delta[t]),
+            before=float(steps.value[t]),
+            after=float(after[steps.action[t] if name == "Q" else 0]),
+            name=name,
+            discount=float(steps.gamma[t]),
+            next_value=float(next_value),
+            note=f"return {steps.G[t]:.4g}, the actor's weight {steps.weight[t] + 0:.4g}",
+            env=env,
+        )
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else copy.deepcopy(value)
