@@ -6,6 +6,7 @@ The critic learns by SARSA (for Q) or TD (for V). Advantages are  Aₜ = δₜ +
 from typing import Any
 
 import torch
+from gymnasium.spaces import Box
 
 from rl_agents.rollout.on_policy import OnPolicyAgent
 from rl_agents.schedules import Schedule
@@ -76,6 +77,8 @@ class ActorCritic(OnPolicyAgent):
             raise ValueError(
                 f'critic="q" needs finitely many actions, not {self.action_space}: use critic="v"'
             )
+        if not isinstance(self.action_space, Box):
+            self._refuse("its noise needs continuous actions", use_sde=False)
         if self.normalize_advantage and self._rollout_length() * self.n_envs < 2:
             raise ValueError("normalize_advantage needs more than one step in a rollout: raise n_steps")
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.grading.answers import answers_of, state_batches
+from rl_agents.grading.answers import answers_of, learns_a_distribution, state_batches
 from rl_agents.grading.observed import ObservedMDP
 from rl_agents.planning import Evaluation, Iteration, Solution
 from rl_agents.planning.arguments import checked_policy
@@ -81,11 +81,15 @@ def _of_planner(mdp: MDP, result: Evaluation | Iteration) -> Estimate:
 
 def _ask(observed: ObservedMDP, model: Any) -> Estimate:
     mdp, answers = observed.mdp, answers_of(model, observed, deterministic=True)
+    Q = None
     if not answers.evaluates and (hasattr(model, "action_values") or hasattr(model, "q_net")):
         batches = map(observed.observations, state_batches(model, observed))
-        return _of_actions(mdp, np.concatenate([_action_values(model, batch) for batch in batches]))
+        greedy = _of_actions(mdp, np.concatenate([_action_values(model, batch) for batch in batches]))
+        if not learns_a_distribution(model):  # an actor need not follow its critic
+            return greedy
+        Q = greedy.Q
     V = np.full(mdp.n_states, np.nan) if answers.values is None else answers.values
-    return Estimate(V, None, _choice(mdp, answers.policy))
+    return Estimate(V, Q, _choice(mdp, answers.policy))
 
 
 def _action_values(model: Any, observations: Any) -> np.ndarray:

@@ -67,6 +67,9 @@ class Predictor(BaseAlgorithm):
         of_type("tensorboard_log", tensorboard_log, str | os.PathLike | None, "a folder's path")
         of_type("verbose", verbose, Integral, "0, 1 or 2")
         self.stats_window_size = whole_number("stats_window_size", stats_window_size)
+        overwritten = {
+            name: vars(self)[name] for name in ("use_sde", "sde_sample_freq") if name in vars(self)
+        }
         super().__init__(
             policy,
             env,
@@ -77,9 +80,9 @@ class Predictor(BaseAlgorithm):
             verbose=verbose,
             device=device,
             support_multi_env=True,
-            **{name: vars(self)[name] for name in ("use_sde", "sde_sample_freq") if name in vars(self)},
             seed=None if seed is None else whole_number("seed", seed, 0, 2**32 - 1),
         )
+        vars(self).update(overwritten)
         # Without a seed they follow NumPy's global generator, as SB3's exploration does.
         entropy = np.random.randint(2**32, size=4, dtype=np.uint32)  # noqa: NPY002
         self._generator, self._predict_generator = np.random.default_rng(entropy).spawn(2)

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.env_util import make_vec_env
 
 from rl_agents import REINFORCE, ActorCritic, State, StepRecorder
+from rl_agents.plots.estimates import ObservedMDP, estimate_of
 from tests.agents.stored.gradient_models import Panel
 from tests.agents.support import CHAIN, FOOTBALL, GRID, one_state_env, weights
 
@@ -186,3 +187,10 @@ def test_a_critic_of_actions_shows_its_values(policy):
     with pytest.raises(ValueError, match="read-only"):
         agent.v_table[0] = 1
     assert not hasattr(ActorCritic(policy, FOOTBALL), "q_table")
+
+
+def test_pictures_show_the_actor_s_choice_beside_the_critic_s_values():
+    agent = ActorCritic("TabularPolicy", FOOTBALL, critic="q")
+    agent.preferences[:, 1], agent.q_table[:, 2] = 1, 5
+    estimate = estimate_of(ObservedMDP(gym.make(FOOTBALL)), agent)
+    assert (estimate.choice[3].argmax(), estimate.Q[3].argmax()) == (1, 2)
