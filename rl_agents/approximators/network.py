@@ -10,12 +10,11 @@ from torch import nn
 
 from rl_agents.approximators.approximator import check_index, check_length
 from rl_agents.approximators.error import td_error
-from rl_agents.approximators.network_policy import NetworkPolicy
+from rl_agents.approximators.network_policy import NetworkPolicy, extractor_of
 from rl_agents.approximators.policy import ValuePolicy
-from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.traces import DenseTraces
 from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
-from rl_agents.networks import Network
+from rl_agents.networks import Network, RowEncoder
 
 
 @jitable_methods

@@ -14,7 +14,7 @@ from torch import nn
 from rl_agents.networks import convolutions, flat, images, mlp, optimizers, products
 from rl_agents.networks.compiled import CompiledNetwork
 from rl_agents.networks.inspection import has_gradient_hooks, has_hooks
-from rl_agents.networks.rows import Rows
+from rl_agents.networks.row_encoder import RowEncoder
 from rl_agents.networks.sharing import aligned_zeros, array_of
 from rl_agents.networks.torch_network import TorchNetwork, TorchReader
 
@@ -23,7 +23,7 @@ Network = CompiledNetwork | images.ImageNetwork | TorchNetwork
 
 def why_torch(
     branches: Sequence[nn.Module],
-    rows: Rows,
+    encoder: RowEncoder,
     optimizer: torch.optim.Optimizer | None = None,
     trunk: nn.Module | None = None,
 ) -> str | None:
@@ -31,7 +31,7 @@ def why_torch(
     tensors = _parameters_of(branches, trunk)
     return (
         _why_no_kernels(tensors)
-        or ("the observations are images" if rows.dtype != np.float32 else None)
+        or ("the observations are images" if encoder.dtype != np.float32 else None)
         or ("a parameter has hooks" if any(map(has_gradient_hooks, tensors)) else None)
         or _why_no_mlp(trunk or nn.Identity(), branches)
         or (optimizers.why_no_twin(optimizer, tensors) if optimizer else None)
@@ -47,19 +47,19 @@ def flatten(
 
 
 def build_reader(
-    branches: Sequence[nn.Module], rows: Rows, capacity: int, trunk: nn.Module
+    branches: Sequence[nn.Module], encoder: RowEncoder, capacity: int, trunk: nn.Module
 ) -> Network | TorchReader:
     """Like `build_network`, but only to `evaluate`, and it changes nothing: torch runs what is not flat yet."""
     owned, network = _parameters_of(branches, trunk), None
     if not _why_no_kernels(owned) and (parameters := flat.FlatParameters.as_they_lie(owned)):
-        network = _compile_any(trunk, branches, rows, capacity, parameters, optimizers.no_optimizer())
-    return network or TorchReader(trunk, branches, rows, owned[0].device)
+        network = _compile_any(trunk, branches, encoder, capacity, parameters, optimizers.no_optimizer())
+    return network or TorchReader(trunk, branches, encoder, owned[0].device)
 
 
 @torch.inference_mode(False)
 def build_network(
     branches: Sequence[nn.Module],
-    rows: Rows,
+    encoder: RowEncoder,
     capacity: int,
     optimizer: torch.optim.Optimizer | None = None,
     trunk: nn.Module | None = None,
@@ -76,24 +76,24 @@ def build_network(
     flat.blend.prepare(vector, 0.0, vector, 0.0)
     optimizers.step.prepare(state, vector, vector, 0.0, 0.0)
     if _why_no_kernels(owned) or (optimizer and optimizers.why_no_twin(optimizer, parameters.tensors)):
-        return TorchNetwork(trunk, branches, rows, parameters, optimizer or state)
+        return TorchNetwork(trunk, branches, encoder, parameters, optimizer or state)
     if optimizer:
         state = optimizers.twin_of(optimizer, parameters)
-    network = _compile_any(trunk, branches, rows, capacity, parameters, state)
-    return network or TorchNetwork(trunk, branches, rows, parameters, state)
+    network = _compile_any(trunk, branches, encoder, capacity, parameters, state)
+    return network or TorchNetwork(trunk, branches, encoder, parameters, state)
 
 
 def _compile_any(
     trunk: nn.Module,
     branches: Sequence[nn.Module],
-    rows: Rows,
+    encoder: RowEncoder,
     capacity: int,
     parameters: flat.FlatParameters,
     optimizer: optimizers.OptimizerState,
 ) -> Network | None:
-    if why_torch(branches, rows, None, trunk):
-        return _compile_images(trunk, branches, rows, capacity, parameters, optimizer)
-    return _compile(trunk, branches, rows.size, capacity, parameters, optimizer)
+    if why_torch(branches, encoder, None, trunk):
+        return _compile_images(trunk, branches, encoder, capacity, parameters, optimizer)
+    return _compile(trunk, branches, encoder.size, capacity, parameters, optimizer)
 
 
 def _compile(
@@ -148,7 +148,7 @@ def _why_no_mlp(trunk: nn.Module, branches: Sequence[nn.Module]) -> str | None:
 def _compile_images(
     trunk: nn.Module,
     branches: Sequence[nn.Module],
-    rows: Rows,
+    encoder: RowEncoder,
     capacity: int,
     parameters: flat.FlatParameters,
     optimizer: optimizers.OptimizerState,
@@ -157,18 +157,18 @@ def _compile_images(
     extractor, *shared = trunk if type(trunk) is nn.Sequential and len(trunk) else [trunk]
     by_key: Any = dict(extractor.extractors) if type(extractor) is CombinedExtractor else {None: extractor}
     if (
-        rows.dtype != np.uint8
+        encoder.dtype != np.uint8
         or any(map(has_hooks, trunk.modules()))
         or any(map(has_gradient_hooks, parameters.tensors))
-        or [*by_key] != [part.key for part in rows.parts]
+        or [*by_key] != [part.key for part in encoder.parts]
         or len({*by_key.values()}) < len(by_key)  # a tower remembers one pass
-        or not all(_is_stock(by_key[part.key], part.is_image) for part in rows.parts)
+        or not all(_is_stock(by_key[part.key], part.is_image) for part in encoder.parts)
         or _why_no_mlp(nn.Sequential(*shared), branches)
     ):
         return None
     parts, n_features = [], 0
-    for part in rows.parts:
-        tower = _tower(by_key[part.key], part.space, rows, capacity, parameters) if part.is_image else None
+    for part in encoder.parts:
+        tower = _tower(by_key[part.key], part.space, encoder, capacity, parameters) if part.is_image else None
         width = tower.dense.n_first_outputs if tower else spaces.flatdim(part.space)
         parts.append(images.Part(part.columns, slice(n_features, n_features + width), tower))
         n_features += width
@@ -177,9 +177,9 @@ def _compile_images(
 
 
 def _tower(
-    module: NatureCNN, space: Any, rows: Rows, capacity: int, parameters: flat.FlatParameters
+    module: NatureCNN, space: Any, encoder: RowEncoder, capacity: int, parameters: flat.FlatParameters
 ) -> images.Tower:
-    divisor = 255 if rows.normalize_images else 1
+    divisor = 255 if encoder.normalize_images else 1
     new_pass = partial(convolutions.Convolutions, module.cnn, space.shape, divisor, parameters)
     n_inputs = mlp.layers_of(module.linear)[0][0].in_features
     dense = _compile(

@@ -8,17 +8,19 @@ from torch import nn
 
 from rl_agents.networks.building import build_reader
 from rl_agents.networks.inspection import Snapshot
-from rl_agents.networks.rows import Rows
+from rl_agents.networks.row_encoder import RowEncoder
 
 
 class Evaluator(Snapshot):
     """Stands for the modules under `root` for as long as it `is_current`."""
 
-    def __init__(self, root: nn.Module, branches: Sequence[nn.Module], rows: Rows, trunk: nn.Module) -> None:
+    def __init__(
+        self, root: nn.Module, branches: Sequence[nn.Module], encoder: RowEncoder, trunk: nn.Module
+    ) -> None:
         # Enough rows to make a call's cost small, and few enough to stay in cache.
         self._piece = 512 if sum(tensor.numel() for tensor in root.parameters()) < 2**16 else 128
         self.n_branches = len(branches)
-        self._network = build_reader(branches, rows, self._piece, trunk)
+        self._network = build_reader(branches, encoder, self._piece, trunk)
         self._lock = threading.Lock()  # the network has room for one batch
         super().__init__(root)
 

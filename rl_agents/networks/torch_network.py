@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from rl_agents.networks import flat, optimizers
-from rl_agents.networks.rows import Rows
+from rl_agents.networks.row_encoder import RowEncoder
 from rl_agents.networks.sharing import aligned_zeros, array_of, tensor_over
 
 
@@ -17,9 +17,9 @@ class TorchReader:
     """Outputs without gradients."""
 
     def __init__(
-        self, trunk: nn.Module, branches: Sequence[nn.Module], rows: Rows, device: torch.device
+        self, trunk: nn.Module, branches: Sequence[nn.Module], encoder: RowEncoder, device: torch.device
     ) -> None:
-        self._trunk, self._branches, self._rows, self._device = trunk, branches, rows, device
+        self._trunk, self._branches, self._encoder, self._device = trunk, branches, encoder, device
         modules = [module for top in (trunk, *branches) for module in top.modules()]
         plain = [module for module in modules if type(module).train is nn.Module.train]
         own = [module for module in reversed(modules) if module not in plain]
@@ -42,7 +42,7 @@ class TorchReader:
 
     def _run(self, inputs: np.ndarray, branches: Sequence[nn.Module], training: bool) -> torch.Tensor:
         self.set_training_mode(training)
-        features = self._rows.module_input(inputs, self._device)
+        features = self._encoder.module_input(inputs, self._device)
         if type(self._trunk) is not nn.Identity:  # which stands for none, and must not set off global hooks
             features = self._trunk(features)
         outputs = [branch(features) for branch in branches]
@@ -58,11 +58,11 @@ class TorchNetwork(TorchReader):
         self,
         trunk: nn.Module,
         branches: Sequence[nn.Module],
-        rows: Rows,
+        encoder: RowEncoder,
         parameters: flat.FlatParameters,
         optimizer: torch.optim.Optimizer | optimizers.OptimizerState,
     ) -> None:
-        super().__init__(trunk, branches, rows, parameters.values.device)
+        super().__init__(trunk, branches, encoder, parameters.values.device)
         self._optimizer = optimizer
         self._flat = parameters
         self._gradient = parameters.gradient

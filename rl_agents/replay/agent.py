@@ -15,10 +15,9 @@ from stable_baselines3.dqn.policies import CnnPolicy, DQNPolicy, MultiInputPolic
 
 from rl_agents.acting.exploration import Exploration
 from rl_agents.acting.predicting import action_probabilities, draw_actions, masked
-from rl_agents.approximators.rows import RowEncoder
 from rl_agents.compiling import Hook, stream_of
 from rl_agents.compiling.rules import Rule
-from rl_agents.networks import why_torch
+from rl_agents.networks import RowEncoder, why_torch
 from rl_agents.networks.building import flatten
 from rl_agents.networks.evaluator import Evaluator
 from rl_agents.replay import files, sb3_files
@@ -147,21 +146,21 @@ class ReplayAgent(RuleAgent):
 
     def _make_trainer(self, batch_size: int, for_python: bool) -> Trainer:
         self._check_settings()
-        buffer, rows = checked_buffer(self), self._rows
+        buffer, encoder = checked_buffer(self), self._encoder
         size = whole_number("batch_size", batch_size if self.replay else buffer.capacity, high=MAX_BATCH_SIZE)
         self.last_batch = batch = (
-            buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, rows, 0)
+            buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, encoder, 0)
         )
         networks = self._current_networks(max(size, self.n_envs))
         is_masked = batch.legal_after.shape[1] > 0
         rule = self._target_rule(
             dict.fromkeys(["q", "q_target"] * is_masked, "only the next state's action mask is stored")
         )
-        targets = new_targets(rule, batch, rows.dtype, int(self.action_space.n))
+        targets = new_targets(rule, batch, encoder.dtype, int(self.action_space.n))
         if for_python or rule.function.is_users or not networks.are_compiled:
             targets = targets._replace(rule=Hook(self._bind(RuleOnBatch.call, targets.rule)))
         errors, q = np.zeros(size), np.zeros((size, self.action_space.n))
-        memory = PythonMemory(buffer, rows, self._vec_normalize_env, self._raw_now, self.gamma)
+        memory = PythonMemory(buffer, encoder, self._vec_normalize_env, self._raw_now, self.gamma)
         huber_loss.prepare(batch, q, targets.y, errors, q_gradient := q.astype(np.float32))
         return Trainer(
             online=networks.online,
@@ -201,7 +200,7 @@ class ReplayAgent(RuleAgent):
     def _follow_environments(self, *args: Any, **kwargs: Any) -> None:
         super()._follow_environments(*args, **kwargs)
         if (normalizer := self._vec_normalize_env) and normalizer.observation_space == self.observation_space:
-            self._raw_now[:] = self._rows.encode(normalizer.get_original_obs())
+            self._raw_now[:] = self._encoder.encode_batch(normalizer.get_original_obs())
 
     def _forget_episodes(self) -> None:
         super()._forget_episodes()
@@ -265,8 +264,8 @@ class ReplayAgent(RuleAgent):
 
     def _report_path(self, callbacks: Callbacks) -> None:
         if self.verbose:
-            branches, rows, trunk = parts_of(self.q_net, self.policy)
-            if reason := why_torch(branches, rows, self.policy.optimizer, trunk):
+            branches, encoder, trunk = parts_of(self.q_net, self.policy)
+            if reason := why_torch(branches, encoder, self.policy.optimizer, trunk):
                 print(f"Python calls the network, since {reason}.")
         super()._report_path(callbacks)
 
@@ -278,7 +277,7 @@ class ReplayAgent(RuleAgent):
         self._make_timing()
         super()._setup_model()
         self.replay_buffer = make_buffer(self, self._generator)
-        self._raw_now = np.zeros((self.n_envs, self._rows.size), self._rows.dtype)
+        self._raw_now = np.zeros((self.n_envs, self._encoder.size), self._encoder.dtype)
         if self.target_network and self.n_envs > max(self.target_update_interval, 1):
             warnings.warn(
                 f"The number of environments is greater than the target network's update interval ({self.n_envs} > "
@@ -290,8 +289,7 @@ class ReplayAgent(RuleAgent):
         if not isinstance(self.action_space, spaces.Discrete):
             raise ValueError(f"DQN needs a Discrete action space, not {self.action_space}")
         of_type("policy", self.policy_class, type, "a name such as 'MlpPolicy', or a class")
-        encoder = RowEncoder(self.observation_space, normalize_images=True)
-        self._rows = encoder.rows
+        self._encoder = RowEncoder(self.observation_space)
         first_rate = 0.0 if isinstance(self.learning_rate, MissingCode) else self.lr_schedule(1.0)
         self.policy = self.policy_class(  # type: ignore[assignment]
             self.observation_space, self.action_space, lambda _: first_rate, **self.policy_kwargs
@@ -302,7 +300,7 @@ class ReplayAgent(RuleAgent):
         for module in self.q_net, self.q_net_target:
             branches, _, trunk = parts_of(module, self.policy)
             flatten(branches, trunk)
-        return encoder
+        return self._encoder
 
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         had_env = self.env is not None

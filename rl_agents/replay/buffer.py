@@ -12,8 +12,8 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents.compiling import stream_of
-from rl_agents.networks import Rows
-from rl_agents.networks.rows import each_part
+from rl_agents.networks import RowEncoder
+from rl_agents.networks.row_encoder import each_part
 from rl_agents.replay import memory
 from rl_agents.replay.frames import BLANK, N_TOUCHED, new_frames
 from rl_agents.replay.memory import HEAD, SIZE, Batch, Memory, Returns, Transitions
@@ -60,7 +60,7 @@ class ReplayBuffer:
         self.n_envs = whole_number("n_envs", n_envs)
         # As in SB3, this counts the steps of each environment.
         self.buffer_size = max(whole_number("buffer_size", buffer_size, high=MAX_TRANSITIONS) // n_envs, 1)
-        self.rows, self.action_space, self.device = Rows(observation_space), action_space, device
+        self.encoder, self.action_space, self.device = RowEncoder(observation_space), action_space, device
         self.observation_space = observation_space
         self.n_stack, self.n_steps = whole_number("n_stack", n_stack), whole_number("n_steps", n_steps)
         self.gamma, self.handle_timeout_termination = number("gamma", gamma, 0, 1), handle_timeout_termination
@@ -68,7 +68,7 @@ class ReplayBuffer:
         self.generator = generator or np.random.default_rng()
         self._n_masks = int(action_space.n) if masked else 0
         self._one_hot = isinstance(observation_space, spaces.Discrete)
-        self._row_bytes = self.rows.size * self.rows.dtype.itemsize
+        self._row_bytes = self.encoder.size * self.encoder.dtype.itemsize
         self._frame_bytes(self.n_stack)
         self._memory: Memory | None = None
 
@@ -124,7 +124,7 @@ class ReplayBuffer:
 
     def _frame_bytes(self, n_stack: int) -> int:
         if n_stack < 1 or self._row_bytes % n_stack or (self._one_hot and n_stack > 1):
-            raise ValueError(f"{self.rows.space} is not a stack of {n_stack} frames")
+            raise ValueError(f"{self.encoder.space} is not a stack of {n_stack} frames")
         return 0 if self._one_hot else self._row_bytes // n_stack
 
     def new_memory(self, n_stack: int) -> Memory:
@@ -168,7 +168,7 @@ class ReplayBuffer:
         self._memory, self.n_stack = loaded, n_stack
 
     def new_batch(self, n_rows: int) -> Batch:
-        return new_batch(n_rows, self.rows, self._n_masks)
+        return new_batch(n_rows, self.encoder, self._n_masks)
 
     def add(
         self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: list[dict[str, Any]]
@@ -177,10 +177,10 @@ class ReplayBuffer:
         done = np.array(done, bool).ravel()
         masks = [info.get("action_mask", np.ones(self._n_masks)) if self._n_masks else () for info in infos]
         step = Transitions(
-            before=self.rows.encode(obs).view(np.uint8),
+            before=self.encoder.encode_batch(obs).view(np.uint8),
             action=np.array(action, np.int64).ravel() - self.action_space.start,
             reward=np.array(reward, float).ravel(),
-            after=self.rows.encode(next_obs).view(np.uint8),
+            after=self.encoder.encode_batch(next_obs).view(np.uint8),
             terminated=done & ~np.array([info.get("TimeLimit.truncated", False) for info in infos], bool),
             done=done,
             legal_after=np.array(masks, bool).reshape(len(infos), self._n_masks),
@@ -199,9 +199,9 @@ class ReplayBuffer:
             scale = 1 / np.sqrt(normalizer.ret_rms.var + normalizer.epsilon)
             returns = returns._replace(reward_scale=float(scale), reward_limit=float(normalizer.clip_reward))
         self.memory.sample(batch, returns, float(beta), stream_of(self.generator))
-        if normalizer is not None and normalizes_observations(normalizer, self.rows.space):
-            for rows in (batch.before.view(self.rows.dtype), batch.after.view(self.rows.dtype)):
-                rows[:] = self.rows.encode(normalizer.normalize_obs(self.rows.decode(rows)))
+        if normalizer is not None and normalizes_observations(normalizer, self.encoder.space):
+            for rows in (batch.before.view(self.encoder.dtype), batch.after.view(self.encoder.dtype)):
+                rows[:] = self.encoder.encode_batch(normalizer.normalize_obs(self.encoder.decode(rows)))
 
     def sample(self, batch_size: int, env: VecNormalize | None = None) -> ReplayBufferSamples:
         """A batch of tensors, laid out as SB3's buffers do it."""
@@ -213,7 +213,7 @@ class ReplayBuffer:
         as_tensor = functools.partial(torch.as_tensor, device=self.device)
 
         def observations(rows: np.ndarray) -> Any:
-            tensors = each_part(as_tensor, self.rows.decode(rows.view(self.rows.dtype)))
+            tensors = each_part(as_tensor, self.encoder.decode(rows.view(self.encoder.dtype)))
             return tensors[:, None] if self._one_hot else tensors
 
         def column(values: np.ndarray, dtype: torch.dtype = torch.float32) -> torch.Tensor:
@@ -229,8 +229,8 @@ class ReplayBuffer:
         )
 
 
-def new_batch(n_rows: int, rows: Rows, n_masks: int) -> Batch:
-    before, after = np.zeros((2, n_rows, rows.size * rows.dtype.itemsize), np.uint8)
+def new_batch(n_rows: int, encoder: RowEncoder, n_masks: int) -> Batch:
+    before, after = np.zeros((2, n_rows, encoder.size * encoder.dtype.itemsize), np.uint8)
     action, slots = np.zeros((2, n_rows), np.int64)
     reward, discount, weight = np.ones((3, n_rows))
     legal = np.ones((n_rows, n_masks), bool)

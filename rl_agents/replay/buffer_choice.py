@@ -65,8 +65,8 @@ def checked_buffer(agent: Any) -> Any:
     if buffer.n_envs != agent.n_envs or buffer.action_space != agent.action_space:
         raise ValueError("The replay buffer was made for other environments")
     if isinstance(buffer, ReplayBuffer):
-        if buffer.rows.space != agent.observation_space:
-            raise ValueError(f"The replay buffer holds observations from {buffer.rows.space}")
+        if buffer.encoder.space != agent.observation_space:
+            raise ValueError(f"The replay buffer holds observations from {buffer.encoder.space}")
         if not is_ours(buffer.sample) and (
             buffer.alpha is not None or buffer.new_batch(0).legal_after.shape[1]
         ):

@@ -22,7 +22,7 @@ _CHUNK_BYTES = 2**20
 def save(buffer: ReplayBuffer, target: File) -> None:
     _require_ours(buffer)
     stored, size = buffer.memory, buffer.n_transitions
-    layout = buffer.n_envs, buffer.n_stack, buffer.rows.size, buffer.action_space.n
+    layout = buffer.n_envs, buffer.n_stack, buffer.encoder.size, buffer.action_space.n
     with writing(target, _SUFFIX) as file:
         np.savez(
             file,
@@ -46,7 +46,7 @@ def load(buffer: ReplayBuffer, source: File) -> None:
         check_version(name_of(source), version, FORMAT_VERSION)
         size, head, n_envs, n_stack, row_size, n_actions = counts
         found = n_envs, row_size, n_actions
-        wanted = buffer.n_envs, buffer.rows.size, int(buffer.action_space.n)
+        wanted = buffer.n_envs, buffer.encoder.size, int(buffer.action_space.n)
         if found != wanted:
             raise ModelFileError(
                 f"{name_of(source)} is for another model: "
@@ -89,7 +89,7 @@ def _read(buffer: ReplayBuffer, archive: zipfile.ZipFile, size: int, head: int, 
         loaded.priorities.sums[:kept] = in_new_order(priorities) if len(priorities) == size else 1.0
         memory.refresh_priorities(loaded.priorities, np.arange(0, kept, 8))
     if loaded.one_hot:
-        _require(ids, 0, buffer.rows.size - 1, "observations")
+        _require(ids, 0, buffer.encoder.size - 1, "observations")
         loaded.ids[:kept] = in_new_order(ids)
     else:
         _read_frames(archive, loaded, in_new_order(ids))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rl_agents.compiling import Kernel, jitable, jitable_methods, uniform
-from rl_agents.networks.rows import LARGEST
+from rl_agents.networks.row_encoder import LARGEST
 from rl_agents.replay.frames import Frames
 from rl_agents.replay.priorities import SumTree
 

@@ -6,8 +6,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecNormalize
 
 from rl_agents.compiling import Hook, jitable_methods
-from rl_agents.networks import Rows
-from rl_agents.networks.rows import each_part
+from rl_agents.networks import RowEncoder
+from rl_agents.networks.row_encoder import each_part
 from rl_agents.replay.buffer import normalizes_observations
 from rl_agents.replay.memory import AnyMemory, Batch, Returns, Transitions
 from rl_agents.sources import is_ours
@@ -45,7 +45,7 @@ class PythonMemory(NamedTuple):
     """Stores raw observations and rewards as SB3 does, so that batches are normalised when drawn."""
 
     buffer: Any
-    rows: Rows
+    encoder: RowEncoder
     normalizer: VecNormalize | None
     raw_now: np.ndarray  # where the environments stand, before normalising
     gamma: float
@@ -61,7 +61,7 @@ class PythonMemory(NamedTuple):
         return HookedMemory(add, sample, Hook(lambda: buffer.memory.prioritize(batch.slots, errors)), beta)
 
     def add(self, environments: Environments) -> None:
-        step, rows = self._raw(latest_transitions(environments.world)), self.rows
+        step, encoder = self._raw(latest_transitions(environments.world)), self.encoder
         if is_ours(self.buffer.add):
             return self.buffer.memory.add(step)
         given = [{}] * len(step.done) if environments.world.clock[SIMULATING] else environments.stepper.infos
@@ -71,21 +71,21 @@ class PythonMemory(NamedTuple):
                 given, (step.done & ~step.terminated).tolist(), step.legal_after, strict=True
             )
         ]
-        before, after = (rows.decode(each.view(rows.dtype)) for each in (step.before, step.after))
+        before, after = (encoder.decode(each.view(encoder.dtype)) for each in (step.before, step.after))
         actions = step.action + self.buffer.action_space.start
         return self.buffer.add(before, after, actions, step.reward.copy(), step.done.copy(), infos)
 
     def _raw(self, step: Transitions) -> Transitions:
-        normalizer, rows = self.normalizer, self.rows
+        normalizer, encoder = self.normalizer, self.encoder
         if normalizer is None:
             return step
         step = step._replace(reward=normalizer.get_original_reward().astype(float))
-        if not normalizes_observations(normalizer, rows.space):
+        if not normalizes_observations(normalizer, encoder.space):
             return step
-        before, self.raw_now[:] = self.raw_now.copy(), rows.encode(normalizer.get_original_obs())
-        final, after = step.after.view(rows.dtype)[step.done], self.raw_now.copy()
+        before, self.raw_now[:] = self.raw_now.copy(), encoder.encode_batch(normalizer.get_original_obs())
+        final, after = step.after.view(encoder.dtype)[step.done], self.raw_now.copy()
         if len(final):
-            after[step.done] = rows.encode(normalizer.unnormalize_obs(rows.decode(final)))
+            after[step.done] = encoder.encode_batch(normalizer.unnormalize_obs(encoder.decode(final)))
         return step._replace(before=before.view(np.uint8), after=after.view(np.uint8))
 
     def sample(self, batch: Batch) -> None:
@@ -93,8 +93,8 @@ class PythonMemory(NamedTuple):
             self.buffer.sample(len(batch.action), env=self.normalizer),
             self.buffer.action_space,
         )
-        batch.before[:] = self.rows.encode(_to_numpy(samples.observations)).view(np.uint8)
-        batch.after[:] = self.rows.encode(_to_numpy(samples.next_observations)).view(np.uint8)
+        batch.before[:] = self.encoder.encode_batch(_to_numpy(samples.observations)).view(np.uint8)
+        batch.after[:] = self.encoder.encode_batch(_to_numpy(samples.next_observations)).view(np.uint8)
         batch.action[:] = _to_numpy(samples.actions).ravel() - actions.start
         if not 0 <= batch.action.min() <= batch.action.max() < actions.n:
             raise ValueError(f"The replay buffer gave an action outside {actions}")

@@ -9,7 +9,7 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import nn
 
 from rl_agents.compiling import jitable, jitable_methods
-from rl_agents.networks import Network, RawRows, Rows, TorchNetwork, build_network
+from rl_agents.networks import Network, RawRowEncoder, RowEncoder, TorchNetwork, build_network
 from rl_agents.networks.compiled import copy_batch
 from rl_agents.networks.inspection import Snapshot, has_hooks
 from rl_agents.replay.dueling import DuelingHead, join_streams, split_gradient
@@ -53,19 +53,19 @@ class Parts(NamedTuple):
     """A Q-network, as `build_network` takes it. Dueling streams are two branches."""
 
     branches: list[nn.Module]
-    rows: Rows
+    encoder: RowEncoder
     trunk: nn.Module
 
 
 def parts_of(module: Any, policy: DQNPolicy) -> Parts:
     if type(module) is not QNetwork or has_hooks(module) or "extract_features" in vars(module):
-        return Parts([module], RawRows(policy.observation_space), nn.Identity())
-    rows, trunk = Rows(policy.observation_space, module.normalize_images), module.features_extractor
+        return Parts([module], RawRowEncoder(policy.observation_space), nn.Identity())
+    encoder, trunk = RowEncoder(policy.observation_space, module.normalize_images), module.features_extractor
     head: Any = module.q_net
     if type(head) is not DuelingHead or has_hooks(head):
-        return Parts([head], rows, trunk)
+        return Parts([head], encoder, trunk)
     join_streams.prepare(np.zeros((0, 0), np.float32), np.zeros((0, 0)))
-    return Parts([head.advantage, head.value], rows, nn.Sequential(trunk, head.shared))
+    return Parts([head.advantage, head.value], encoder, nn.Sequential(trunk, head.shared))
 
 
 class QNetworks:
@@ -101,12 +101,12 @@ class QNetworks:
             tensor.grad = gradient
 
     def _function(self, module: nn.Module, optimizer: Any) -> QFunction:
-        branches, rows, trunk = parts_of(module, self._policy)
+        branches, encoder, trunk = parts_of(module, self._policy)
         streams = np.zeros((self._capacity, self._policy.action_space.n + 1), np.float32)  # type: ignore[attr-defined]
         join_streams.prepare(streams, np.zeros((0, 0)))
         split_gradient.prepare(streams, streams)
         return QFunction(
-            build_network(branches, rows, self._capacity, optimizer, trunk), len(branches) == 2, streams
+            build_network(branches, encoder, self._capacity, optimizer, trunk), len(branches) == 2, streams
         )
 
 

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from rl_agents.networks import RawRows
-from rl_agents.networks.rows import each_part
+from rl_agents.networks import RawRowEncoder
+from rl_agents.networks.row_encoder import each_part
 from rl_agents.rollout import custom
 from rl_agents.rollout.steps import Rollout
 
@@ -21,7 +21,7 @@ class ShownRollout:
     """One rollout in a `buffer` for the user, and in a twin that tells whether that one was edited."""
 
     def __init__(self, policy: ActorCriticPolicy, rollout: Rollout, gamma: float, gae_lambda: float) -> None:
-        self._policy, self.rollout, self._rows = policy, rollout, RawRows(policy.observation_space)
+        self._policy, self.rollout, self._encoder = policy, rollout, RawRowEncoder(policy.observation_space)
         kind: Any = DictRolloutBuffer if isinstance(policy.observation_space, spaces.Dict) else RolloutBuffer
         n_envs, n_steps = rollout.reward.shape
         arguments = n_steps, policy.observation_space, policy.action_space, policy.device
@@ -47,7 +47,7 @@ class ShownRollout:
             log_prob = (
                 fresh_log_probs[:, t - first] if log_probs is None else torch.as_tensor(log_probs[:, t])
             )
-            observations, starts = self._rows.decode(rollout.x[:, t]), rollout.t[:, t] == 0
+            observations, starts = self._encoder.decode(rollout.x[:, t]), rollout.t[:, t] == 0
             for buffer in self.buffer, self._twin:
                 buffer.add(observations, rollout.action[:, t], rewards, starts, value, log_prob)
         for buffer in (self.buffer, self._twin) if self._twin.full else ():
@@ -67,7 +67,7 @@ class ShownRollout:
     def _columns_of(self, buffer: RolloutBuffer) -> list[np.ndarray]:
         flat: Any = np.asarray if buffer.generator_ready else buffer.swap_and_flatten  # as `get` leaves them
         observations, *numbers = (each_part(flat, getattr(buffer, name)) for name in _LEARNED_FROM)
-        return [self._rows.encode(observations), *numbers]
+        return [self._encoder.encode_batch(observations), *numbers]
 
 
 class BufferOnDemand:

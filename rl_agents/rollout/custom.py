@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import update_learning_rate
 
 from rl_agents.acting.distributions import Point, Stream
 from rl_agents.acting.policy import AgentPolicy
-from rl_agents.networks import RawRows
+from rl_agents.networks import RawRowEncoder
 from rl_agents.networks.inspection import has_hooks
 from rl_agents.rollout.steps import Steps
 from rl_agents.stepping.spaces import Axes, Clipping, Numbering
@@ -74,7 +74,7 @@ def refuse_unusable(policy: ActorCriticPolicy) -> None:
 
 
 def predict(policy: ActorCriticPolicy, x: np.ndarray, deterministic: bool) -> np.ndarray:
-    observations = RawRows(policy.observation_space).decode(x)
+    observations = RawRowEncoder(policy.observation_space).decode(x)
     return np.asarray(BasePolicy.predict(policy, observations, deterministic=deterministic)[0])
 
 
@@ -102,7 +102,7 @@ def evaluate_actions(policy: ActorCriticPolicy, x: np.ndarray, actions: np.ndarr
 
 
 def tensors_of(policy: ActorCriticPolicy, x: np.ndarray) -> Any:
-    return RawRows(policy.observation_space).module_input(x, policy.device)
+    return RawRowEncoder(policy.observation_space).module_input(x, policy.device)
 
 
 class PolicyFunction:

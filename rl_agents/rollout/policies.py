@@ -14,10 +14,10 @@ from torch import nn
 from rl_agents.acting.distributions import distribution_over, preferences_by_axis
 from rl_agents.acting.policy import AgentPolicy
 from rl_agents.approximators.linear import LinearPolicy
-from rl_agents.approximators.network_policy import NetworkPolicy
+from rl_agents.approximators.network_policy import NetworkPolicy, extractor_of
 from rl_agents.approximators.policy import ValuePolicy, new_weights
-from rl_agents.approximators.rows import RowEncoder, extractor_of
 from rl_agents.approximators.table import TabularPolicy
+from rl_agents.networks import RowEncoder
 from rl_agents.rollout import custom
 from rl_agents.stepping.encoding import action_coder
 from rl_agents.stepping.spaces import Axes, Clipping
@@ -215,7 +215,7 @@ class UsersPolicy(NetworkGradientPolicy):
         self.torch_spaces = self._describe(observation_space, action_space, normalize_images=True)
 
     def adopt(self, policy: ActorCriticPolicy) -> None:
-        self.policy, self.encoder.rows.normalize_images = policy, policy.normalize_images
+        self.policy, self.encoder.normalize_images = policy, policy.normalize_images
 
     @property
     def module(self) -> ActorCriticPolicy:

@@ -11,7 +11,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from stable_baselines3.common.utils import obs_as_tensor
 from torch import nn
 
-from rl_agents.networks import Rows, TorchNetwork, build_network
+from rl_agents.networks import RowEncoder, TorchNetwork, build_network
 from rl_agents.networks.images import ImageNetwork
 from rl_agents.networks.patches import Patches
 
@@ -65,7 +65,7 @@ def test_outputs_and_gradients_equal_autograd(space, normalize):
     # In float64, so that the reference's own rounding flips no ReLU.
     reference, rows, generator = (
         copy.deepcopy(modules).double(),
-        Rows(space, normalize),
+        RowEncoder(space, normalize),
         np.random.default_rng(0),
     )
     network = build_network(list(modules[1:]), rows, 26, trunk=trunk)
@@ -76,7 +76,7 @@ def test_outputs_and_gradients_equal_autograd(space, normalize):
         features = reference[0]({key: x[key].double() for key in x} if isinstance(x, dict) else x.double())
         expected = torch.cat([branch(features) for branch in reference[1:]], dim=1)
         expected.backward(weights.double())
-        encoded = rows.encode(observations)
+        encoded = rows.encode_batch(observations)
         np.testing.assert_allclose(network.evaluate_first(encoded), expected[:, :3].detach(), atol=2e-5)
         np.testing.assert_allclose(network.forward(encoded), expected.detach(), atol=2e-5)
         network.evaluate(np.zeros_like(encoded))
@@ -99,7 +99,7 @@ def test_a_network_that_is_built_again_follows_the_module_and_does_not_outlive_i
         trunk.zero_grad,
     ):
         change()
-        network = build_network([head], Rows(space), 3, trunk=trunk)
+        network = build_network([head], RowEncoder(space), 3, trunk=trunk)
         expected = head(trunk(torch.tensor(x) / 255))
         network.zero_grad()
         np.testing.assert_allclose(network.forward(x.reshape(3, -1)), expected.detach(), atol=1e-5)
@@ -133,18 +133,20 @@ def test_patches_get_one_number_exactly_when_they_are_equal():
 def test_torch_runs_a_changed_extractor(change):
     trunk = NatureCNN(images(1, 36, 36), 8)
     change(trunk)
-    assert isinstance(build_network([nn.Linear(8, 2)], Rows(images(1, 36, 36)), 1, trunk=trunk), TorchNetwork)
+    assert isinstance(
+        build_network([nn.Linear(8, 2)], RowEncoder(images(1, 36, 36)), 1, trunk=trunk), TorchNetwork
+    )
 
 
 def test_torch_runs_an_extractor_that_two_images_share():
     space = spaces.Dict(a=images(1, 36, 36), b=images(1, 36, 36))
     trunk = CombinedExtractor(space, 4)
     trunk.extractors["b"] = trunk.extractors["a"]
-    assert isinstance(build_network([nn.Linear(8, 2)], Rows(space), 1, trunk=trunk), TorchNetwork)
+    assert isinstance(build_network([nn.Linear(8, 2)], RowEncoder(space), 1, trunk=trunk), TorchNetwork)
 
 
 @pytest.mark.parametrize(("shape", "cause"), [((2, 36, 36), "channels"), ((1, 44, 44), "256 features")])
 def test_an_extractor_for_other_images_is_refused(shape, cause):
-    rows, trunk = Rows(images(*shape)), NatureCNN(images(1, 36, 36), 8)
+    rows, trunk = RowEncoder(images(*shape)), NatureCNN(images(1, 36, 36), 8)
     with pytest.raises(ValueError, match=cause):
         build_network([nn.Linear(8, 2)], rows, 1, trunk=trunk).evaluate(np.zeros((1, rows.size), np.uint8))

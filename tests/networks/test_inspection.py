@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from rl_agents.networks import Rows, build_network
+from rl_agents.networks import RowEncoder, build_network
 from rl_agents.networks.inspection import Snapshot, children, has_gradient_hooks, has_hooks, has_step_hooks
 
 MODULE_HOOKS = ["forward_hook", "forward_pre_hook", "full_backward_hook", "full_backward_pre_hook"]
@@ -72,7 +72,7 @@ CHANGES = [
 def test_a_snapshot_names_what_changed(words, change):
     root = nn.Sequential(nn.Linear(2, 1), nn.ELU())
     optimizer = torch.optim.Adam(root.parameters())
-    build_network([root], Rows(spaces.Box(0, 1, (2,))), 1, optimizer)
+    build_network([root], RowEncoder(spaces.Box(0, 1, (2,))), 1, optimizer)
     snapshot = Snapshot(root, optimizer)
     root.load_state_dict(root.eval().state_dict())
     optimizer.param_groups[0]["lr"] = 0.5

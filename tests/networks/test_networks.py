@@ -11,7 +11,7 @@ from stable_baselines3.common.torch_layers import create_mlp
 from torch import nn, optim
 
 from rl_agents.compiling import bind
-from rl_agents.networks import Rows, build_network, why_torch
+from rl_agents.networks import RowEncoder, build_network, why_torch
 
 ACTIVATIONS = [nn.ReLU, nn.Tanh, nn.Sigmoid, nn.ELU, nn.LeakyReLU, lambda: nn.ELU(0.5)]
 TWINNED_OPTIMIZERS = [
@@ -35,7 +35,7 @@ def _seeded():
 
 
 def vectors(size):
-    return Rows(spaces.Box(-np.inf, np.inf, (size,)))
+    return RowEncoder(spaces.Box(-np.inf, np.inf, (size,)))
 
 
 def mlp(n_in, hidden, n_out, activation=nn.Tanh, **options):
@@ -159,7 +159,7 @@ def test_an_sb3_gaussian_policy_with_its_free_log_std(policy_class, space):
     policy = policy_class(space, spaces.Box(-1, 1, (2,)), lambda _: 1.0, optimizer_class=optim.SGD)
     actor = nn.Sequential(policy.mlp_extractor.policy_net, policy.action_net)
     critic = nn.Sequential(policy.mlp_extractor.value_net, policy.value_net)
-    rows = Rows(space)
+    rows = RowEncoder(space)
     network = build_network(
         [actor, critic], rows, 4, policy.optimizer, policy.features_extractor, [policy.log_std]
     )
@@ -167,7 +167,7 @@ def test_an_sb3_gaussian_policy_with_its_free_log_std(policy_class, space):
     space.seed(0)
     observations = np.stack([space.sample() for _ in range(4)])
     means, values, _ = policy(torch.tensor(observations), deterministic=True)
-    assert_close(network.forward(rows.encode(observations)), torch.cat([means, values], dim=1))
+    assert_close(network.forward(rows.encode_batch(observations)), torch.cat([means, values], dim=1))
     network.backward(np.ones((4, 3)))
     network.add_free_gradient(np.array([1.0, -2.0]))
     network.step(0.5, np.inf)

@@ -127,8 +127,8 @@ class _RepeatInSB3(BaseCallback):
         self._compare("exploration rate", lambda model: [model.exploration_rate])
         theirs.q_net.load_state_dict(ours.q_net.state_dict())
         theirs.policy.set_training_mode(False)
-        rows = ours.replay_buffer.rows
-        observations = rows.decode(ours.last_batch.before.view(rows.dtype))
+        encoder = ours.replay_buffer.encoder
+        observations = encoder.decode(ours.last_batch.before.view(encoder.dtype))
         q = {ours: ours.action_values(observations), theirs: theirs.q_net(samples.observations)}
         self._compare("Q-values", lambda model: [q[model]])
 

@@ -10,8 +10,8 @@ from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.utils import obs_as_tensor
 from torch import nn
 
-from rl_agents.networks import Rows, build_network
-from rl_agents.networks.rows import each_part
+from rl_agents.networks import RowEncoder, build_network
+from rl_agents.networks.row_encoder import each_part
 
 IMAGE = spaces.Box(0, 255, (3, 37, 37), np.uint8)
 PARTS = [spaces.Box(-1, 1, (2, 3), np.float64), spaces.Discrete(5), spaces.MultiBinary(3)]
@@ -33,15 +33,14 @@ def sample(space, count):
     "space", [*PARTS, IMAGE, spaces.MultiDiscrete([2, 3]), spaces.Dict(a=PARTS[1], b=IMAGE, c=PARTS[0])]
 )
 def test_rows_give_back_what_sb3_would_preprocess(space, count, normalize):
-    observations, rows = sample(space, count), Rows(space, normalize)
-    encoded = rows.encode(observations)
+    observations, rows = sample(space, count), RowEncoder(space, normalize)
+    encoded = rows.encode_batch(observations)
     assert (encoded.shape, encoded.dtype) == ((count, rows.size), rows.dtype)
     expected = preprocess_obs(obs_as_tensor(observations, "cpu"), space, normalize)
     torch.testing.assert_close(rows.preprocessed(torch.tensor(encoded)), expected)
     np.testing.assert_equal(rows.decode(encoded), each_part(as_stored, observations))
-    for i, row in enumerate(np.ones_like(encoded)):
-        rows.write(row, each_part(operator.itemgetter(i), observations))
-        assert np.array_equal(row, encoded[i])
+    for i, row in enumerate(encoded):
+        assert np.array_equal(rows.encode(each_part(operator.itemgetter(i), observations)), row)
 
 
 def test_a_dict_of_vectors_compiles():
@@ -49,20 +48,22 @@ def test_a_dict_of_vectors_compiles():
     trunk, head, rows, observations = (
         CombinedExtractor(space),
         nn.Linear(14, 2),
-        Rows(space),
+        RowEncoder(space),
         sample(space, 3),
     )
     network = build_network([head], rows, 3, trunk=trunk)
     expected = head(trunk(preprocess_obs(obs_as_tensor(observations, "cpu"), space)))
     assert network.compiled
-    np.testing.assert_allclose(network.evaluate(rows.encode(observations)), expected.detach(), atol=1e-6)
+    np.testing.assert_allclose(
+        network.evaluate(rows.encode_batch(observations)), expected.detach(), atol=1e-6
+    )
 
 
 def test_one_hot_counts_from_the_start_of_the_space_and_refuses_what_is_outside():
-    rows = Rows(spaces.Tuple([spaces.Discrete(3, start=2), spaces.Discrete(2)]))
-    assert rows.encode(([2, 4], [1, 0])).tolist() == [[1, 0, 0, 0, 1], [0, 0, 1, 1, 0]]
+    rows = RowEncoder(spaces.Tuple([spaces.Discrete(3, start=2), spaces.Discrete(2)]))
+    assert rows.encode_batch(([2, 4], [1, 0])).tolist() == [[1, 0, 0, 0, 1], [0, 0, 1, 1, 0]]
     with pytest.raises(ValueError, match="observation 1 is outside"):
-        rows.encode(([2, 1], [1, 0]))
+        rows.encode_batch(([2, 1], [1, 0]))
 
 
 VECTOR, PIXELS = spaces.Box(-1, 1, (2,)), np.zeros(IMAGE.shape, np.uint8)
@@ -89,6 +90,6 @@ VECTOR, PIXELS = spaces.Box(-1, 1, (2,)), np.zeros(IMAGE.shape, np.uint8)
     ],
 )
 def test_what_is_no_observation_is_refused(space, observation, cause):
-    rows = Rows(space)
+    rows = RowEncoder(space)
     with pytest.raises(ValueError, match=cause):
-        rows.write(np.zeros(rows.size, rows.dtype), observation)
+        rows.encode(observation)

@@ -22,7 +22,7 @@ class Part(NamedTuple):
     counts: np.ndarray | None
 
 
-class Rows:
+class RowEncoder:
     """Lays the parts of an observation side by side, as float32, with discrete parts one-hot.
 
     If a part is an image, rows are bytes instead: pixels as they are, and four bytes for any other number.
@@ -43,14 +43,23 @@ class Rows:
             width = spaces.flatdim(part) * (1 if is_image else 4 // self.dtype.itemsize)
             self.parts.append(Part(key, part, is_image, slice(self.size, self.size + width), *_ranges(part)))
             self.size += width
+        self.shape: tuple[int, ...] = (self.size,)
+        # Python checks a short vector sooner than NumPy does.
+        self._is_short = isinstance(space, spaces.Box) and space.shape == self.shape and self.size <= 32
+        # SB3's extractors know no Tuple, whose parts reach them side by side.
+        self.torch_space = spaces.flatten_space(space) if isinstance(space, spaces.Tuple) else space
 
-    def encode(self, observations: Any) -> np.ndarray:
+    def encode_batch(self, observations: Any) -> np.ndarray:
         """Rows for a batch of observations, as a `VecEnv` gives them."""
         blocks = [_encode(part, _values_of(part, observations)).view(self.dtype) for part in self.parts]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
 
-    def write(self, row: np.ndarray, observation: Any) -> None:
-        """`encode` for one observation, in a few microseconds."""
+    def encode(self, observation: Any) -> np.ndarray:
+        """The row of one observation, in a few microseconds."""
+        is_short = self._is_short and type(observation) is np.ndarray and observation.shape == self.shape
+        if is_short and math.hypot(*observation.tolist()) < LARGEST:
+            return observation
+        row = np.empty(self.shape, self.dtype)
         for part in self.parts:
             value, target = _values_of(part, observation), row[part.columns]
             if self.dtype == np.uint8 and not part.is_image:
@@ -60,9 +69,10 @@ class Rows:
                 if len(block) != 1:
                     raise ValueError(f"An observation of shape {np.shape(value)} is outside {part.space}")
                 target[:] = block[0]
+        return row
 
     def decode(self, rows: np.ndarray) -> Any:
-        """The observations that `encode` was given, as new arrays."""
+        """The observations that `encode_batch` was given, as new arrays."""
         parts = {}
         for part in self.parts:
             values = rows[:, part.columns].copy().view(np.uint8 if part.is_image else np.float32)
@@ -100,8 +110,8 @@ class Rows:
         )
 
 
-class RawRows(Rows):
-    """Rows for a module that does its own preprocessing, as SB3's policies do."""
+class RawRowEncoder(RowEncoder):
+    """For a module that does its own preprocessing, as SB3's policies do."""
 
     def module_input(self, rows: np.ndarray, device: torch.device) -> Any:
         return each_part(lambda values: torch.as_tensor(values, device=device), self.decode(rows))
