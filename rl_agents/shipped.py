@@ -44,7 +44,7 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
         "n_timesteps": 500_000,
         "learning_rate": Linear(2**-11, 0),
         "gamma": 1.0,
-        "vf_coef": 100.0,
+        "vf_coef": 10.0,
     },
     ("DQN", "CartPole-v1"): preset("zoo-cartpole", policy="MlpPolicy", n_timesteps=50_000),
     ("DQN", "MountainCar-v0"): preset("zoo-mountaincar", policy="MlpPolicy", n_timesteps=120_000),

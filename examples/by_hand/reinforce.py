@@ -1,7 +1,7 @@
 """REINFORCE with a baseline. After each episode, with G_t the return from step t on:
 
     θ ← θ + α Σ_t γ^t [G_t − V(s_t)] ∇ log π(a_t | s_t)
-    V ← V + β Σ_t [G_t − V(s_t)] ∇ V(s_t)
+    V(s_t) ← V(s_t) + β [G_t − V(s_t)],  from the last step back
 
 π(· | s) is the softmax of θ[s]. So the gradient of log π(a | s) in θ[s] is onehot(a) − π(· | s).
 """
@@ -35,14 +35,13 @@ def reinforce(
             s = s_next
 
         # Sum first and move afterwards: the gradient is that of the policy that played the episode.
-        theta_step, V_step = np.zeros_like(theta), np.zeros_like(V)
+        theta_step, baseline = np.zeros_like(theta), V.copy()
         G = 0.0 if terminated else V[s]  # V stands in for the rewards that a time limit cut off
         for t, (s, a, r) in reversed(list(enumerate(episode))):
             G = r + gamma * G
-            theta_step[s] += gamma**t * (G - V[s]) * (onehot[a] - softmax(theta[s]))
-            V_step[s] += G - V[s]
+            theta_step[s] += gamma**t * (G - baseline[s]) * (onehot[a] - softmax(theta[s]))
+            V[s] += beta * (G - V[s])
         theta += alpha * theta_step
-        V += beta * V_step
     return theta, V
 
 

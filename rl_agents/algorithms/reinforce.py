@@ -16,7 +16,7 @@ class REINFORCE(RolloutAgent):
     :param baseline: whether a learned V(s) is subtracted, which lowers the variance and leaves the mean
     :param discount_gradient: whether to keep the factor γᵗ, which makes this the discounted return's gradient
     :param ent_coef: the weight of the policy's entropy
-    :param vf_coef: the weight of the baseline's mean squared error
+    :param vf_coef: the weight of the baseline's squared errors
     :param max_grad_norm: where a network's gradient is clipped; by default, nowhere
     :param joint_actions: whether one softmax covers all combinations of a MultiDiscrete or MultiBinary action
     """

@@ -23,11 +23,11 @@ _address = torch.Tensor.data_ptr
 
 def has_hooks(module: nn.Module) -> bool:
     """Whether calling the module may do other than the `forward` that its class was written with."""
-    return (
-        _is_patched(module, "forward")
-        or any(vars(module)[name] for name in _MODULE_HOOKS)
-        or any(_GLOBAL_HOOKS)
-    )
+    return _is_patched(module, "forward") or has_registered_hooks(module)
+
+
+def has_registered_hooks(module: nn.Module) -> bool:
+    return any(map(vars(module).get, _MODULE_HOOKS)) or any(_GLOBAL_HOOKS)
 
 
 def _is_patched(owner: Any, name: str) -> bool:

@@ -163,7 +163,7 @@ class GradientAgent(RuleAgent):
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[Any, Any]:
-        if self._has_network() and custom.overridden(self.policy, ["predict"]):
+        if self._has_network() and custom.has_own_predict(self.policy):
             masks = {} if action_masks is None else {"action_masks": action_masks}
             return self.policy.predict(observation, state, episode_start, deterministic, **masks)
         return super().predict(observation, state, episode_start, deterministic, action_masks)

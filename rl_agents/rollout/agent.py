@@ -14,13 +14,14 @@ from rl_agents.approximators.linear import Dense
 from rl_agents.compiling import stream_of
 from rl_agents.networks import TorchNetwork
 from rl_agents.networks.sharing import array_of
-from rl_agents.rollout import custom, policies, step_sizes
+from rl_agents.rollout import custom, policies
 from rl_agents.rollout.acting import GradientAgent
 from rl_agents.rollout.critics import ActionCritic, Critic, StateCritic
 from rl_agents.rollout.functions import Function, LinearFunction, NetworkFunction
 from rl_agents.rollout.inputs import WeightInputs
 from rl_agents.rollout.loop import RolloutLearner, run_rollouts
 from rl_agents.rollout.recording import Recording, updates
+from rl_agents.rollout.step_sizes import Everywhere, PlainStep, ScaleFreeStep
 from rl_agents.rollout.steps import Rollout, Steps, require_legal
 from rl_agents.schedules import check_schedule, constant
 from rl_agents.stepping.encoding import Encoder
@@ -72,6 +73,9 @@ class RolloutAgent(GradientAgent):
 
     def _is_scale_free(self) -> bool:
         return self._rate_setting() is None and not self._has_network()
+
+    def _averages_steps(self) -> bool:
+        return self._rollout.n_steps is not None and not self._is_scale_free()
 
     def _check_settings(self) -> None:
         number("gamma", self.gamma, 0, 1)
@@ -150,7 +154,7 @@ class RolloutAgent(GradientAgent):
             lam=float(self.gae_lambda),
             has_critic=self._has_critic(),
             discounts_gradient=bool(self.discount_gradient),
-            averages_steps=self._rollout.n_steps is not None and not self._is_scale_free(),
+            averages_steps=self._averages_steps(),
             normalizes=bool(self.normalize_advantage),
             ent_coef=float(self.ent_coef),
             vf_coef=float(self.vf_coef),
@@ -184,18 +188,19 @@ class RolloutAgent(GradientAgent):
         if name := next(filter(self._overrides, _NETWORKS_METHODS), None):
             raise TypeError(f"{name} is overridden, but a table or a linear policy learns without it")
         policy, approximator = self.policy, self.policy.linear.approximator()
-        if not self._is_scale_free():
-            return LinearFunction(approximator, array_of(policy.log_std), step_sizes.PlainStep())
-        step = step_sizes.ScaleFreeStep(
-            regions=step_sizes.Everywhere() if isinstance(approximator, Dense) else approximator,
-            statistics=self._statistics(),
-            critic=critic,
-            n_actor_outputs=policy.n_actor_outputs,
-            squared_norm=float(policy.linear.squared_norm),
-            ent_coef=float(self.ent_coef),
-            vf_coef=float(self.vf_coef) * self._has_critic(),
+        step: PlainStep | ScaleFreeStep = PlainStep(policy.n_actor_outputs)
+        if self._is_scale_free():
+            step = ScaleFreeStep(
+                regions=Everywhere() if isinstance(approximator, Dense) else approximator,
+                statistics=self._statistics(),
+                n_outputs=policy.n_actor_outputs,
+                squared_norm=float(policy.linear.squared_norm),
+                ent_coef=float(self.ent_coef),
+            )
+        vf_coef = float(self.vf_coef) * self._has_critic()
+        return LinearFunction(
+            approximator, array_of(policy.log_std), step, critic, vf_coef, self._averages_steps()
         )
-        return LinearFunction(approximator, array_of(policy.log_std), step)
 
     def _statistics(self) -> np.ndarray:
         if self._step_statistics is None:

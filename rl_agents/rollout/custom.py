@@ -15,16 +15,26 @@ from stable_baselines3.common.utils import update_learning_rate
 from rl_agents.acting.distributions import Point, Stream
 from rl_agents.acting.policy import AgentPolicy
 from rl_agents.networks import RawRowEncoder
-from rl_agents.networks.inspection import has_hooks
+from rl_agents.networks.inspection import has_registered_hooks
 from rl_agents.rollout.steps import Steps
 from rl_agents.stepping.spaces import Axes, Clipping, Numbering
 
-_LEARNING = "forward", "evaluate_actions", "predict_values", "get_distribution", "extract_features"
-_PREDICTING = "predict", "_predict", "obs_to_tensor"
-_STOCK_METHODS = {
-    name: getattr(ActorCriticPolicy, name)
-    for name in (*_LEARNING, *_PREDICTING, "_get_action_dist_from_latent")
-}
+
+def _stock(cls: type, *names: str) -> dict[str, Any]:
+    return {name: getattr(cls, name) for name in names}
+
+
+_PREDICTING = _stock(ActorCriticPolicy, "predict", "_predict", "obs_to_tensor")
+_POLICY_METHODS = _PREDICTING | _stock(
+    ActorCriticPolicy,
+    "forward",
+    "evaluate_actions",
+    "predict_values",
+    "get_distribution",
+    "extract_features",
+    "_get_action_dist_from_latent",
+)
+_LAYERS_METHODS = _stock(MlpExtractor, "forward", "forward_actor", "forward_critic")
 _STOCK_DISTRIBUTIONS = (
     distributions.BernoulliDistribution,
     distributions.CategoricalDistribution,
@@ -36,27 +46,29 @@ _STOCK_DISTRIBUTIONS = (
 _LOG_PROB, _ENTROPY, _VALUE = -3, -2, -1
 
 
-def overridden(policy: ActorCriticPolicy, names: Any = _STOCK_METHODS) -> str | None:
+def _overridden(module: torch.nn.Module, stock: dict[str, Any]) -> str | None:
     """The first of these methods that is neither SB3's nor ours."""
-    for name in names:
-        if getattr(getattr(policy, name), "__func__", None) not in (
-            _STOCK_METHODS[name],
-            AgentPolicy.predict,
-        ):
+    kind, own = type(module), vars(module)
+    for name, method in stock.items():
+        if name in own or getattr(kind, name) not in (method, AgentPolicy.predict):
             return name
     return None
 
 
+def has_own_predict(policy: ActorCriticPolicy) -> bool:
+    return _overridden(policy, _PREDICTING) == "predict"
+
+
 def why_custom(policy: ActorCriticPolicy) -> str | None:
     """Why the policy may be more than its layers, or None."""
-    if name := overridden(policy):
+    if name := _overridden(policy, _POLICY_METHODS):
         return f"the policy has a {name} of its own"
     if type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
         return f"the policy draws from a {type(policy.action_dist).__name__}"
     if type(layers := policy.mlp_extractor) is not MlpExtractor:
         return f"the policy's mlp_extractor is a {type(layers).__name__}"
-    if has_hooks(policy) or has_hooks(layers):
-        return "the policy has hooks"
+    if has_registered_hooks(policy) or has_registered_hooks(layers) or _overridden(layers, _LAYERS_METHODS):
+        return "the policy or its mlp_extractor has hooks or replaced methods"
     if not policy.features_extractor is policy.pi_features_extractor is policy.vf_features_extractor:
         return "the actor and the critic each have a features extractor"
     return None
@@ -86,7 +98,7 @@ def state_values(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def preferences(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
-    if overridden(policy, _PREDICTING) or type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
+    if _overridden(policy, _PREDICTING) or type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
         raise ValueError(f"The actions' probabilities are not known, since {why_custom(policy)}")
     policy.set_training_mode(False)
     axes = policy.get_distribution(tensors_of(policy, x)).distribution

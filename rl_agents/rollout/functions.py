@@ -5,11 +5,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rl_agents.approximators.linear import Dense, Tiles
-from rl_agents.approximators.table import Table
 from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
 from rl_agents.networks import Network
-from rl_agents.rollout.step_sizes import PlainStep, ScaleFreeStep
+from rl_agents.rollout.critics import Critic
+from rl_agents.rollout.step_sizes import LinearApproximator, PlainStep, ScaleFreeStep
 from rl_agents.rollout.steps import Steps
 
 
@@ -34,9 +33,12 @@ class Function(Protocol):
 class LinearFunction(NamedTuple):
     """A table or a linear approximator."""
 
-    approximator: Table | Tiles | Dense
+    approximator: LinearApproximator
     spread: np.ndarray
     step: PlainStep | ScaleFreeStep
+    critic: Critic
+    vf_coef: float
+    averages_steps: bool
 
     def act(self, x: np.ndarray, out: np.ndarray) -> None:
         for row in range(len(x)):
@@ -52,7 +54,16 @@ class LinearFunction(NamedTuple):
         return self.spread
 
     def ascend(self, steps: Steps, rate: float) -> None:
-        self.step.take(self.approximator, self.spread, steps, rate)
+        self.step.move_actor(self.approximator, self.spread, steps, rate)
+        alpha = self.step.critic_rate(rate, 2 * self.vf_coef)
+        for t in range(steps.batch[1] - 1, steps.batch[0] - 1, -1):
+            column = self.critic.column(steps.action[t])
+            if self.averages_steps:
+                self.approximator.ascend(steps.x[t], column, rate * steps.gradient[t, column])
+            elif alpha:
+                # In turn, so that many visits cannot overshoot. Backwards, since a visit's share then depends
+                # only on the visits before it, and not on its return.
+                self.approximator.move_toward(steps.x[t], column, steps.G[t], alpha)
 
 
 @jitable_methods

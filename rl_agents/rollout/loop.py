@@ -44,7 +44,7 @@ class RolloutLearner(NamedTuple):
     lam: float
     has_critic: bool
     discounts_gradient: bool
-    averages_steps: bool
+    averages_steps: bool  # or else it sums them
     normalizes: bool
     ent_coef: float
     vf_coef: float
@@ -118,7 +118,7 @@ class RolloutLearner(NamedTuple):
             steps.advantage[t] = (value if self.critic.values_actions else steps.G[t]) - steps.v[t]
 
     def train(self) -> None:
-        """One step up the gradient of  Σₜ (weightₜ log π(aₜ | sₜ) + ent_coef Hₜ) - vf_coef mean(error²)."""
+        """One step up the gradient of  weight log π(a | s) + ent_coef H - vf_coef error²,  over the batch."""
         if not self.evaluates_once:
             self.evaluate_batch(True)
         self.weigh()
@@ -156,7 +156,7 @@ class RolloutLearner(NamedTuple):
             )
             column = self.critic.column(steps.action[t])
             steps.error[t] = td_error(steps.G[t], at.outputs[column]) * self.has_critic
-            at.gradient[column] = 2 * self.vf_coef * steps.error[t] / n
+            at.gradient[column] = share * 2 * self.vf_coef * steps.error[t]
 
 
 @jitable

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_agents.approximators.linear import Tiles
+from rl_agents.approximators.linear import Dense, Tiles
 from rl_agents.approximators.table import Table
 from rl_agents.compiling import jitable_methods
-from rl_agents.rollout.critics import Critic
 from rl_agents.rollout.steps import Steps
+
+LinearApproximator = Table | Tiles | Dense
 
 DEFAULT_RATE = 0.2
 _CRITIC_RATE = 0.1
@@ -27,14 +28,19 @@ _ROUNDING = 1e-6
 class PlainStep(NamedTuple):
     """θ ← θ + α ∇"""
 
-    stateless: None = None
+    n_outputs: int  # of the actor
 
-    def take(self, approximator: Any, log_std: np.ndarray, steps: Steps, rate: float) -> None:
+    def move_actor(
+        self, approximator: LinearApproximator, log_std: np.ndarray, steps: Steps, rate: float
+    ) -> None:
         for t in range(steps.batch[0], steps.batch[1]):
-            for output in range(steps.gradient.shape[1]):
-                approximator.ascend(steps.x[t], output, rate * steps.gradient[t, output])
+            for k in range(self.n_outputs):
+                approximator.ascend(steps.x[t], k, rate * steps.gradient[t, k])
             for k in range(len(log_std)):
                 log_std[k] += rate * steps.log_std_gradient[t, k]
+
+    def critic_rate(self, rate: float, factor: float) -> float:
+        return factor * rate
 
 
 @jitable_methods
@@ -57,27 +63,27 @@ class ScaleFreeStep(NamedTuple):
 
     regions: Table | Tiles | Everywhere
     statistics: np.ndarray  # a row for each region
-    critic: Critic
-    n_actor_outputs: int
+    n_outputs: int  # of the actor
     squared_norm: float
     ent_coef: float
-    vf_coef: float
 
-    def take(self, approximator: Any, log_std: np.ndarray, steps: Steps, rate: float) -> None:
+    def move_actor(
+        self, approximator: LinearApproximator, log_std: np.ndarray, steps: Steps, rate: float
+    ) -> None:
         first, last = steps.batch[0], steps.batch[1]
         self.measure(steps, first, last)
         for t in range(first, last):
             x, size = steps.x[t], self.usual_size(steps.x[t])
             step = rate / size if size else 0.0
-            for k in range(self.n_actor_outputs):
+            for k in range(self.n_outputs):
                 # A Gaussian's mean moves in units of its spread, however small that becomes.
                 variance = math.exp(2 * log_std[k]) if len(log_std) else 1.0
                 approximator.ascend(x, k, step * variance * steps.gradient[t, k] / self.squared_norm)
             for k in range(len(log_std)):
                 log_std[k] += _SPREAD_SHARE * step * steps.log_std_gradient[t, k]
-            # One step after another, so that many visits in one batch cannot overshoot.
-            critic_rate = min(1.0, 2 * self.vf_coef * _CRITIC_RATE) / self.squared_norm
-            approximator.move_toward(x, self.critic.column(steps.action[t]), steps.G[t], critic_rate)
+
+    def critic_rate(self, rate: float, factor: float) -> float:
+        return min(1.0, factor * _CRITIC_RATE) / self.squared_norm
 
     def measure(self, steps: Steps, first: int, last: int) -> None:
         largest = 0.0

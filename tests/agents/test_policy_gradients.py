@@ -93,6 +93,17 @@ def test_defaults_find_football_s_optimal_policy(cls, settings, policy):
     assert sum(grader.grade(agent).regret == 0 for agent in agents) >= 8
 
 
+@pytest.mark.parametrize(
+    ("policy", "rate"), [("TabularPolicy", None), ("TabularPolicy", 0.01), ("MlpPolicy", 0.01)]
+)
+def test_the_baseline_does_not_favour_short_episodes(policy, rate):
+    """Each step pays 1, and is the last with chance 0.1. Counting every episode alike would give 5.5."""
+    mdp = MDP.from_table({0: {0: [(0.9, 0, 1, False), (0.1, 0, 1, True)]}}, 0)
+    agent = REINFORCE(policy, MDPEnv(mdp, max_episode_steps=-1), rate, gamma=1, seed=0).learn(5000)
+    values = [agent.learn(500, reset_num_timesteps=False).state_values(0) for _ in range(200)]
+    assert np.mean(values) == pytest.approx(10, abs=1.5)
+
+
 def test_the_entropy_bonus_leads_to_the_softmax_of_the_rewards():
     bandit = MDPEnv(MDP.from_table({0: {a: [(1, 0, a, True)] for a in range(3)}}, 0))
     agent = REINFORCE("TabularPolicy", bandit, 0.002, ent_coef=2, seed=0).learn(100_000)
@@ -131,7 +142,7 @@ def test_illegal_actions_are_never_taken(cls):
 
 
 def test_an_episode_may_outgrow_the_buffer():
-    agent = REINFORCE("TabularPolicy", gym.make(CHAIN, length=30_000), 1.0, 1, vf_coef=15_000).learn(30_000)
+    agent = REINFORCE("TabularPolicy", gym.make(CHAIN, length=30_000), 1.0, 1).learn(30_000)
     np.testing.assert_allclose(agent.state_values(np.arange(30_000)), 1)
 
 

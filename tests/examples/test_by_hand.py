@@ -214,21 +214,9 @@ def test_reinforce_without_a_baseline(make_env):
     assert_same_policy_and_critic("reinforce", *train_tables(REINFORCE, make_env, baseline=False), beta=0)
 
 
-def three_step_episodes():
-    """The random table without its ends, beside a corridor whose third step terminates somewhere in that table."""
-    P = {
-        s: {a: [(p, s_next, r, False) for p, s_next, r, _ in outcomes] for a, outcomes in row.items()}
-        for s, row in random_table().items()
-    }
-    for s in 5, 6, 7:
-        P[s] = {a: [(1, a if s == 7 else s + 1, a - 0.5, s == 7)] for a in range(3)}
-    return MDPEnv(MDP.from_table(P, np.eye(8)[[0, 1, 5]].mean(axis=0)), max_episode_steps=3)
-
-
-def test_reinforce_with_a_baseline():
-    # The library's baseline averages over an episode's steps where the textbook's sums. One rate can make up
-    # for that only if all episodes are equally long.
-    agents, replay = train_tables(REINFORCE, three_step_episodes, vf_coef=3 * BETA / (2 * ALPHA))
+@on_each_problem
+def test_reinforce_with_a_baseline(make_env):
+    agents, replay = train_tables(REINFORCE, make_env, vf_coef=BETA / (2 * ALPHA))
     assert_same_policy_and_critic("reinforce", agents, replay, BETA)
 
 
