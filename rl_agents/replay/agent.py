@@ -152,10 +152,8 @@ class ReplayAgent(RuleAgent):
             buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, encoder, 0)
         )
         networks = self._current_networks(max(size, self.n_envs))
-        is_masked = batch.legal_after.shape[1] > 0
-        rule = self._target_rule(
-            dict.fromkeys(["q", "q_target"] * is_masked, "only the next state's action mask is stored")
-        )
+        refused = dict.fromkeys(["q", "q_target"], "only the next state's action mask is stored")
+        rule = self._target_rule(refused if batch.legal_after.shape[1] else {})
         targets = new_targets(rule, batch, encoder.dtype, int(self.action_space.n))
         if for_python or rule.function.is_users or not networks.are_compiled:
             targets = targets._replace(rule=Hook(self._bind(RuleOnBatch.call, targets.rule)))
@@ -208,11 +206,8 @@ class ReplayAgent(RuleAgent):
 
     def _steps_left(self) -> int:
         """As in SB3, a rollout that has begun is finished."""
-        left, length, taken = (
-            super()._steps_left(),
-            self._timing.rollout_steps,
-            self._counts.item(ROLLOUT_STEPS),
-        )
+        left, length = super()._steps_left(), self._timing.rollout_steps
+        taken = self._counts.item(ROLLOUT_STEPS)
         if left <= 0 and taken and self.num_timesteps > self._num_timesteps_at_start:
             return 1 if length == NEVER else max(1, length - taken)
         return left

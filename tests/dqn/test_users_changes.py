@@ -338,3 +338,20 @@ def test_the_td_family_s_network_follows_changes_too(change):
             change(by_hand)
     torch.testing.assert_close(ours.policy.state_dict(), by_hand.policy.state_dict(), rtol=1e-4, atol=1e-5)
     assert ours.policy.optimizer.param_groups[0]["lr"] == 0.01
+
+
+def test_an_environment_may_send_shared_weights_and_is_refused_others():
+    class Sending(Constant):
+        def step(self, action):
+            ours, theirs = multiprocessing.Pipe()
+            with ours, theirs:
+                ours.send(model.policy.state_dict())
+                theirs.recv()
+            return super().step(action)
+
+    model = new(DQN, env=Sending())
+    with pytest.raises(RuntimeError, match="memory was moved"):
+        model.learn(12)
+    model = new(DQN, env=Sending())
+    model.policy.share_memory()
+    torch.testing.assert_close(model.learn(12).policy.state_dict(), new(DQN).learn(12).policy.state_dict())
