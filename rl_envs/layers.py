@@ -97,7 +97,8 @@ def _behaviour(known: type) -> frozenset[str]:
 def _intercepted(env: Any) -> set[str]:
     """The attributes that a class has made into properties."""
     names = {*vars(env), "P", "s", "initial_state_distrib"} - _HARMLESS_OVERRIDES
-    return {name for name in names if _is_code(type(env), name)}
+    in_a_class = {name for cls in type(env).__mro__ for name in names.intersection(vars(cls))}
+    return {name for name in in_a_class if _is_code(type(env), name)}
 
 
 def _is_code(cls: type, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
+from copy import copy
 from itertools import chain
 from typing import Any
 
@@ -27,6 +28,8 @@ def read_table(P: Any) -> Arrays:
                 offsets.append(len(outcomes))
     except (LookupError, TypeError):
         raise _malformed(s, a, ". For states or actions with names, use MDP.from_function") from None
+    if not A:
+        raise _malformed(0, 0, "")
     if columns := _columns(outcomes):
         return arrays_of(S, A, offsets, *columns)
     index = next(index for index, outcome in enumerate(outcomes) if not _columns([outcome]))
@@ -61,4 +64,4 @@ def copy_table(part: Any) -> Any:
         return part
     if isinstance(part, list):
         return list(map(copy_table, part))
-    return {key: copy_table(item) for key, item in part.items()} if isinstance(part, Mapping) else part
+    return {key: copy_table(item) for key, item in part.items()} if isinstance(part, Mapping) else copy(part)

@@ -40,3 +40,9 @@ def test_an_actions_name_gives_its_number_where_the_name_holds():
     for nameless in (TransformAction(env, lambda a: 3 - a, None), "CartPole-v1"):
         with pytest.raises(ValueError, match="have no names"):
             action_index(nameless, "up")
+
+
+@pytest.mark.parametrize("empty", [[], [[]], {0: {}}])
+def test_an_empty_table_is_refused_by_name(empty):
+    with pytest.raises(ValueError, match=r"P\[0\]\[0\] must list"):
+        as_mdp(empty)

@@ -4,8 +4,10 @@ import sys
 from unittest import mock
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv
+from gymnasium.spaces import Discrete
 from gymnasium.wrappers import FlattenObservation, TimeLimit, TransformReward
 from stable_baselines3.common.monitor import Monitor
 
@@ -142,6 +144,52 @@ def test_an_unknown_class_is_believed_only_if_it_draws_from_its_table(chance):
         MDP.from_env(env)
     env.trust_table = True
     assert MDP.from_env(env).R[0, 0] == 0.9
+
+
+def drawing_by(pick):
+    class Mine(Coin):
+        def step(self, action):
+            return *pick(self.P[0][action], self.np_random)[1:], False, {}
+
+    return Mine()
+
+
+@pytest.mark.parametrize(
+    "pick",
+    [
+        lambda outcomes, rng: max(outcomes),
+        lambda outcomes, rng: (possible := [o for o in outcomes if o[0] > 0])[rng.integers(len(possible))],
+        lambda outcomes, rng: outcomes[
+            rng.random() * sum(o[0] ** 0.5 for o in outcomes) > outcomes[0][0] ** 0.5
+        ],
+    ],
+    ids=["the likeliest", "any that is possible", "flattened"],
+)
+def test_a_class_that_reads_its_table_but_draws_with_other_chances_is_refused(pick):
+    with pytest.raises(NoTableError, match="P may not be the model"):
+        MDP.from_env(drawing_by(pick))
+
+
+def test_a_class_that_starts_in_any_possible_state_alike_is_refused():
+    class Uneven(Corridor):
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.s = int(self.np_random.choice(np.flatnonzero(self.initial_state_distrib)))
+            return self.s, {}
+
+    env = Uneven()
+    env.initial_state_distrib = np.bincount([1, 2], [0.9, 0.1], len(env.P))
+    with pytest.raises(NoTableError, match="reset does not draw"):
+        MDP.from_env(env)
+
+
+@pytest.mark.parametrize("form", [tuple, lambda rows: np.array(rows, object)])
+def test_a_table_of_tuples_or_an_array_is_tried_and_left_untouched(form):
+    env = drawing_by(lambda outcomes, rng: outcomes[int(rng.random() > outcomes[0][0])])
+    rows = [(((0.75, 0, 4.0, True), (0.25, 0, 0.0, True)),)]
+    env.P, env.observation_space, env.action_space = form(rows), Discrete(1), Discrete(1)
+    assert MDP.from_env(env).R.tolist() == [[3]]
+    assert np.array_equal(env.P, form(rows))
 
 
 def test_trust_covers_the_chances_but_not_what_cannot_happen():
