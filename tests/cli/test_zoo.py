@@ -81,6 +81,8 @@ def test_agents_accept_all_that_their_search_spaces_suggest(agent, env):
         trial = study.ask()
         sampled = search.sample(spec.agent, spec.settings, trial)
         assert sampled == search.convert(trial.params)
+        if env == "Football":
+            assert ("lam" in sampled) == (agent in ("SARSA", "ExpectedSARSA", "QLearning"))
         model = AgentSpec.of(agent, maker, sampled).build(maker, 0)
         assert {name: getattr(model, name) for name in sampled} == sampled
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import optuna
 
-from rl_agents import DQN, REINFORCE, SARSA, TD, ActorCritic, DynaQ, ExpectedSARSA, QLearning
+from rl_agents import DQN, REINFORCE, TD, ActorCritic, DynaQ
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.schedules import Linear, PerVisit
 
@@ -35,13 +35,13 @@ def sample(agent: type, settings: dict[str, Any], trial: optuna.Trial, *_: Any) 
     return convert(trial.params)
 
 
-def _suggest_online(agent: type, settings: dict[str, Any], trial: optuna.Trial) -> None:
+def _suggest_online(agent: Any, settings: dict[str, Any], trial: optuna.Trial) -> None:
     if settings.get("beta") is None:
         trial.suggest_float("final_epsilon", 0.0, 0.3)
         trial.suggest_float("epsilon_fraction", 0.01, 1.0, log=True)
     if issubclass(agent, DynaQ):
         trial.suggest_int("planning_steps", 1, 50, log=True)
-    elif issubclass(agent, SARSA | ExpectedSARSA | QLearning) and settings.get("n_steps", 1) == 1:
+    if agent.rule is None and settings.get("n_steps", 1) == 1:  # a rule of its own keeps no traces
         trial.suggest_float("lam", 0.0, 0.95)
 
 
