@@ -69,17 +69,17 @@ class Dependencies:
     def _of_code(self, code: Any) -> list[Any]:
         if is_users(code):
             if isinstance(code, FunctionType):
-                return [*contents_of(code), vars(code), *_imported_by(code)]
+                defaults = code.__defaults__, code.__kwdefaults__
+                return [code.__code__, *defaults, *closure_of(code), vars(code), *_named_by(code)]
             return [getattr(code, "__bases__", ()), members_of(code)]
         self.packages |= {package_of(code)} - _KNOWN_BY_VERSION
         if isinstance(code, FunctionType):
-            return closure_of(code)
+            return [*contents_of(code), *closure_of(code)]
         # A user may have replaced a library's method.
         members = [member for cls in getattr(code, "__mro__", ()) for member in vars(cls).values()]
         functions = [getattr(member, "__func__", member) for member in members]
-        return [
-            function for function in functions if isinstance(function, FunctionType) and is_users(function)
-        ]
+        patches = [each for each in functions if isinstance(each, FunctionType) and is_users(each)]
+        return [*contents_of(code), *patches]
 
 
 def _names_data(value: Any) -> bool:
@@ -104,10 +104,12 @@ def _of_object(value: Any) -> list[Any]:
     return contents_of(value)
 
 
-def _imported_by(function: FunctionType) -> Iterator[ModuleType]:
-    """The modules of the `import` statements within it."""
+def _named_by(function: FunctionType) -> Iterator[Any]:
+    """The globals that it reads, and the modules that it imports. `self.state` does not read a global `state`."""
     for code in code_in(function.__code__):
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        read = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        yield from (function.__globals__[name] for name in read if name in function.__globals__)
         for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
             if step.opname == "IMPORT_NAME":
                 with contextlib.suppress(ImportError):

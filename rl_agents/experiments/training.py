@@ -16,7 +16,7 @@ from rl_agents.naming.environments import EnvLike, EnvMaker
 from rl_agents.naming.fingerprint import is_users
 from rl_agents.naming.notation import read_value, write_value
 from rl_agents.stepping.world import NEVER
-from rl_agents.trained.loading import ORIGIN, table_digest
+from rl_agents.trained.loading import ORIGIN, has_another_table, table_digest
 from rl_agents.writing import locked
 from rl_envs.checks import whole_number
 
@@ -140,23 +140,28 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
         for name in given
     }
     pairs |= {"environment": (write_value(origin["env"]), env.name)}
-    pairs |= {"environment options": (write_value(_sorted(origin["env_options"])), _sorted(env.options))}
+    # Release 0.2.0 guessed a CSV file's ends. Naming the same ones gives the same table, which is checked below.
+    ends = {name: env.options[name] for name in env.options.keys() & {"terminal"} if origin["table"]}
+    pairs |= {
+        "environment options": (write_value(_sorted(ends | origin["env_options"])), _sorted(env.options))
+    }
     pairs |= {} if seed is None else {"seed": (write_value(saved.seed), seed)}
     for name, (then, now) in pairs.items():
         if then != write_value(now) and not (isinstance(now, int | float) and read_value(then) == now):
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
     vector = env.make_vector(saved.n_envs)
-    today = _origin(spec, env, vector)
-    if origin["table"] not in (None, today["table"]):
+    today = _code_digests(spec, vector)
+    if has_another_table(vector.unwrapped.envs[0], origin):
         raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
     for name, digest in origin.get("code", {}).items():
-        if today["code"].get(name, digest) != digest:
+        if today.get(name, digest) != digest:
             raise ValueError(
                 f"The code of {name} has been edited since {files.model} was trained with it. "
                 "To go on all the same, load the model in Python and call `learn`."
             )
 
     model = spec.agent.load(files.model, vector, custom_objects=code, force_reset=False)
+    getattr(model, ORIGIN)["env_options"] = env.options
     if hasattr(model, "load_replay_buffer"):
         files.settle_buffer(model)
         model.load_replay_buffer(files.buffer)

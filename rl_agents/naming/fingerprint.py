@@ -90,6 +90,11 @@ def contents_of(value: Any) -> list[Any]:
     return [type(value), without_caches(getattr(value, "__dict__", {}))]
 
 
+def without_users_code(value: Any) -> list[Any]:
+    """As `contents_of`, but the user's classes and functions count only by name."""
+    return [] if isinstance(value, type | FunctionType) and is_users(value) else contents_of(value)
+
+
 def fingerprint(value: Any, contents_of: Callable[[Any], list[Any]] = contents_of) -> str:
     def parts(value: Any, ancestors: tuple[int, ...]) -> Iterator[str | bytes]:
         if isinstance(value, np.ndarray) and value.dtype != object:

@@ -291,3 +291,33 @@ def test_an_environment_that_draws_as_it_is_made(monkeypatch):
 
     monkeypatch.setitem(gym.registry, "Drawn-v0", gym.envs.registration.EnvSpec("Drawn-v0", lake))
     assert_a_run_depends_on_its_seed_alone(env="Drawn-v0")
+
+
+NOTEBOOK = """
+    import logging
+    from gymnasium.envs.classic_control import CartPoleEnv
+
+    log = logging.getLogger("notebook")
+
+    class Cart(CartPoleEnv):
+        def step(self, action):
+            log.debug("%s", self.state)
+            return super().step(action)
+"""
+
+
+def test_neither_a_logger_nor_a_global_named_like_an_attribute_counts_as_an_edit(module):
+    notebook = module("notebook", NOTEBOOK)
+    assert not run("SARSA", notebook.Cart(), policy="Mlp", eval_episodes=1).failures
+    train("SARSA", notebook.Cart(), 10, policy="Mlp", out="model")
+    notebook.state = 3
+    assert run("SARSA", notebook.Cart(), policy="Mlp", eval_episodes=1).reused == 1
+    assert train("SARSA", notebook.Cart(), 20, out="model", resume=True).num_timesteps == 20
+
+
+def test_bases_of_one_name_are_told_apart(module):
+    ours, theirs = (
+        dependencies.Dependencies(module("mine", f"from {package} import DQN\nclass Mine(DQN): pass").Mine)
+        for package in ("rl_agents", "stable_baselines3")
+    )
+    assert ours.digest != theirs.digest

@@ -18,7 +18,7 @@ from rl_agents.experiments.dependencies import (
     loaded_source_digest,
     versions,
 )
-from rl_agents.naming.fingerprint import fingerprint
+from rl_agents.naming.fingerprint import contents_of, fingerprint, without_users_code
 from rl_agents.writing import naming
 
 _NAME, _UNFINISHED = "journal.jsonl", ".unfinished"
@@ -46,7 +46,7 @@ class Journal:
     def __init__(
         self, folder: Path, plan: Plan, seeds: list[int], overwrite: bool, plan_in_0_2_0: Callable[[], Plan]
     ) -> None:
-        self._folder, self._path, self._keys = folder, folder / _NAME, plan.keys()
+        self._folder, self._path, self._keys = folder, folder / _NAME, plan.keys(without_users_code)
         shared = Dependencies([plan.env.definition(), plan.deterministic])
         specs = [
             Dependencies([shared.digest, variant.spec.agent, variant.spec.settings])
@@ -75,7 +75,7 @@ class Journal:
             lines = list(self._lines())
             if unstamped := [line for line in lines if line.own_code is None]:
                 self.earlier_plan = plan_in_0_2_0()
-                self._take_in(unstamped, self.earlier_plan.keys(), set(seeds))
+                self._take_in(unstamped, self.earlier_plan.keys(contents_of), set(seeds))
             self._take_in([line for line in lines if line.own_code], self._keys, set(seeds))
         elif any((folder / name).exists() for name in FILES):
             self._refuse("results without their journal")

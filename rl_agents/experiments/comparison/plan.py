@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,18 +48,12 @@ class Plan:
         n_points = min(total, _POINTS_BY_EPISODES if self.budget.episodes else _POINTS_BY_STEPS)
         return np.array([total * point // n_points for point in range(1, n_points + 1)])
 
-    def keys(self) -> list[str]:
+    def keys(self, contents_of: Callable[[Any], list[Any]]) -> list[str]:
         """For each variant, a digest of what was asked for, the seed apart."""
-        shared = fingerprint(
-            [
-                self.env.identity(),
-                self.budget,
-                self.curve,
-                self.eval_episodes,
-                self.deterministic is not False,
-            ]
-        )
-        return [fingerprint([shared, variant.spec.agent, variant.spec.settings]) for variant in self.variants]
+        scoring = self.curve, self.eval_episodes, self.deterministic is not False
+        shared = fingerprint([self.env.identity(), self.budget, *scoring], contents_of)
+        specs = (variant.spec for variant in self.variants)
+        return [fingerprint([shared, spec.agent, spec.settings], contents_of) for spec in specs]
 
 
 def make_variants(
