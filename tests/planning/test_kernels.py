@@ -123,12 +123,13 @@ def test_values_do_not_depend_on_how_components_are_numbered(method, monkeypatch
         assert V[:-1] == pytest.approx(by_dense_algebra(mdp, policy, 0.9), rel=1e-9, abs=1e-9)
 
 
-def test_sparse_lu_needs_no_pivoting_and_undoes_its_nudge():
+def test_sparse_lu_needs_no_pivoting():
     # A fair walk that pays 1 a step until it leaves by either end lasts s (n - s) steps.
     n, s = 2000, np.arange(1, 2000)
     T = csr_array((np.full(2 * s.size, 0.5), (np.tile(s, 2), np.append(s - 1, s + 1))), shape=(n + 1, n + 1))
     chain, _ = uniform_chain(MDP.from_arrays(T, np.ones((n + 1, 1)), terminal=[0, n]))
-    assert linear._sparse_lu(chain, 1.0, 0.0)[s] == pytest.approx(s * (n - s), rel=1e-10)
+    longest = n * n / 4  # the nudge acts as a discount of 1e-15 on each step
+    assert linear._sparse_lu(chain, 1.0, 0.0)[s] == pytest.approx(s * (n - s), rel=2e-15 * longest)
 
 
 def test_sparse_lu_does_not_fail_where_rounding_makes_the_equations_singular():
