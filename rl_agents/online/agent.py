@@ -268,7 +268,7 @@ class OnlineAgent(ValueAgent):
     def _read_loop(self, plain: bool) -> None:
         if not plain:
             self._recording = None
-        if self._loop and hasattr(self.policy, "optimizer"):
+        if self._loop and "optimizer" in vars(self.policy):
             rate = self._loop.args[0].alpha.schedule.at(self._clock)  # type: ignore[attr-defined]
             update_learning_rate(self.policy.optimizer, float(rate))
 

@@ -33,12 +33,12 @@ class Ingredients:
         present = [name for name in methods if _method(agent, name) is not None]
         self._absent, self._read_methods = [*{*methods} - {*present}], operator.attrgetter(*present)
         self._methods = self._read_methods(agent)
-        self._snapshot = Snapshot(agent.policy, getattr(agent.policy, "optimizer", None))
+        self._snapshot = Snapshot(agent.policy, vars(agent.policy).get("optimizer"))
 
     def change_in_policy(self, agent: BaseAlgorithm) -> str | None:
         if agent.policy is not self._snapshot.root:
             return "the policy was replaced"
-        if getattr(agent.policy, "optimizer", None) is not self._snapshot.optimizer:
+        if vars(agent.policy).get("optimizer") is not self._snapshot.optimizer:
             return "the optimizer was replaced"
         return self._snapshot.what_changed()
 
