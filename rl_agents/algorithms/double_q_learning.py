@@ -29,6 +29,12 @@ class TablePair(NamedTuple):
     def value(self, s: int, a: int) -> float:
         return (self.tables[0].value(s, a) + self.tables[1].value(s, a)) / 2
 
+    def n_updates(self, s: int, a: int) -> float:
+        return 0.0  # each table counts its own
+
+    def visit(self, s: int, a: int) -> float:
+        return 1.0
+
 
 class DoubleTabularPolicy(TabularPolicy):
     def table_shape(self, n_rows: int, n_outputs: int) -> tuple[int, ...]:

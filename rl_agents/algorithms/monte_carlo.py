@@ -41,6 +41,12 @@ class MonteCarlo(EvaluatingAgent):
         # Whole returns are noisier than one-step targets and depend less on old values, so average more of them.
         return self.policy.default_learning_rate or PerVisit(0.8)
 
+    def _kind_of_memory(self) -> str:
+        has_other_visits = (
+            self.memory is not None and isinstance(self.memory.visits, FirstVisit) != self.first_visit
+        )
+        return super()._kind_of_memory() + " of other visits" * has_other_visits
+
     def new_memory(self) -> Window:
         visits: EveryVisit | FirstVisit = EveryVisit()
         if self.policy.encoder.shape:

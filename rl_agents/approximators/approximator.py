@@ -21,18 +21,24 @@ class Approximator(Protocol):
     def n_updates(self, x: Any, a: int, /) -> float:
         """Of this value so far, where a table counts them; else 0."""
 
+    def visit(self, x: Any, a: int, /) -> float:
+        """Count one more, if it is a table."""
+
 
 @jitable_methods
 class StateValues(NamedTuple):
     """An approximator whose one output is V."""
 
-    function: Approximator
+    function: Any  # an Approximator, which `ascend` needs to be linear
 
     def value(self, x: Any) -> float:
         return self.function.value(x, 0)
 
     def move_toward(self, x: Any, target: float, alpha: float) -> float:
         return self.function.move_toward(x, 0, target, alpha)
+
+    def ascend(self, x: Any, step: float) -> None:
+        self.function.ascend(x, 0, step)
 
 
 @jitable

@@ -16,10 +16,10 @@ from rl_agents.networks.sharing import array_of
 
 
 @jitable
-def semi_gradient_step(function: Any, x: np.ndarray, a: int, target: float, rate: float) -> float:
+def semi_gradient_step(function: Any, x: np.ndarray, a: int, target: float, alpha: float) -> float:
     """w ← w + α [target - Q(x, a)] ∇Q(x, a)"""
     delta = td_error(target, function.value(x, a))
-    function.ascend(x, a, rate * delta)
+    function.ascend(x, a, alpha * delta)
     return delta
 
 
@@ -43,8 +43,8 @@ class Tiles(NamedTuple):
             self.sums[a] = self.value(x, a)
         return self.sums
 
-    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
-        return semi_gradient_step(self, x, a, target, rate)
+    def move_toward(self, x: np.ndarray, a: int, target: float, alpha: float) -> float:
+        return semi_gradient_step(self, x, a, target, alpha)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         check_index(a, len(self.sums))
@@ -58,7 +58,7 @@ class Tiles(NamedTuple):
     def active(self, x: np.ndarray) -> np.ndarray:
         return x
 
-    def visit(self, tile: int, a: int) -> float:
+    def visit(self, x: Any, a: int) -> float:
         return 1.0
 
 
@@ -91,8 +91,8 @@ class Dense(NamedTuple):
                 sums[a] += w[i, a] * x[i]
         return sums
 
-    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
-        return semi_gradient_step(self, x, a, target, rate)
+    def move_toward(self, x: np.ndarray, a: int, target: float, alpha: float) -> float:
+        return semi_gradient_step(self, x, a, target, alpha)
 
     def ascend(self, x: np.ndarray, a: int, step: float) -> None:
         check_index(a, len(self.sums))
@@ -102,6 +102,9 @@ class Dense(NamedTuple):
 
     def n_updates(self, x: np.ndarray, a: int) -> float:
         return 0.0
+
+    def visit(self, x: np.ndarray, a: int) -> float:
+        return 1.0
 
     def move_along_trace(
         self, e: np.ndarray, x: np.ndarray, a: int, target: float, rate: float, decay: float
@@ -140,7 +143,7 @@ class LinearPolicy(ValuePolicy):
             self.weights = new_weights((encoder.n, n_outputs), initial_value / self.squared_norm)
         self.default_learning_rate = 0.1 / self.squared_norm
         if not encoder.shape:  # one active feature: a table
-            self.default_learning_rate = None
+            self.default_learning_rate, self.is_table = None, True
             self.register_buffer("visits", new_weights(self.weights.shape, 0.0).data)
 
     def approximator(self) -> Table | Tiles | Dense:

@@ -38,10 +38,13 @@ class NetworkValues(NamedTuple):
     def n_updates(self, x: np.ndarray, a: int) -> float:
         return 0.0
 
-    def move_toward(self, x: np.ndarray, a: int, target: float, rate: float) -> float:
+    def visit(self, x: np.ndarray, a: int) -> float:
+        return 1.0
+
+    def move_toward(self, x: np.ndarray, a: int, target: float, alpha: float) -> float:
         delta = self.error(x, a, target)
         self.differentiate(a, -delta)  # the gradient of δ²/2 with the target held fixed
-        self.network.step(rate, self.max_grad_norm)
+        self.network.step(alpha, self.max_grad_norm)
         return delta
 
     def move_along_trace(

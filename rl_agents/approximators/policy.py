@@ -17,6 +17,7 @@ MAX_WEIGHTS = 2**28
 class ValuePolicy(AgentPolicy):
     """Holds a function from observations to `n_outputs` values."""
 
+    is_table = False
     default_learning_rate: float | None = None  # None for tables, whose steps go by their visits
     squared_norm: float  # of a typical feature vector, if the values are linear in `weights`
     weights: torch.nn.Parameter

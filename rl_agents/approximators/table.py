@@ -59,7 +59,7 @@ def number_observations(space: spaces.Space) -> Numbering:
 
 
 class TabularPolicy(ValuePolicy):
-    squared_norm = 1.0
+    is_table, squared_norm = True, 1.0
 
     def __init__(
         self,

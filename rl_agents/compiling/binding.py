@@ -13,8 +13,8 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 import rl_envs.sampling
-from rl_agents import sources
 from rl_agents.compiling.cache import cached_njit
+from rl_agents.sources import digest_of_folders, is_ours
 
 # Types that stand for a user's code carry this mark. We cannot see all that such code depends on.
 USER_CODE = "user code"
@@ -31,7 +31,8 @@ class CompileError(Exception):
         innermost = re.split(r"Failed in nopython mode pipeline.*\n", re.sub(r"\x1b\[\d+m", "", str(self)))[
             -1
         ]
-        return innermost.strip().splitlines()[0]
+        first, *rest = filter(None, map(str.strip, innermost.splitlines()))
+        return f"{first} {rest[0]}" if first.endswith(":") and rest else first
 
 
 def bind(function: Callable[..., Any], *state: Any) -> Callable[[], Any]:
@@ -84,11 +85,11 @@ def compile_cached(function: Any, signature: tuple[Any, ...], source_digest: byt
 def _describe(numba_type: Any) -> str:
     if isinstance(numba_type, tuple | numba.types.BaseTuple):
         cls = getattr(numba_type, "instance_class", tuple)
-        mark = "" if cls is tuple or sources.is_ours(cls) else USER_CODE
+        mark = "" if cls is tuple or is_ours(cls) else USER_CODE
         return f"{mark}{cls.__module__}.{cls.__name__}({', '.join(map(_describe, numba_type))})"
     return str(numba_type)
 
 
 @functools.cache
 def _source_digest() -> bytes:
-    return sources.digest_of_folders(Path(rl_envs.sampling.__file__).parent, mentioning=b"jitable")
+    return digest_of_folders(Path(rl_envs.sampling.__file__).parent, mentioning=b"jitable")

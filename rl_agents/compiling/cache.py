@@ -10,8 +10,8 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 
-from rl_agents import sources
 from rl_agents.compiling.interrupts import ctrl_c_between_passes
+from rl_agents.sources import are_as_imported
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -55,11 +55,11 @@ class _ForgivingCache(FunctionCache):
         # Numba would first import all that it can compile, which takes 0.2 s. Loading needs only its runtime.
         rtsys.initialize(context)
         with contextlib.suppress(Exception):  # no file yet, or one that names a class that has gone
-            return self._load_overload(signature, context) if sources.are_as_imported() else None
+            return self._load_overload(signature, context) if are_as_imported() else None
 
     def save_overload(self, *args: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk
-            if sources.are_as_imported():
+            if are_as_imported():
                 super().save_overload(*args)
 
 

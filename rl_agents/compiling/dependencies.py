@@ -3,6 +3,7 @@
 import builtins
 import dis
 import functools
+import random
 from collections.abc import Hashable, Iterator
 from numbers import Number
 from types import CodeType, FunctionType, ModuleType
@@ -17,6 +18,8 @@ _REACHING_OUT = {"IMPORT_NAME", "STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "ST
 _SCHEDULE_PACKAGES = "stable_baselines3", "rl_zoo3"
 # Stands for something that can change without our seeing it.
 UNSEEN = object()
+# Comes with it where that is the global generator of `np.random` or `random`.
+RANDOM = object()
 
 
 class Names(NamedTuple):
@@ -63,6 +66,8 @@ def _collect(value: Any, attributes: tuple[str, ...], found: list[Hashable], vis
         found.append(id(value))
     elif isinstance(value, ModuleType):
         parts = [vars(value)[name] for name in attributes if name in vars(value)]
+    elif isinstance(getattr(value, "__self__", None), np.random.RandomState | random.Random):
+        found += UNSEEN, RANDOM, value
     elif _is_pure_library_function(value):
         found.append(value)
     elif isinstance(function := getattr(value, "py_func", value), FunctionType):

@@ -11,8 +11,8 @@ from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
-from rl_agents import sources
 from rl_agents.compiling.binding import compile_cached
+from rl_agents.sources import digest_of_folders
 
 
 class Kernel:
@@ -34,9 +34,7 @@ class Kernel:
         """Compile for the types of these arguments, or load that from disk."""
         if self._signature is not None or numba.config.DISABLE_JIT:
             return
-        digest = sources.digest_of_folders(
-            Path(inspect.getfile(self._function)).parent, Path(__file__).parent
-        )
+        digest = digest_of_folders(Path(inspect.getfile(self._function)).parent, Path(__file__).parent)
         argument_types = tuple(map(numba.typeof, example_arguments))
         self._result = result = compile_cached(self._function, argument_types, digest, nogil=True)
         address = result.library.get_pointer_to_function(result.fndesc.llvm_func_name)

@@ -5,7 +5,6 @@ the method's result of its name, so what a rule does not ask for is never comput
 `_` are not on offer.
 """
 
-import dis
 import functools
 import inspect
 import itertools
@@ -15,12 +14,12 @@ from typing import Any, NamedTuple
 from numba import types
 from numba.extending import overload_attribute, overload_method
 
-from rl_agents import sources
 from rl_agents.compiling.binding import USER_CODE
 from rl_agents.compiling.dependencies import dependencies
 from rl_agents.compiling.jitable import INLINED, jitable, jitable_methods
 from rl_agents.compiling.python_objects import ObjectType, register_object_type
 from rl_agents.compiling.users_code import checked_copy
+from rl_agents.sources import are_as_imported, is_ours
 
 _FUNCTIONS: dict[str, "RuleFunction"] = {}
 _serial_numbers = itertools.count()
@@ -53,16 +52,6 @@ def parameters(function: Any) -> tuple[str, ...]:
     return code.co_varnames[: code.co_argcount]
 
 
-def rebound_names(function: Any) -> set[str]:
-    """The local names that it assigns with a plain `=`, which leaves what they named unchanged."""
-    return {
-        step.argval if isinstance(step.argval, str) else step.argval[0]
-        for before, step in itertools.pairwise(dis.get_instructions(function))
-        if step.opname.startswith("STORE_FAST")
-        and not (before.opname == "BINARY_OP" and "=" in before.argrepr)
-    }
-
-
 class RuleFunction:
     """One version of a function, with the few lines that hand it its arguments.
 
@@ -72,7 +61,7 @@ class RuleFunction:
     def __init__(self, function: Any, inputs: Any, per_episode: tuple[tuple[str, float, int], ...]) -> None:
         self.names = parameters(function)
         self.attribute_names = [name for name in self.names if name not in input_names(inputs)]
-        self.is_users = not (sources.is_ours(function) and sources.are_as_imported())
+        self.is_users = not (is_ours(function) and are_as_imported())
         name = f"{function.__module__}.{function.__qualname__}({inputs.__name__}, {per_episode})"
         name += f" ({USER_CODE} {next(_serial_numbers)})" * (self.is_users or name in _FUNCTIONS)
         source = self._source(inputs, {name: rest for name, *rest in per_episode})
@@ -111,7 +100,7 @@ def _define(source: str, rule: Any) -> Callable[..., Any]:
 
 def rule_function(function: Any, inputs: type, per_episode: tuple[Any, ...] = ()) -> RuleFunction:
     # Compiling freezes the globals that a function reads, so new values make a new version.
-    version = function.__code__ if sources.is_ours(function) else dependencies(function)
+    version = function.__code__ if is_ours(function) else dependencies(function)
     return _rule_function(function, inputs, per_episode, version)
 
 

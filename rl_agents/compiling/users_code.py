@@ -1,12 +1,15 @@
 """Compiling users' functions: with bounds checks, free to allocate, and with their globals as they are now."""
 
+import random
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+import numpy as np
 from numba.extending import register_jitable
 
-from rl_agents.compiling.dependencies import names_in
+from rl_agents.compiling.cache import cached_njit
+from rl_agents.compiling.dependencies import RANDOM, dependencies, names_in
 
 CHECKED = {"_nrt": True, "boundscheck": True, "error_model": "numpy"}
 
@@ -42,3 +45,14 @@ def checked_copy(function: Any, copies: dict[Any, Any] | None = None) -> Any:
 
 def _is_helper(value: Any) -> bool:
     return hasattr(value, "py_func") or (isinstance(value, FunctionType) and value in helpers)
+
+
+def draws_random_numbers(function: Any) -> bool:
+    return RANDOM in dependencies(function)
+
+
+@cached_njit
+def seed_compiled_code(seed: int) -> None:
+    """There, `np.random` and `random` are Numba's own generators, which no other seed reaches."""
+    np.random.seed(seed)  # noqa: NPY002
+    random.seed(seed)

@@ -18,7 +18,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from rl_agents import sources
 from rl_agents.naming.fingerprint import (
     OUR_PACKAGES,
     closure_of,
@@ -30,6 +29,7 @@ from rl_agents.naming.fingerprint import (
     package_of,
     without_caches,
 )
+from rl_agents.sources import are_as_imported
 
 # Too large to read. Their versions stand for them.
 _KNOWN_BY_VERSION = {"numba", "numpy", "torch", *sys.stdlib_module_names}
@@ -131,7 +131,7 @@ def source_digest(packages: Iterable[str] = OUR_PACKAGES) -> str:
 
 def loaded_source_digest(packages: Iterable[str]) -> str:
     """After an edit, this process may hold the old code or the new. No other process then has its digest."""
-    return fingerprint([source_digest(packages), None if sources.are_as_imported() else _THIS_PROCESS])
+    return fingerprint([source_digest(packages), None if are_as_imported() else _THIS_PROCESS])
 
 
 def file_digest(path: str | Path) -> str | None:

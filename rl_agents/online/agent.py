@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import update_learning_rate
 
+from rl_agents.approximators.error import DivergenceError
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.policy import ValuePolicy
 from rl_agents.compiling import stream_of
@@ -27,7 +28,8 @@ from rl_agents.stepping.positions import members_of
 from rl_agents.stepping.spaces import Numbering
 from rl_agents.stepping.world import NEVER, WHOLE_STEP, Episodes, View, World
 from rl_agents.training.callbacks import Callbacks
-from rl_agents.training.rule_agent import RuleAgent, states_of
+from rl_agents.training.rule_agent import RuleAgent
+from rl_agents.training.state import states_of
 from rl_agents.training.step_recorder import Update
 from rl_envs import action_index
 from rl_envs.checks import number, one_of, whole_number
@@ -88,6 +90,9 @@ class OnlineAgent(ValueAgent):
         "_update_learning_rate": "give a schedule, or assign `learning_rate` from a callback",
         "policy._predict": "actions follow from the values, by epsilon or beta",
     }
+    _steps_by_horizon = True
+    # During `learn`
+    _learner_in_loop: OnlineLearner
     _recording: Recording | None = None
 
     def __init__(
@@ -122,8 +127,8 @@ class OnlineAgent(ValueAgent):
         if whole_number("n_steps", self.n_steps) > 1 and self.lam:
             raise ValueError("n_steps and lam are two ways to look further ahead: give one of them, not both")
         number("lam", self.lam, 0, 1)
-        if self.rule is not None and not isinstance(self.rule, MissingCode):
-            names = parameters(as_function("rule", self.rule))
+        if rule := self._own_rule():
+            names = parameters(rule)
             unused = {name: neutral for name, neutral in (("n_steps", 1), ("lam", 0)) if name not in names}
             self._refuse("its rule makes the whole update; see SARSA, QLearning and TD", **unused)
         if self.epsilon is not None and self.beta is not None:
@@ -144,19 +149,36 @@ class OnlineAgent(ValueAgent):
         rate = self._default_learning_rate() if rate is None else rate
         if not isinstance(rate, PerVisit | None):
             return StepSize(self._curve("learning_rate", rate), 0.0, 0.0, self._horizon)
-        if self.policy.default_learning_rate is not None:
+        if not self.policy.is_table:
             raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
         if rate is not None:
             return StepSize(constant(1.0), float(rate.omega), 0.0, self._horizon)
         # A backup that looks n steps ahead crosses the horizon up to n times as fast, unless it is cut short.
         fraction = max(1 - float(self.lam), 0.01) / int(self.n_steps)
-        return StepSize(constant(1.0), 0.6 if fraction < 1 else 0.0, fraction, self._horizon)
+        return StepSize(
+            constant(1.0), 0.6 if fraction < 1 else 0.0, fraction, self._horizon, 1 / self._largest_ratio()
+        )
 
     def _default_learning_rate(self) -> float | PerVisit | None:
         """None for a table's steps by the horizon."""
         rate = self.policy.default_learning_rate
         # All of a network's gradients overlap, so its trace grows to about 1 / (1 - λ) of them.
-        return rate * max(1 - self.lam, 0.05) if rate and isinstance(self.policy, MlpPolicy) else rate
+        rate = rate * max(1 - self.lam, 0.05) if rate and isinstance(self.policy, MlpPolicy) else rate
+        if rate is None:
+            return None if self._steps_by_horizon else PerVisit(0.6)
+        return rate / self._largest_ratio()
+
+    def _largest_ratio(self) -> float:
+        """Of π to b, where steps are weighted by it. A default step must not overshoot, whatever its weight."""
+        return 1.0
+
+    def _own_rule(self) -> Any:
+        """The class's `rule`, if it has one and its code is here."""
+        return (
+            None
+            if self.rule is None or isinstance(self.rule, MissingCode)
+            else as_function("rule", self.rule)
+        )
 
     def lr_schedule(self, progress_remaining: float) -> float:
         if callable(self.learning_rate):
@@ -180,7 +202,8 @@ class OnlineAgent(ValueAgent):
         )
         self._next_action, self._chance = np.full(self.n_envs, UNDECIDED), np.ones(self.n_envs)
         self._horizon = new_horizon()
-        self._memory_kind, self.memory = self._kind_of_memory(), self.new_memory()
+        self.memory = self.new_memory()
+        self._memory_kind = self._kind_of_memory()
         if isinstance(self.learning_rate, PerVisit):
             self._step_size()  # refuses if it cannot count visits
         return self.policy.encoder
@@ -190,7 +213,7 @@ class OnlineAgent(ValueAgent):
 
     def new_memory(self) -> Memory | None:
         """What the rule gets as `memory`: here traces, a window of steps, or nothing."""
-        if self.rule is not None and not isinstance(self.rule, MissingCode):
+        if self._own_rule():
             return None
         if self.lam:
             return self.policy.new_traces(self.n_envs, self.traces == "replacing")
@@ -211,8 +234,14 @@ class OnlineAgent(ValueAgent):
 
     def _learner(self) -> OnlineLearner:
         self._check_settings()
+        if self.policy.values(self._interface.new_view(1, False).x).shape[1] != self._n_outputs():
+            raise ValueError(
+                f"This {type(self).__name__}'s policy does not give {self._n_outputs()} value(s) for an observation: "
+                "its last layer was replaced, or target_policy was set or cleared after the agent was made"
+            )
         if self._memory_kind != self._kind_of_memory() and not self.memory_outlives_episodes:
-            self._memory_kind, self.memory = self._kind_of_memory(), self.new_memory()
+            self.memory = self.new_memory()
+            self._memory_kind = self._kind_of_memory()
         if self.memory is not None:
             self.memory = self.memory.with_room()
         refused = self._refused_inputs()
@@ -238,7 +267,10 @@ class OnlineAgent(ValueAgent):
     # Learning
 
     def _make_loop(self, world: World) -> Callable[[], Any]:
-        return self._bind(run_online, self._learner(), world, why_uncompiled=self.policy.why_uncompiled())
+        self._learner_in_loop = self._learner()
+        return self._bind(
+            run_online, self._learner_in_loop, world, why_uncompiled=self.policy.why_uncompiled()
+        )
 
     def _loop_attributes(self) -> list[str]:
         return [*super()._loop_attributes(), "learns_greedy_policy", "memory"]
@@ -255,12 +287,21 @@ class OnlineAgent(ValueAgent):
             for listener in listeners:
                 listener.on_update(update)
 
-        name, rule = "V" if "Q" in self._refused_inputs() else "Q", self.rule or self._default_rule()
+        name, rule = "V" if self.evaluates_policy else "Q", self.rule or self._default_rule()
         if self._recording is None or self._recording.learns_by is not rule:
             self._recording = Recording(self.n_envs, name, rule)
-        environments, learner = self._open(), self._loop.args[0]  # type: ignore[union-attr]
+        environments, learner = self._open(), self._learner_in_loop
         recording = self._recording.learner(learner, environments, self._last_obs, tell)
         return environments.step(partial(run_online, recording, environments.world), WHOLE_STEP)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_learner_in_loop"}
+
+    def _check_what_was_learned(self) -> None:
+        super()._check_what_was_learned()
+        writes_weights = "rule" in self._users_hooks() and not isinstance(self.policy, MlpPolicy)
+        if writes_weights and np.isnan(self.weights).any():
+            raise DivergenceError("The values have become NaN: the learning rate is probably too large")
 
     def _steps_of_room(self) -> int:
         return NEVER if self.memory is None else self.memory.room()
@@ -269,14 +310,18 @@ class OnlineAgent(ValueAgent):
         if not plain:
             self._recording = None
         if self._loop and "optimizer" in vars(self.policy):
-            rate = self._loop.args[0].alpha.schedule.at(self._clock)  # type: ignore[attr-defined]
+            rate = self._learner_in_loop.alpha.schedule.at(self._clock)
             update_learning_rate(self.policy.optimizer, float(rate))
 
     def _forget_episodes(self) -> None:
-        super()._forget_episodes()
-        self._forget_choices()
         self._recording = None
-        for env in range(self.n_envs if self.memory is not None else 0):
+        for env in range(self.n_envs):
+            self._forget_episode(env)
+
+    def _forget_episode(self, env: int) -> None:
+        self._reset_episode_state(env)
+        self._next_action[env] = UNDECIDED
+        if self.memory is not None:
             self.memory.clear(env)
 
     def _forget_choices(self) -> None:
@@ -355,7 +400,7 @@ class OnlineAgent(ValueAgent):
             "exploration_rate": self.exploration_rate,
             "next_action": self._next_action,
             "chance": self._chance,
-            "horizon": self._horizon,
+            "horizon": self._horizon if self._steps_by_horizon else None,
             "memory_kind": self._memory_kind,
             "memory": None if self.memory is None else self.memory.snapshot(),
         }
@@ -363,10 +408,9 @@ class OnlineAgent(ValueAgent):
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
         self._saved_level = progress["exploration_rate"]
-        if "horizon" in progress:
+        self._steps_by_horizon = progress.get("horizon") is not None  # a run from 0.2.0 goes on as it began
+        if self._steps_by_horizon:
             self._horizon[:] = [number("horizon", count, 1) for count in progress["horizon"]]
-        elif self.learning_rate is None and self._default_learning_rate() is None:
-            self.learning_rate = PerVisit(0.6)  # what the default was when 0.2.0 wrote the file
         if resume:
             self._next_action[:], self._chance[:] = progress["next_action"], progress.get("chance", 1.0)
             require_below(self._next_action - UNDECIDED, self._interface.n_actions + 1)

@@ -7,12 +7,11 @@ import numpy as np
 
 from rl_agents.acting import predicting
 from rl_agents.compiling import Hook
-from rl_agents.compiling.rules import as_function, parameters
+from rl_agents.compiling.rules import parameters
 from rl_agents.online import backups, given_policy
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.given_policy import GivenPolicy
 from rl_agents.online.loop import OnlineLearner
-from rl_agents.saving import MissingCode
 from rl_agents.saving.settings import require_code
 from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.world import View
@@ -57,9 +56,18 @@ class EvaluatingAgent(OnlineAgent):
             )
 
     def _weighs_steps(self) -> bool:
-        if self.rule is None or isinstance(self.rule, MissingCode):
-            return self.rule is not None
-        return {"pi", "b"} <= {*parameters(as_function("rule", self.rule))}
+        rule = self._own_rule()
+        return {"pi", "b"} <= {*parameters(rule)} if rule else self.rule is not None
+
+    def _largest_ratio(self) -> float:
+        if self.behaviour_policy is None:
+            return 1.0
+        b, pi = self._policy_table("behaviour_policy"), self._policy_table()
+        return float(
+            np.divide(
+                pi if len(pi) else 1 / (b > 0).sum(axis=1, keepdims=True), b, np.ones(b.shape), where=b > 0
+            ).max()
+        )
 
     def _setup_model(self) -> None:
         super()._setup_model()
@@ -97,14 +105,14 @@ class EvaluatingAgent(OnlineAgent):
         return super()._setup_learn(*args, **kwargs)
 
     def _loop_is_outdated(self) -> bool:
-        if super()._loop_is_outdated() or not self.evaluates_policy:
+        if not self.evaluates_policy:
             return super()._loop_is_outdated()
-        behaviour = self._loop.args[0].behaviour  # type: ignore[union-attr]
+        behaviour: Any = self._learner_in_loop.behaviour
         tables = (
             (self._policy_table(), behaviour.target_table),
             (self._policy_table("behaviour_policy"), behaviour.table),
         )
-        return any(len(table) and table is not in_loop for table, in_loop in tables)
+        return super()._loop_is_outdated() or any(len(table) and table is not used for table, used in tables)
 
     def _saved_setting(self, name: str) -> Any:
         if name in self._tables and getattr(self, name) is not None:

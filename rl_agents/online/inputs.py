@@ -8,7 +8,7 @@ from rl_agents.acting.exploration import count_best
 from rl_agents.acting.legal import position_of
 from rl_agents.approximators.approximator import Approximator, StateValues
 from rl_agents.compiling import jitable, jitable_methods
-from rl_agents.stepping.world import View
+from rl_agents.stepping.world import STEPS, View
 
 UNDECIDED = -1
 
@@ -87,6 +87,9 @@ class TargetInputs(NamedTuple):
         """The agent's probabilities of the actions in `q_next`."""
         return self.behaviour_.probabilities(self.q_next, self.clock_)
 
+    def num_timesteps(self) -> int:
+        return self.clock_[STEPS]
+
     def q_other_next(self) -> np.ndarray:
         """Like `q_next`, from Double Q-learning's other table."""
         return self.behaviour_.options(self.other_, self.successor_.x, self.successor_.legal, 1)
@@ -118,6 +121,9 @@ class Transition(NamedTuple):
     def origin(self) -> Choice:
         """Like `successor`, for `s`. Its action is the function's output, which for state values is always 0."""
         return Choice(self.s, self.legal, self.learner.behaviour.output(self.a))
+
+    def num_timesteps(self) -> int:
+        return self.learner.clock[STEPS]
 
     def alpha(self) -> float:
         return self.learner.step_size(self.learner.function, self.s, self.learner.behaviour.output(self.a))

@@ -92,7 +92,15 @@ class OnlineLearner(NamedTuple):
 
     def learn(self, step: Transition) -> Any:
         self.alpha.note_discount(step.gamma)
-        return self.rule.apply(step)
+        if not (self.rule.function.is_users and self.rule.function.asks_for("alpha")):
+            return self.rule.apply(step)
+        # α falls with an entry's updates, so this one must count even if the rule writes to the weights itself.
+        s, _, a = step.origin()
+        before = self.function.n_updates(s, a)
+        delta = self.rule.apply(step)
+        if self.function.n_updates(s, a) == before:
+            self.function.visit(s, a)
+        return delta
 
     def leaves_target_policy(self, choice: Choice) -> bool:
         """Whether this action says nothing about the greedy policy, so that earlier steps must not hear of it."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from rl_agents.acting.exploration import Exploration
 from rl_agents.approximators.table import Table
-from rl_agents.online.backups import n_step, with_traces
+from rl_agents.online.backups import n_step, one_step_off_policy, with_traces
 from rl_agents.online.inputs import Choice, Transition, greedy_chance
 from rl_agents.online.loop import OnlineLearner
 from rl_agents.stepping.environments import Environments
@@ -165,6 +165,8 @@ class _RecordingLearner(OnlineLearner):
                 "discount": gamma or self.gamma,
                 "next_value": float((target - r) / gamma) if gamma else 0.0,
             }
+        if rule is one_step_off_policy:
+            fields["note"] = f"α × ρ, with ρ = {step.pi() / step.b:.4g}"
         if rule is with_traces:
             fields["note"] = "δ also moves the values that have a trace"
         self.tell(

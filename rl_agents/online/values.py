@@ -47,6 +47,11 @@ class ValueAgent(RuleAgent):
         return Exploration(self._curve(name, schedule, high), name == "beta", scratch)
 
     @property
+    def evaluates_policy(self) -> bool:
+        """Whether it learns the state values of a policy that it is given."""
+        return False
+
+    @property
     def exploration_rate(self) -> float | None:
         """ε, or β, at this point of its schedule."""
         return float(self._behaviour(training=False).level.at(self._clock))
@@ -79,7 +84,7 @@ class ValueAgent(RuleAgent):
     @property
     def visits(self) -> np.ndarray:
         """How often each entry of a table has been updated."""
-        if self.policy.default_learning_rate is not None:
+        if not self.policy.is_table:
             raise AttributeError("Only a table counts its visits")
         return self._like_values(array_of(self.policy.get_buffer("visits")))
 

@@ -49,20 +49,23 @@ class Bookmark:
         pairs = enumerate(zip(marked, now, strict=True))
         return [(env, Position(*old), Position(*new)) for env, (old, new) in pairs if old != new]
 
-    def follow(self, environments: Environments, observations: Any, between_calls: bool) -> tuple[Any, bool]:
-        """The observations to go on from, or None if that takes a reset; and whether an episode was cut off."""
-        positions, world, were_reset = environments.positions, environments.world, False
+    def follow(
+        self, environments: Environments, observations: Any, between_calls: bool
+    ) -> tuple[Any, list[int]]:
+        """The observations to go on from, or None if that takes a reset; and whose episodes were cut off."""
+        positions, world, cut_off = environments.positions, environments.world, []
         for env, old, new in self._moves(positions) if observations is not None else ():
             if new.total_steps != old.total_steps or (
                 new.state != old.state and positions.is_over(env, new.state)
             ):
-                return None, True  # someone has played episodes, as evaluating on these environments does
+                return None, []  # someone has played episodes, as evaluating on these environments does
             if between_calls or new.episode_length != old.episode_length:
-                were_reset, world.episode_return[env], world.episode_length[env] = True, 0.0, 0
+                cut_off.append(env)
+                world.episode_return[env], world.episode_length[env] = 0.0, 0
                 for monitor in positions.monitors[env]:
                     set_running_episode(monitor, 0.0, 0)
             observations = positions.observations_after_move(observations, env, old.state, new.state)
-        return observations, were_reset
+        return observations, cut_off
 
     # In a file
 

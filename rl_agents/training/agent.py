@@ -80,6 +80,10 @@ class Agent(TrackedAgent):
         return vars(self) | (learning if self._environments else {})
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "policy" and "_interface" in vars(self):
+            self._check_policy(value)
+        elif name == "learning_rate":
+            vars(self).pop("lr_schedule", None)  # the later assignment counts
         object.__setattr__(self, name, value)
         if self._ingredients and name in self._ingredients.names and self._environments:
             self._environments.interrupt()  # in case an environment's own code has done this
@@ -122,6 +126,10 @@ class Agent(TrackedAgent):
 
     def _forget_episodes(self) -> None:
         """Drop all that belongs to unfinished episodes: the environments start afresh."""
+
+    def _forget_episode(self, env: int) -> None:
+        """The same for one environment, where its episodes are kept apart from the others'."""
+        self._forget_episodes()
 
     def _forget_choices(self) -> None:
         """Drop actions that were chosen ahead: the environments are no longer where they were chosen."""
@@ -241,16 +249,20 @@ class Agent(TrackedAgent):
             if not self._learns_before_callbacks:
                 self._bookmark.parts_left = STORE | TRAIN
                 self._finish_step(None, stopping=False)
-        elif environments.simulation is None and (change := self._ingredients.change_in_policy(self)):
+        elif environments.simulation is None and (change := self._change_noticed_late(self._ingredients)):
             raise RuntimeError(
                 f"While the environment took a step, {change}, which training notices too late. "
-                "Do that from a callback, or give the environment a copy of the policy."
+                "Do that from a callback, or give the environment a copy."
             )
         self._count_episodes(finished)
         self._read_loop(plain=False)
         self._check_what_was_learned()
         callbacks.skip(steps, finished)
         stretch.adapt(steps, environments.loop_seconds, time.perf_counter() - started)
+
+    def _change_noticed_late(self, made_from: Ingredients) -> str | None:
+        outdated = self._loop_is_outdated() and "a global or a policy that the loop reads was changed"
+        return made_from.change_in_policy(self) or outdated or None
 
     def _take_plain_step(self, callbacks: Callbacks) -> bool:
         """One step on the real environments, in SB3's order. Say whether training goes on."""
@@ -333,8 +345,9 @@ class Agent(TrackedAgent):
                     f"{type(self).__name__} defines {name}, which `learn` would never call: {advice}"
                 )
         self._loop = self._ingredients = None
+        self._check_policy(self.policy)
         self._loop = self._make_loop(self._open().world)
-        self._curves.note_new_loop()
+        self._curves.note_new_loop(self._open().simulation is None)
         self._needs_plain_steps = any(map(self._overrides, self._honoured_methods))
         methods = "lr_schedule", *self._honoured_methods, *self._refused_methods
         self._ingredients = Ingredients(self, self._loop_attributes(), methods)
@@ -349,12 +362,12 @@ class Agent(TrackedAgent):
             environments, self._last_obs
         ):
             return
-        observations, were_reset = self._bookmark.follow(environments, self._last_obs, between_calls)
+        observations, cut_off = self._bookmark.follow(environments, self._last_obs, between_calls)
         if observations is None:
             self._abandon_episodes()
             observations = environments.env.reset()
-        elif were_reset:
-            self._forget_episodes()
+        for env in cut_off:
+            self._forget_episode(env)
         if environments.stepper.go_to(observations, are_new=not self._bookmark.shows(observations)):
             self._forget_choices()
         self._last_obs = observations

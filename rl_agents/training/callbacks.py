@@ -68,7 +68,7 @@ def _says_when_due(callback: BaseCallback) -> bool:
     return False
 
 
-def _overrides(callback: BaseCallback, *methods: str) -> bool:
+def _redefines(callback: BaseCallback, *methods: str) -> bool:
     return any(
         getattr(getattr(callback, name), "__func__", None) is not vars(BaseCallback)[name] for name in methods
     )
@@ -106,7 +106,7 @@ class Callbacks:
         self._limits = [c for c in self._stock if type(c) is stock.StopTrainingOnMaxEpisodes]
         self._episode_listeners = [c for c in members if hasattr(c, "on_episodes")]
         self._update_listeners = [c for c in members if hasattr(c, "on_update")]
-        self.has_rollout_hooks = any(_overrides(callback, *_ROLLOUT_HOOKS) for callback in members)
+        self.has_rollout_hooks = any(_redefines(callback, *_ROLLOUT_HOOKS) for callback in members)
         self.every_step = [
             type(c).__name__ for c in members if id(c) not in self._waits and not self._rests(c)
         ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,12 @@ class _Reader:
             if again or last > self._last_read:
                 self._fill(first if again else max(first, self._last_read + 1), last)
                 self._last_read = last
+
+    def distrust(self, clock: np.ndarray, n_envs: int) -> None:
+        """Read a user's function as the run goes, since an environment's code may assign what it reads."""
+        if self._last_read == NEVER and any(isinstance(each, CodeType) for each in self._dependencies):
+            self._last_read = -1
+            self.read(clock, n_envs, again=True)
 
     def covered(self, clock: np.ndarray, n_envs: int) -> tuple[int, int]:
         """So many more vector steps and episodes need no new reading."""
@@ -90,9 +97,11 @@ class Curves:
         entry = self._latest.get(name)
         return entry is not None and entry.curve.start > 0 and entry.curve.at(self._clock) == 0
 
-    def note_new_loop(self) -> None:
+    def note_new_loop(self, steps_real_environments: bool) -> None:
         self._in_loop = {**self._latest}
         self._readers = [entry.reader for entry in self._in_loop.values() if entry.reader]
+        for reader in self._readers * steps_real_environments:
+            reader.distrust(self._clock, self._n_envs)
 
     def overwrite(self, name: str, old: Any, new: Any) -> bool:
         """Have the loop's curve follow a setting from one number to another, if that is what has changed."""

@@ -1,6 +1,7 @@
 """What an agent is before it learns: a policy, its spaces, its random numbers, and `predict`."""
 
 import contextlib
+import copy
 import os
 import random
 from abc import abstractmethod
@@ -116,12 +117,26 @@ class Predictor(BaseAlgorithm):
 
     def _setup_model(self) -> None:
         self.set_random_seed(self.seed)
+        vars(self).pop("_interface", None)
         encoder = self._build_policy()
         self._interface = Interface(encoder, self.observation_space, self.action_space, self._acts_by_axis)
         self._legal = LegalActions(self._interface)
         if isinstance(self.policy, AgentPolicy):
             self.device, self.policy.legal = self.policy.place_on(self.device), self._legal
+        self._layout = _layout_of(self.policy)
         self._read_legal_actions()
+
+    def _check_policy(self, policy: Any) -> None:
+        """Compiled code checks no bounds, so a policy that users assign or edit must fit where the first one did."""
+        of_type("policy", policy, BasePolicy, "a policy, such as another agent's")
+        encoder = getattr(policy, "encoder", self._interface.encoder)
+        if _layout_of(policy) != self._layout or not _encode_alike(
+            encoder, self._interface.encoder, self.observation_space
+        ):
+            raise ValueError(
+                f"This policy does not fit the {type(self).__name__}: its spaces, its features or the shape of its "
+                "table differ. Make a new agent with those settings, and use set_parameters"
+            )
 
     def _refuse(self, reason: str, **neutral_values: Any) -> None:
         """Refuse settings that make no sense for this agent, unless they are at their neutral values."""
@@ -220,3 +235,20 @@ class Predictor(BaseAlgorithm):
         if self._takes_raw_observations and self._normalization:
             observation = normalized(observation, self._normalization)
         return self._legal.view_of(observation, action_masks)
+
+
+def _layout_of(policy: BasePolicy) -> tuple[Any, ...]:
+    """Its spaces, and the shapes of its tables. A network's inner layers may be of any size."""
+    tensors = () if "optimizer" in vars(policy) else (*policy.parameters(), *policy.buffers())
+    return policy.observation_space, policy.action_space, [(tensor.shape, tensor.dtype) for tensor in tensors]
+
+
+def _encode_alike(one: Encoder, other: Encoder, space: gym.Space) -> bool:
+    if one is other:
+        return True
+    space = copy.deepcopy(space)  # its own generator is the user's
+    space.seed(0)
+    return all(
+        np.array_equal(one.encode(probe), other.encode(probe))
+        for probe in (space.sample() for _ in range(32))
+    )

@@ -11,12 +11,15 @@ import numpy as np
 from rl_agents.approximators.error import DivergenceError
 from rl_agents.compiling import CompileError, bind
 from rl_agents.compiling.dependencies import dependencies
-from rl_agents.compiling.rules import Rule, as_function, input_names, parameters, rebound_names, rule_function
+from rl_agents.compiling.rules import Rule, as_function, input_names, parameters, rule_function
+from rl_agents.compiling.users_code import draws_random_numbers, seed_compiled_code
 from rl_agents.saving.settings import MissingCode, require_code
 from rl_agents.sources import is_ours
 from rl_agents.training.agent import Agent
-from rl_agents.training.state import State
-from rl_envs.checks import number
+from rl_agents.training.rule_checks import check_rule, plain_number
+from rl_agents.training.state import states_of
+
+_MOST_RECOMPILES = 2
 
 
 class RuleAgent(Agent):
@@ -26,7 +29,10 @@ class RuleAgent(Agent):
     _hooks: ClassVar[dict[str, type]] = {}
 
     _states: dict[str, np.ndarray]
+    # Of this call of `learn`
     _users_versions: tuple[Any, ...] = ()
+    _n_recompiles = 0
+    _gave_up: str | None = None
     _states_of_subclass: Mapping[str, np.ndarray] = {}  # from its file, kept for the next save
 
     def _rule_from(
@@ -39,64 +45,54 @@ class RuleAgent(Agent):
         function = getattr(self, hook, None) or function
         require_code(function)
         function, inputs, states = as_function(hook, function), self._hooks[hook], states_of(type(self))
-        who, names = f"{type(self).__name__}.{hook}", parameters(function)
-        for name in names:
-            if name in refused:
-                raise TypeError(f"{who} asks for {name!r}, but {refused[name]}")
-            if name not in (*input_names(inputs), *given) and not hasattr(self, name):
-                offered = ", ".join(name for name in (*input_names(inputs), *given) if name not in refused)
-                raise TypeError(
-                    f"{who} asks for {name!r}, which is none of {offered}, nor an attribute of the agent. "
-                    "Is it marked @staticmethod?"
-                )
-        used = {name: state for name, state in states.items() if name in names}
-        for name, state in used.items():
-            if name in input_names(inputs) or (state.per_episode and "done" not in input_names(inputs)):
-                raise TypeError(
-                    f"{who} cannot be given the State {name}: its name is taken, or it is per_episode"
-                )
-            if name in rebound_names(function):
-                raise TypeError(
-                    f"{who} assigns {name} = …, which would be lost: write {name} += … or {name}[...] = …"
-                )
+        if not is_ours(function):
+            check_rule(self, hook, function, (*input_names(inputs), *given), refused)
+        used = {name: state for name, state in states.items() if name in parameters(function)}
         per_episode = [
             (name, s.initial, s.array_of(self).ndim - 1) for name, s in used.items() if s.per_episode
         ]
         called = rule_function(function, inputs, tuple(per_episode))
         given |= {name: state.array_of(self) for name, state in used.items()}
-        attributes = (given[name] if name in given else self._number(name) for name in called.attribute_names)
+        attributes = (
+            given[name] if name in given else plain_number(self, name) for name in called.attribute_names
+        )
         return Rule(called, tuple(attributes))
-
-    def _number(self, name: str) -> float:
-        value = getattr(self, name)
-        if isinstance(value, np.ndarray) and value.ndim:
-            raise TypeError(
-                f"A rule asks for the array {name}: declare it in the class, as {name} = State(shape)"
-            )
-        return value if isinstance(value, int) else number(name, value)
 
     def _bind(
         self, loop: Callable[..., Any], *state: Any, why_uncompiled: str | None = None
     ) -> Callable[[], Any]:
         """`loop(*state)`, compiled unless there is a reason not to, or Numba cannot."""
-        users = self._users_hooks()
-        self._users_versions = tuple(map(dependencies, users.values()))
-        self._why_uncompiled = why_uncompiled or (
-            None if self.compiled else "The agent has compiled = False."
+        users, before = self._users_hooks(), self._users_versions
+        who, versions = (
+            f"{type(self).__name__}.{' or '.join(users)}",
+            tuple(map(dependencies, users.values())),
         )
+        self._n_recompiles += bool(before) and versions != before
+        if self._n_recompiles > _MOST_RECOMPILES and not self._gave_up:
+            self._give_up(f"A global that {who} reads keeps changing: make it an attribute or a State")
+        self._why_uncompiled = (
+            why_uncompiled or self._gave_up or (None if self.compiled else "It has compiled = False.")
+        )
+        self._users_versions = () if self._why_uncompiled else versions
         if self._why_uncompiled is None:
             try:
                 return bind(loop, *state)
             except CompileError as error:
                 if not users:
                     raise
-                self._why_uncompiled = (
-                    f"Numba cannot compile {type(self).__name__}.{' or '.join(users)}: {error.cause}"
-                )
-                warnings.warn(
-                    f"{self._why_uncompiled}\nIt runs as plain Python, which is much slower.", stacklevel=6
-                )
+                self._give_up(f"Numba cannot compile {who}: {error.cause}")
         return functools.partial(loop, *state)
+
+    def _give_up(self, reason: str) -> None:
+        self._why_uncompiled = self._gave_up = reason
+        self._users_versions = ()
+        warnings.warn(f"{reason}\nIt runs as plain Python, which is much slower.", stacklevel=7)
+
+    def _setup_learn(self, *args: Any, **kwargs: Any) -> Any:
+        self._gave_up, self._n_recompiles, self._users_versions = None, 0, ()
+        if self.compiled and any(map(draws_random_numbers, self._users_hooks().values())):
+            seed_compiled_code(self._generator.integers(2**32))
+        return super()._setup_learn(*args, **kwargs)
 
     def _users_hooks(self) -> dict[str, Any]:
         functions = {hook: getattr(self, hook, None) for hook in self._hooks}
@@ -127,14 +123,22 @@ class RuleAgent(Agent):
                 raise DivergenceError(f"The rule's state {name} has become NaN")
 
     def _forget_episodes(self) -> None:
+        self._reset_episode_state(slice(None))
+
+    def _reset_episode_state(self, envs: int | slice) -> None:
         for state in states_of(type(self)).values():
             if state.per_episode:
-                state.array_of(self).fill(state.initial)
+                state.array_of(self)[envs] = state.initial
 
     # Saving
 
     def _attributes_to_save(self) -> list[str]:
-        return [*self._rule_attributes(), *self._users_hooks()]
+        stored = (
+            name
+            for name in self._rule_attributes()
+            if not isinstance(getattr(type(self), name, None), property)
+        )
+        return [*stored, *self._users_hooks()]
 
     def _restore_attribute(self, name: str, value: Any) -> None:
         if name not in self._hooks:
@@ -159,9 +163,3 @@ class RuleAgent(Agent):
                 if saved[name].shape != array.shape:
                     raise ValueError(f"its {name} has the shape {saved[name].shape}, not {array.shape}")
                 array[...] = saved[name]
-
-
-@functools.lru_cache
-def states_of(cls: type) -> dict[str, State]:
-    members = {name: member for owner in reversed(cls.__mro__) for name, member in vars(owner).items()}
-    return {name: member for name, member in members.items() if isinstance(member, State)}

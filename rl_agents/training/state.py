@@ -1,5 +1,6 @@
 """What a rule remembers from one update to the next."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -58,3 +59,9 @@ class State:
 
     def __set__(self, agent: Any, value: Any) -> None:
         self.array_of(agent)[...] = value  # in place, so that a running loop follows
+
+
+@functools.lru_cache
+def states_of(cls: type) -> dict[str, State]:
+    members = {name: member for owner in reversed(cls.__mro__) for name, member in vars(owner).items()}
+    return {name: member for name, member in members.items() if isinstance(member, State)}

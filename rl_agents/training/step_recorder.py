@@ -94,7 +94,7 @@ class StepRecorder(BaseCallback):
         shown = self.steps[:_ROWS_SHOWN]
         rows = [
             (
-                update.timestep,
+                f"{update.timestep}" + f" (env {update.env})" * any(each.env for each in shown),
                 _text(update.observation),
                 self._action(update) + " (explored)" * update.explored,
                 _number(update.reward),
@@ -125,6 +125,6 @@ def _operand(value: float) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, dict | tuple):
         return f"({', '.join(map(_text, value.values() if isinstance(value, dict) else value))})"
-    return np.array2string(np.asarray(value), precision=3, threshold=8, edgeitems=2, separator=", ").replace(
-        "\n", ""
-    )
+    return np.array2string(
+        np.asarray(value), precision=3, suppress_small=True, threshold=8, edgeitems=2, separator=", "
+    ).replace("\n", "")

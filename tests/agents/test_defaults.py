@@ -9,7 +9,7 @@ import pytest
 from gymnasium import spaces
 
 import rl_agents
-from rl_agents import SARSA, TD, DynaQ, EpisodeRecorder, PerVisit, QLearning
+from rl_agents import SARSA, TD, DynaQ, EpisodeRecorder, QLearning
 from rl_agents.planning import policy_evaluation, solve
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import FOOTBALL, GRID, RIGHT, Scripted, one_state_env
@@ -74,7 +74,11 @@ def test_a_file_from_0_2_0_keeps_the_defaults_of_its_day(tmp_path):
     tiled = TD.load(tmp_path / "five-axes.zip")
     assert tiled.weights.shape == (8 * 9**5,)
     assert tiled.state_values(np.full(5, 0.5, "f")) == pytest.approx(0.1 * 3), "one step of 0.1 towards 3"
-    assert QLearning.load(STORED / "0.1.0/train/map.zip").learning_rate == PerVisit(0.6)
+    QLearning.load(STORED / "0.1.0/train/map.zip").save(tmp_path / "again")
+    agent = QLearning.load(tmp_path / "again")
+    agent.q_table[:], agent.visits[:] = 0, 31
+    agent.update(0, 0, 8, 0, True)
+    assert agent.q_table[0, 0] == pytest.approx(8 / 32**0.6)
 
 
 def maze(wall):
