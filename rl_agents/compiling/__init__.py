@@ -6,7 +6,7 @@ is given, so swapping a table for a network, or one rule for another, costs noth
 
 from rl_agents.compiling.binding import CompileError, bind
 from rl_agents.compiling.cache import cached_njit
-from rl_agents.compiling.jitable import copy_into, jitable, jitable_methods
+from rl_agents.compiling.decorators import copy_into, jitable, jitable_methods
 from rl_agents.compiling.kernel import Kernel
 from rl_agents.compiling.prefetching import prefetch
 from rl_agents.compiling.python_objects import Hook, notice_ctrl_c, stream_of, uniform

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from rl_agents.compiling.jitable import INLINED
+from rl_agents.compiling.decorators import INLINED
 
 
 def prefetch(array: Any, index: int) -> None:

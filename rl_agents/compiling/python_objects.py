@@ -18,7 +18,7 @@ from numba.extending import (
     unbox,
 )
 
-from rl_agents.compiling.jitable import INLINED
+from rl_agents.compiling.decorators import INLINED
 
 
 class ObjectType(types.Opaque):

@@ -15,8 +15,8 @@ from numba import types
 from numba.extending import overload_attribute, overload_method
 
 from rl_agents.compiling.binding import USER_CODE
+from rl_agents.compiling.decorators import INLINED, jitable, jitable_methods
 from rl_agents.compiling.dependencies import dependencies
-from rl_agents.compiling.jitable import INLINED, jitable, jitable_methods
 from rl_agents.compiling.python_objects import ObjectType, register_object_type
 from rl_agents.compiling.users_code import checked_copy
 from rl_agents.sources import are_as_imported, is_ours

@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import overload
 
 from rl_agents.compiling import jitable, jitable_methods
-from rl_agents.compiling.jitable import INLINED
+from rl_agents.compiling.decorators import INLINED
 from rl_agents.networks import flat, mlp, optimizers
 from rl_agents.networks.sharing import aligned_zeros
 

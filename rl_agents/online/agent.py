@@ -290,7 +290,7 @@ class OnlineAgent(ValueAgent):
         name, rule = "V" if self.evaluates_policy else "Q", self.rule or self._default_rule()
         if self._recording is None or self._recording.learns_by is not rule:
             self._recording = Recording(self.n_envs, name, rule)
-        environments, learner = self._open(), self._learner_in_loop
+        environments, learner = self._active_environments(), self._learner_in_loop
         recording = self._recording.learner(learner, environments, self._last_obs, tell)
         return environments.step(partial(run_online, recording, environments.world), WHOLE_STEP)
 

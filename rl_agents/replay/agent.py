@@ -214,7 +214,7 @@ class ReplayAgent(RuleAgent):
 
     def _begin_plain_step(self, callbacks: Callbacks) -> Episodes:
         if self._acts_by_predict and self.num_timesteps >= self.learning_starts:
-            world, predict = self._open().world, self.predict
+            world, predict = self._active_environments().world, self.predict
             masks = {"action_masks": world.now.legal} if world.now.legal.shape[1] else {}
             actions, _ = predict(self._last_obs, deterministic=False, **masks)
             world.action[:] = self._interface.actions.encode_batch(np.ravel(actions))

@@ -266,7 +266,7 @@ class RolloutAgent(GradientAgent):
 
     def _step_locals(self, result: StepResult) -> dict[str, Any]:
         if self._callbacks and self._callbacks.update_listeners():
-            world, explored = self._open().world, np.zeros(self.n_envs, bool)
+            world, explored = self._active_environments().world, np.zeros(self.n_envs, bool)
             if self._interface.n_actions:
                 greedy = self._actor.choose(world.before, True, self._predict_generator)
                 explored = (greedy != world.action).reshape(self.n_envs, -1).any(axis=1)

@@ -111,7 +111,7 @@ class OnPolicyAgent(RolloutAgent):
     @torch.inference_mode()  # whose tensors refuse the edits that we would not see
     def _local(self, name: str) -> Any:
         self._require_sb3_policy(f"locals[{name!r}]")
-        world = self._open().world
+        world = self._active_environments().world
         self.policy.set_training_mode(False)
         if name == "obs_tensor":
             return custom.tensors_of(self.policy, world.before.x)
@@ -122,7 +122,7 @@ class OnPolicyAgent(RolloutAgent):
     def _read_loop(self, plain: bool) -> None:
         super()._read_loop(plain)
         if self.num_timesteps > self._num_timesteps_at_start:
-            self._last_episode_starts = self._open().world.done.copy()
+            self._last_episode_starts = self._active_environments().world.done.copy()
 
     # Logging
 

@@ -217,7 +217,7 @@ class Agent(TrackedAgent):
                 steps = min(steps, steps_left, until_due - 1, log_timer.steps_left, self._steps_of_room())
                 episodes = min(episodes, last_episode - first_episode, log_timer.episodes_left)
                 self._run_stretch(callbacks, stretch, steps, min(episodes, callbacks.episodes_until_due()))
-                may_have_moved = may_have_changed = self._open().simulation is None
+                may_have_moved = may_have_changed = self._active_environments().simulation is None
             else:
                 go_on, may_have_moved = self._take_plain_step(callbacks), True
                 may_have_changed = (
@@ -238,7 +238,11 @@ class Agent(TrackedAgent):
 
     def _run_stretch(self, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int) -> None:
         """Let the loop take up to so many vector steps or episodes by itself."""
-        environments, first_step, started = self._open(), self.num_timesteps, time.perf_counter()
+        environments, first_step, started = (
+            self._active_environments(),
+            self.num_timesteps,
+            time.perf_counter(),
+        )
         assert self._loop is not None
         assert self._ingredients is not None
         finished = environments.run(self._loop, min(steps, stretch.steps), episodes)
@@ -266,7 +270,7 @@ class Agent(TrackedAgent):
 
     def _take_plain_step(self, callbacks: Callbacks) -> bool:
         """One step on the real environments, in SB3's order. Say whether training goes on."""
-        environments, before = self._open(), self._last_obs
+        environments, before = self._active_environments(), self._last_obs
         finished = self._begin_plain_step(callbacks)
         result = environments.stepper.result()
         self._bookmark.mark(environments, result.new_obs)
@@ -287,7 +291,9 @@ class Agent(TrackedAgent):
     def _begin_plain_step(self, callbacks: Callbacks) -> Episodes:
         """All that comes before `on_step`."""
         assert self._loop is not None
-        finished = self._open().step(self._loop, WHOLE_STEP if self._learns_before_callbacks else ACT)
+        finished = self._active_environments().step(
+            self._loop, WHOLE_STEP if self._learns_before_callbacks else ACT
+        )
         self._bookmark.parts_left = 0 if self._learns_before_callbacks else STORE | TRAIN
         return finished
 
@@ -296,7 +302,7 @@ class Agent(TrackedAgent):
 
     def _take_edits(self, result: StepResult, names: list[str]) -> None:
         if not self._learns_before_callbacks:
-            self._open().stepper.take_edits(result, "actions" in names)
+            self._active_environments().stepper.take_edits(result, "actions" in names)
         elif names != ["new_obs"]:  # which is where the next step starts
             raise ValueError(
                 f"A callback has edited locals[{next(name for name in names if name != 'new_obs')!r}], but "
@@ -318,10 +324,14 @@ class Agent(TrackedAgent):
         self._bookmark.parts_left = 0
 
     def _go_on_with_step(self, parts: int) -> None:
-        self._open().go_on_with_step(self._loop or self._current_loop(), parts)
+        self._active_environments().go_on_with_step(self._loop or self._current_loop(), parts)
 
     def _count_episodes(self, finished: Episodes, step: StepResult | None = None) -> None:
-        infos = [] if finished is NO_EPISODES else self._open().final_infos(finished, self.stats_window_size)
+        infos = (
+            []
+            if finished is NO_EPISODES
+            else self._active_environments().final_infos(finished, self.stats_window_size)
+        )
         if step and self._needs_plain_steps and self._overrides("_update_info_buffer"):
             self._update_info_buffer(step.infos, step.dones)
         elif infos:
@@ -346,8 +356,8 @@ class Agent(TrackedAgent):
                 )
         self._loop = self._ingredients = None
         self._check_policy(self.policy)
-        self._loop = self._make_loop(self._open().world)
-        self._curves.note_new_loop(self._open().simulation is None)
+        self._loop = self._make_loop(self._active_environments().world)
+        self._curves.note_new_loop(self._active_environments().simulation is None)
         self._needs_plain_steps = any(map(self._overrides, self._honoured_methods))
         methods = "lr_schedule", *self._honoured_methods, *self._refused_methods
         self._ingredients = Ingredients(self, self._loop_attributes(), methods)
@@ -355,7 +365,7 @@ class Agent(TrackedAgent):
 
     def _follow_environments(self, will_simulate: bool = False, between_calls: bool = False) -> None:
         """Go on from wherever the environments now stand."""
-        environments = self._open()
+        environments = self._active_environments()
         if not environments.serve(self.env, will_simulate):
             environments = self._open_environments()
         elif not (between_calls or environments.stepper.masked) and self._bookmark.is_at(
@@ -386,7 +396,7 @@ class Agent(TrackedAgent):
         self._bookmark.open(self._environments.world)
         return self._environments
 
-    def _open(self) -> Environments:
+    def _active_environments(self) -> Environments:
         assert self._environments is not None
         return self._environments
 
@@ -398,7 +408,7 @@ class Agent(TrackedAgent):
     def _report_path(self, callbacks: Callbacks) -> None:
         if not self.verbose:
             return
-        why_real = self._open().why_real
+        why_real = self._active_environments().why_real
         if callbacks.every_step and not why_real:
             why_real = (
                 f"The callback {callbacks.every_step[0]} has no steps_until_due(), so it sees every step."

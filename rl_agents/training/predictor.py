@@ -68,7 +68,7 @@ class Predictor(BaseAlgorithm):
         of_type("tensorboard_log", tensorboard_log, str | os.PathLike | None, "a folder's path")
         of_type("verbose", verbose, Integral, "0, 1 or 2")
         self.stats_window_size = whole_number("stats_window_size", stats_window_size)
-        overwritten = {
+        overwritten: dict[str, Any] = {
             name: vars(self)[name] for name in ("use_sde", "sde_sample_freq") if name in vars(self)
         }
         super().__init__(

@@ -19,9 +19,9 @@ _MOVING = "num_timesteps", "exploration_rate", "_episode_num", "_n_updates", "_c
 
 
 def check_rule(
-    agent: object, hook: str, function: Any, offered: Collection[str], refused: Mapping[str, str]
+    agent: Any, hook: str, function: Any, offered: Collection[str], refused: Mapping[str, str]
 ) -> None:
-    who, states = f"{type(agent).__name__}.{hook}", states_of(type(agent))
+    who, states = f"{type(agent).__name__}.{hook}", states_of(type(agent))  # type: ignore[arg-type]
     assigned, augmented, aliased = _stores(function)
     for name in parameters(function):
         if name in refused:

@@ -42,7 +42,7 @@ def open_grid(size: Any) -> Grid:
     height, width = (whole_number("size", side, 1, MAX_CELLS) for side in sides)
     kinds = np.zeros(whole_number("size: the number of cells", height * width, 2, MAX_CELLS), np.int32)
     kinds[[-width, width - 1]] = 1, 2
-    return _build(kinds.reshape(height, width), {symbol: BUILT_IN[symbol] for symbol in ".S+"}, {})
+    return _build_layout(kinds.reshape(height, width), {symbol: BUILT_IN[symbol] for symbol in ".S+"}, {})
 
 
 def _is_ordered(items: Any) -> bool:
@@ -95,7 +95,7 @@ def _read_lines(lines: Sequence[str]) -> Grid:
     kinds = np.fromiter(map(code_of.__getitem__, chain.from_iterable(rows.values())), np.int32)
     kinds = kinds.reshape(len(rows), -1)
     _refuse_unclear_exits(kinds, cells, legend, spaced=not isinstance(rows[min(rows)], str))
-    return _build(kinds, cells, legend.settings)
+    return _build_layout(kinds, cells, legend.settings)
 
 
 def _split_rows(lines: dict[int, str]) -> dict[int, Any]:
@@ -178,7 +178,7 @@ def _beside(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return padded[:-2, 1:-1] | padded[2:, 1:-1] | padded[1:-1, :-2] | padded[1:-1, 2:]
 
 
-def _build(kinds: NDArray[np.int32], cells: dict[str, Cell], settings: dict[str, Any]) -> Grid:
+def _build_layout(kinds: NDArray[np.int32], cells: dict[str, Cell], settings: dict[str, Any]) -> Grid:
     height, width = kinds.shape
     walls, starts, exits, cliffs = (
         np.array([cell.kind == kind for cell in cells.values()])[kinds]
