@@ -45,7 +45,7 @@ def watch(
         episodes=episodes,
         max_steps=max_steps,
         fps=fps,
-        deterministic=not stochastic,
+        deterministic=False if stochastic else None,
         gamma=gamma,
         seed=seed,
         env_options=read_env_options(env_option),

@@ -14,10 +14,13 @@ import numpy as np
 from PIL import Image
 
 from rl_agents.files import replacing
+from rl_agents.grading.answers import learns_a_distribution
+from rl_agents.grading.observed import ObservedMDP
 from rl_agents.naming.environments import EnvLike
 from rl_agents.planning import solve
 from rl_agents.trained.loading import check_wrappers, env_for, load_model
 from rl_agents.writing import claimed
+from rl_envs import NoTableError
 from rl_envs.checks import number, whole_number
 from rl_envs.inspection import inspect_env
 
@@ -36,7 +39,7 @@ def watch(
     episodes: int = 1,
     max_steps: int = 1000,
     fps: float | None = None,
-    deterministic: bool = True,
+    deterministic: bool | None = None,
     gamma: float = 0.99,
     seed: int = 0,
     env_options: dict[str, Any] | None = None,
@@ -46,6 +49,7 @@ def watch(
 
     :param model: a model or its file. Without one, the policy that is optimal at `gamma` plays.
     :param env: may be left out for a file that `train` wrote
+    :param deterministic: by default the greedy policy plays, or a learned distribution where states look alike
     :param max_steps: where playing stops, over all episodes; the last one is then not "finished"
     """
     episodes, max_steps = whole_number("episodes", episodes), whole_number("max_steps", max_steps)
@@ -63,7 +67,7 @@ def watch(
         if is_file:
             path, model = model, load_model(model, vector, verbose=0, seed=seed)
             check_wrappers(path, model, vector)
-        act = _optimal(games[0], gamma) if model is None else _policy_of(model, deterministic)
+        act = _optimal(games[0], gamma) if model is None else _policy_of(model, games[0], deterministic)
         fps = games[0].metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
         screen = _Gif(fps) if gif or _in_a_notebook() else _open_window(maker.name)
         if not isinstance(screen, _Gif):
@@ -83,8 +87,11 @@ def watch(
     return [episode for episode in shown.episodes if episode["length"]]
 
 
-def _policy_of(model: Any, deterministic: bool) -> Callable[[Any], Any]:
-    return lambda observation: model.predict(observation, deterministic=deterministic)[0]
+def _policy_of(model: Any, env: gym.Env, deterministic: bool | None) -> Callable[[Any], Any]:
+    if deterministic is None and learns_a_distribution(model):
+        with contextlib.suppress(NoTableError):
+            deterministic = ObservedMDP(env).looks() is None
+    return lambda observation: model.predict(observation, deterministic=deterministic is not False)[0]
 
 
 def _optimal(env: gym.Env, gamma: float) -> Callable[[Any], Any]:

@@ -7,7 +7,7 @@ import pytest
 import stable_baselines3
 from PIL import Image
 
-from rl_agents import MissingCodeError, OnlineAgent, QLearning, evaluate, load_model, train, watch
+from rl_agents import REINFORCE, MissingCodeError, OnlineAgent, QLearning, evaluate, load_model, train, watch
 from tests.experiments.support import read_csv
 
 RIGHT, UP = 0, 2
@@ -136,3 +136,11 @@ def test_the_optimal_policy_plays_in_a_window_until_the_steps_run_out():
         {"return": -13, "length": 13, "finished": True},
         {"return": -2, "length": 2, "finished": False},
     ]
+
+
+@pytest.mark.parametrize(("deterministic", "ends"), [(None, True), (True, False)])
+def test_watch_plays_a_learned_distribution_where_states_look_alike(deterministic, ends, tmp_path):
+    # No policy that always takes one action leaves this corridor. Tossing a coin takes 12 steps on average.
+    agent = REINFORCE("TabularPolicy", gym.make("RLCourse/ShortCorridor-v0"), seed=0)
+    options = {"gif": tmp_path / "play.gif", "max_steps": 100, "deterministic": deterministic}
+    assert watch(agent, "ShortCorridor", **options)[0]["finished"] == ends
