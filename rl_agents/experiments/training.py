@@ -16,7 +16,7 @@ from rl_agents.naming.environments import EnvLike, EnvMaker
 from rl_agents.naming.fingerprint import is_users
 from rl_agents.naming.notation import read_value, write_value
 from rl_agents.stepping.world import NEVER
-from rl_agents.trained.loading import ORIGIN, has_another_table, table_digest
+from rl_agents.trained.loading import ORIGIN, table_digest
 from rl_agents.writing import locked
 from rl_envs.checks import whole_number
 
@@ -151,7 +151,7 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
     vector = env.make_vector(saved.n_envs)
     today = _code_digests(spec, vector)
-    if has_another_table(vector.unwrapped.envs[0], origin):
+    if origin["table"] not in (None, table_digest(vector.unwrapped.envs[0])):
         raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
     for name, digest in origin.get("code", {}).items():
         if today.get(name, digest) != digest:

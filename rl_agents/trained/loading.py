@@ -96,12 +96,6 @@ def table_digest(env: gym.Env) -> str | None:
     )
 
 
-def has_another_table(env: gym.Env, origin: dict[str, Any]) -> bool:
-    """Than the one that `train` noted. Release 0.2.0, which noted no "code", also believed tables that we do not."""
-    digest = table_digest(env)
-    return origin.get("table") not in (None, digest) and (digest is not None or "code" in origin)
-
-
 def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None) -> EnvMaker:
     """`env` or, if that is None, the environment that `train` noted in the file."""
     if env is not None:
@@ -115,7 +109,7 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
                 maker = EnvMaker(name, noted | (options or {}))
             except (ValueError, OSError) as error:
                 raise ValueError(f"{path} was trained on {name}. {error} Name the environment.") from error
-            if not options and has_another_table(maker.make(), origin):
+            if not options and origin.get("table") not in (None, table_digest(maker.make())):
                 raise ValueError(
                     f"{path} was trained on another table than {name} has now: name the environment"
                 )

@@ -13,7 +13,6 @@ from rl_agents.naming.agent_spec import AgentSpec
 from rl_agents.naming.agents import find_agent, named_agents, our_agents
 from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
-from tests.envs.test_inspection import Coin
 
 
 def test_train_is_the_agents_own_learn(tmp_path):
@@ -159,26 +158,15 @@ def test_a_run_is_not_resumed_on_an_edited_map(tmp_path):
         train(steps=300, **run)
 
 
-def note_as_in_0_2_0(model, file, **origin):
-    del model.origin["code"]
-    model.origin |= origin
-    model.save(file, include=["origin"])
-
-
 def test_a_run_on_a_file_whose_ends_were_guessed_is_resumed_once_they_are_named(tmp_path):
     table, out = tmp_path / "robot.csv", tmp_path / "model.zip"
     table.write_text("s,a,next,p,r\nhigh,go,low,1,1\nlow,go,flat,1,1\n")
-    note_as_in_0_2_0(train("SARSA", table, 10, env_options={"terminal": "flat"}), out, env_options={})
+    model = train("SARSA", table, 10, env_options={"terminal": "flat"})
+    model.origin["env_options"] = {}  # as release 0.2.0 noted it
+    model.save(out, include=["origin"])
     with pytest.raises(ValueError, match="edited"):
         train("SARSA", table, 20, env_options={"terminal": ["low", "flat"]}, out=out, resume=True)
     assert (
         train("SARSA", table, 20, env_options={"terminal": "flat"}, out=out, resume=True).num_timesteps == 20
     )
     assert rl_agents.evaluate(out, gamma=0.5).rows[0]["value"] == 1.5
-
-
-def test_a_run_on_a_table_that_is_no_longer_believed_is_resumed(tmp_path):
-    out = tmp_path / "model.zip"
-    believed = train("SARSA", Coin(), 1).origin["table"]
-    note_as_in_0_2_0(train("SARSA", Coin(0.9), 10), out, table=believed)
-    assert train("SARSA", Coin(0.9), 20, out=out, resume=True).num_timesteps == 20
