@@ -9,6 +9,7 @@ import numpy as np
 from rl_envs.env import MDPEnv
 from rl_envs.layers import Layers, NoTableError
 from rl_envs.mdp import MDP
+from rl_envs.readers.environment import own_time_limit
 from rl_envs.readers.toy_text import copy_table
 
 
@@ -69,8 +70,10 @@ def model_of(env: Any, allow: Iterable[type] = ()) -> MDP:
     return MDP.from_env(Layers(env, allow).base)
 
 
-def wrappers_time_limit(env: Any, allow: Iterable[type] = ()) -> int | None:
-    return _tightest_limit(Layers(env, allow))
+def tried_time_limit(env: Any, allow: Iterable[type] = ()) -> int | None:
+    """Of a class that is not known to follow its table: its wrappers' limit, or one that it keeps itself."""
+    layers = Layers(env, allow)
+    return min(filter(None, [_tightest_limit(layers), own_time_limit(layers.base)]), default=None)
 
 
 def _tightest_limit(layers: Layers) -> int | None:

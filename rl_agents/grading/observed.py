@@ -12,7 +12,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from rl_agents.stepping.spaces import stack
 from rl_envs import MDP, NoTableError, as_mdp
-from rl_envs.inspection import TableView, inspect_env, model_of, wrappers_time_limit
+from rl_envs.inspection import TableView, inspect_env, model_of, tried_time_limit
 
 # By name, so that grading a policy array loads no torch.
 _TRANSPARENT_VEC_WRAPPERS = {"VecCheckNan", "VecMonitor", "VecNormalize"}
@@ -46,7 +46,7 @@ class ObservedMDP:
             self.mdp, self.time_limit = self._view.mdp, self._view.time_limit
         except NoTableError:
             # Other people's tables are accepted after a trial; for anything else this says why not.
-            self.mdp, self.time_limit = model_of(env, allowed), wrappers_time_limit(env, allowed)
+            self.mdp, self.time_limit = model_of(env, allowed), tried_time_limit(env, allowed)
         self._check_observations_follow_states()
 
     def is_current(self) -> bool:

@@ -42,6 +42,11 @@ def read_env(env: Any, is_known: bool) -> Arrays:
         ) from error
 
 
+def own_time_limit(env: Any) -> int | None:
+    """The step at which a class that has passed its trial truncates an episode, if it is seen to."""
+    return _Trial(env).time_limit()
+
+
 class _Trial:
     """Plays a copy of an environment, to see that it draws from its own tables.
 
@@ -79,6 +84,16 @@ class _Trial:
         if abs(self._excess) > 7 * (1 + math.sqrt(self._variance)):
             self._refuse("step does not give P's outcomes as often as P says")
         return self._initial
+
+    def time_limit(self) -> int | None:
+        """The copy is made to stay where it starts, so that only time can be why it truncates."""
+        state = self._reset()
+        self._table[state][0] = [(1.0, state, 0.0, False)]
+        for step in range(1, _TRIAL_STEPS + 1):
+            before, (state, _, terminated, truncated, _) = state, self._player.step(0)
+            if terminated or truncated:
+                return step if truncated and state == before else None
+        return None
 
     def _reset(self) -> int:
         starts = self._starts

@@ -199,3 +199,21 @@ def test_a_grade_keeps_the_policy_as_it_was():
     result = grade(policy, FOOTBALL, 0.9)
     policy[:] = STAY
     assert (result.wrong_states.size, result.episode_return) == (0, pytest.approx(7))
+
+
+@pytest.mark.parametrize(("wrappers_limit", "expected"), [(None, -30), (20, -20), (50, -30)])
+def test_the_return_keeps_to_a_time_limit_that_a_class_counts_itself(wrappers_limit, expected):
+    class Waiting(gym.Env):
+        observation_space, action_space = gym.spaces.Discrete(2), gym.spaces.Discrete(2)
+        P = 2 * ([[(1.0, 1, 0.0, True)], [(1.0, 0, -1.0, False)]],)
+
+        def reset(self, *, seed=None, options=None):
+            self.steps = 0
+            return 0, {}
+
+        def step(self, action):
+            self.steps += 1
+            return *self.P[0][action][0][1:], self.steps >= 30, {}
+
+    env = gym.wrappers.TimeLimit(Waiting(), wrappers_limit) if wrappers_limit else Waiting()
+    assert grade([1, 1], env, 0.9).episode_return == pytest.approx(expected)
