@@ -1,4 +1,8 @@
-"""REINFORCE:  θ ← θ + α Σₜ γᵗ (Gₜ - b(sₜ)) ∇ log π(aₜ | sₜ),  after each episode"""
+"""REINFORCE:  θ ← θ + α Σₜ γᵗ (Gₜ - b(sₜ)) ∇ log π(aₜ | sₜ),  after each episode
+
+The loop is `run_rollouts` in `rollout/loop.py`, and the step is `ascend` in `rollout/functions.py`. Given a
+`learning_rate`, a table takes exactly this step; by default, `ScaleFreeStep` sizes it for each state.
+"""
 
 from typing import Any
 

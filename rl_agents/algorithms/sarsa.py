@@ -1,6 +1,7 @@
 """SARSA:  Q(s, a) ← Q(s, a) + α [r + γ Q(s', a') - Q(s, a)]
 
-The target is here. The step towards it is `one_step` in `online/backups.py`, which the loop in `online/loop.py` calls.
+The target is here. The loop is `run_online` in `online/loop.py`, and the step towards the target is `one_step` in
+`online/backups.py`.
 """
 
 import numpy as np

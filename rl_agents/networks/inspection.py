@@ -76,14 +76,15 @@ class Snapshot:
 
     def __init__(self, root: nn.Module, optimizer: torch.optim.Optimizer | None = None) -> None:
         self.root, self.optimizer = root, optimizer
-        readings = _module_readings(root) | (_training_readings(root, optimizer) if optimizer else {})
-        self._readings = [(change, read, read()) for change, read in readings.items()]
+        self._of_modules = [(change, read, read()) for change, read in _module_readings(root).items()]
+        of_training = _training_readings(root, optimizer) if optimizer else {}
+        self._of_training = [(change, read, read()) for change, read in of_training.items()]
 
     def is_current(self) -> bool:
         return self.what_changed() is None
 
-    def what_changed(self) -> str | None:
-        for change, read, before in self._readings:
+    def what_changed(self, modules: bool = True, training: bool = True) -> str | None:
+        for change, read, before in self._of_modules * modules + self._of_training * training:
             if read() != before:
                 return change
         return None

@@ -92,6 +92,7 @@ class OnlineLearner(NamedTuple):
 
     def learn(self, step: Transition) -> Any:
         self.alpha.note_discount(step.gamma)
+        # By default this calls `backups.one_step(step.Q(), step.s, step.a, step.target(), step.alpha())`.
         if not (self.rule.function.is_users and self.rule.function.asks_for("alpha")):
             return self.rule.apply(step)
         # α falls with an entry's updates, so this one must count even if the rule writes to the weights itself.

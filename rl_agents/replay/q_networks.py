@@ -31,7 +31,7 @@ class QFunction(NamedTuple):
         write_q(self.network.forward(rows), self.dueling, q)
 
     def descend(self, q_gradient: np.ndarray, learning_rate: float, max_grad_norm: float) -> None:
-        """This is where DQN's weights change."""
+        """The weights change in `step` of networks/optimizers.py: by default in `_adam`, as under SB3."""
         if self.dueling:
             split_gradient(q_gradient, self.stream_gradient)
         self.network.zero_grad()

@@ -1,4 +1,4 @@
-"""The actor and the critic as one function of a batch of observations. `ascend` is where their weights change."""
+"""The actor and the critic as one function of a batch of observations. `ascend` steps their weights."""
 
 import math
 from typing import NamedTuple, Protocol

@@ -19,12 +19,15 @@ from rl_agents.stepping.world import (
     EPISODE_LIMIT,
     EPISODES,
     FIRST_LOGGED_EPISODE,
+    LAST_PART,
     NO_EPISODES,
     ONE_PASS,
     PARTS,
     SIMULATING,
     STEP_LIMIT,
     STEPS,
+    STORE,
+    TRAIN,
     WHOLE_STEP,
     Episodes,
     NoSimulator,
@@ -120,11 +123,15 @@ class Environments:
         loop()
 
     def interrupt(self) -> None:
-        """Called from inside a real step, this has the loop return before it learns from that step."""
+        """Called from inside the loop, this has it return before the next part of its step."""
         self._clock[STEP_LIMIT], self._clock[PARTS] = 0, ACT
 
     def was_interrupted(self) -> bool:
         return self._clock[PARTS] == ACT
+
+    def parts_left(self) -> int:
+        """Of the step that was interrupted."""
+        return {ACT: STORE | TRAIN, STORE: TRAIN}.get(self._clock[LAST_PART], 0)
 
     def _set_limits(self, vector_steps: int, episodes: int, parts: int, simulating: bool) -> None:
         clock = self._clock

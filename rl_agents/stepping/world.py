@@ -10,7 +10,9 @@ from rl_envs.sampling import pick
 jitable(pick)
 
 # The entries of a clock. Python sets all but the first two before it hands control to a loop.
-STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, PARTS, ONE_PASS = range(8)
+STEPS, EPISODES, STEP_LIMIT, EPISODE_LIMIT, FIRST_LOGGED_EPISODE, SIMULATING, PARTS, LAST_PART, ONE_PASS = (
+    range(9)
+)
 # The parts of a step. Python runs them one at a time where users' code comes between them.
 ACT, STORE, TRAIN = 1, 2, 4
 WHOLE_STEP = ACT | STORE | TRAIN
@@ -134,7 +136,10 @@ class World(NamedTuple):
         return once_more != 0
 
     def includes(self, part: int) -> bool:
-        return self.clock[PARTS] & part != 0
+        is_included = self.clock[PARTS] & part != 0
+        if is_included:
+            self.clock[LAST_PART] = part
+        return is_included
 
     def step(self) -> None:
         n_envs = len(self.reward)

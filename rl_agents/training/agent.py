@@ -92,7 +92,10 @@ class Agent(TrackedAgent):
 
     @abstractmethod
     def _make_loop(self, world: World) -> Callable[[], Any]:
-        """A function that acts, calls `world.step()` and learns while `world.running()`."""
+        """A function that acts, calls `world.step()` and learns while `world.running()`.
+
+        It is `run_online`, `run_rollouts` or `run_replay`, each at the top of its folder's `loop.py`.
+        """
 
     def _loop_attributes(self) -> list[str]:
         """The attributes that the loop is made from. When one is assigned, the loop is made anew."""
@@ -202,14 +205,16 @@ class Agent(TrackedAgent):
         stretch = StretchLength(self.n_envs, is_table=self._interface.encoder.shape == ())
         if self._bookmark.parts_left:  # the file was saved in the middle of a step
             self._finish_step(callbacks, stopping=False)
-        go_on = may_have_moved = may_have_changed = True
+        go_on, users_code_ran, is_checked = True, True, False
         while go_on and (steps_left := self._steps_left()) > 0 and self._episode_num < last_episode:
-            was_heard, until_due = callbacks.begin_rollout(), callbacks.steps_until_due()
-            if was_heard or may_have_moved:
+            if callbacks.begin_rollout():
+                users_code_ran, is_checked = True, False
+            until_due = callbacks.steps_until_due()
+            if users_code_ran:
                 self._follow_environments(will_simulate=until_due > 1)
             if not self._steps_of_room():
                 self._loop = None
-            if was_heard or may_have_changed or self._loop is None:
+            if self._loop is None or (users_code_ran and not (is_checked and until_due == 1)):
                 self._current_loop()
             first_step, first_episode = self.num_timesteps, self._episode_num
             steps, episodes = self._curves.read_functions(again=False)
@@ -217,18 +222,19 @@ class Agent(TrackedAgent):
                 steps = min(steps, steps_left, until_due - 1, log_timer.steps_left, self._steps_of_room())
                 episodes = min(episodes, last_episode - first_episode, log_timer.episodes_left)
                 self._run_stretch(callbacks, stretch, steps, min(episodes, callbacks.episodes_until_due()))
-                may_have_moved = may_have_changed = self._active_environments().simulation is None
+                users_code_ran, is_checked = self._active_environments().simulation is None, False
             else:
-                go_on, may_have_moved = self._take_plain_step(callbacks), True
-                may_have_changed = (
-                    self._learns_before_callbacks or self._needs_plain_steps
-                )  # else it has looked
-            if log_timer.advance(
-                (self.num_timesteps - first_step) // self.n_envs, self._episode_num - first_episode
-            ):
+                go_on, users_code_ran = self._take_plain_step(callbacks), True
+                # In SB3's order, it has checked the loop after the callbacks, as far as another plain step needs.
+                is_checked = not (self._learns_before_callbacks or self._needs_plain_steps)
+            steps, episodes = (
+                (self.num_timesteps - first_step) // self.n_envs,
+                self._episode_num - first_episode,
+            )
+            if log_timer.advance(steps, episodes):
                 self.dump_logs()
                 if self._overrides("dump_logs"):
-                    may_have_moved = may_have_changed = True
+                    users_code_ran, is_checked = True, False
         if go_on:
             callbacks.end_rollout()
         if log_timer.is_due_at_end:
@@ -238,11 +244,8 @@ class Agent(TrackedAgent):
 
     def _run_stretch(self, callbacks: Callbacks, stretch: StretchLength, steps: int, episodes: int) -> None:
         """Let the loop take up to so many vector steps or episodes by itself."""
-        environments, first_step, started = (
-            self._active_environments(),
-            self.num_timesteps,
-            time.perf_counter(),
-        )
+        environments = self._active_environments()
+        first_step, started = self.num_timesteps, time.perf_counter()
         assert self._loop is not None
         assert self._ingredients is not None
         finished = environments.run(self._loop, min(steps, stretch.steps), episodes)
@@ -250,8 +253,8 @@ class Agent(TrackedAgent):
         self._last_obs = environments.observations()
         self._bookmark.mark(environments, self._last_obs)
         if environments.was_interrupted():
-            if not self._learns_before_callbacks:
-                self._bookmark.parts_left = STORE | TRAIN
+            self._bookmark.parts_left = 0 if self._learns_before_callbacks else environments.parts_left()
+            if self._bookmark.parts_left:
                 self._finish_step(None, stopping=False)
         elif environments.simulation is None and (change := self._change_noticed_late(self._ingredients)):
             raise RuntimeError(
@@ -311,13 +314,15 @@ class Agent(TrackedAgent):
 
     def _finish_step(self, listener: Callbacks | None, stopping: bool) -> None:
         """All that comes after `on_step`. A `listener` hears if a rollout ends here."""
-        self._current_loop()
+        self._current_loop(will_train=False)
         if self._bookmark.parts_left & STORE:
             self._go_on_with_step(STORE)
         if self._rollout_is_over():
             if listener is not None and listener.has_rollout_hooks and not stopping:
                 self._bookmark.parts_left = TRAIN
                 listener.end_rollout()
+                self._current_loop()
+            elif self._ingredients and not self._ingredients.can_train():
                 self._current_loop()
             self._bookmark.parts_left = 0
             self._train_on_rollout(stopping)
@@ -339,12 +344,12 @@ class Agent(TrackedAgent):
 
     # Following what users' code has changed
 
-    def _current_loop(self) -> Callable[[], Any]:
+    def _current_loop(self, will_train: bool = True) -> Callable[[], Any]:
         made_from = self._ingredients
         if (
             self._loop
             and made_from
-            and made_from.are_unchanged(self, self._curves)
+            and made_from.are_unchanged(self, self._curves, will_train)
             and not self._loop_is_outdated()
         ):
             self._curves.read_functions(again=True)

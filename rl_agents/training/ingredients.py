@@ -35,14 +35,18 @@ class Ingredients:
         self._methods = self._read_methods(agent)
         self._snapshot = Snapshot(agent.policy, vars(agent.policy).get("optimizer"))
 
-    def change_in_policy(self, agent: BaseAlgorithm) -> str | None:
+    def change_in_policy(self, agent: BaseAlgorithm, will_train: bool = True) -> str | None:
         if agent.policy is not self._snapshot.root:
             return "the policy was replaced"
         if vars(agent.policy).get("optimizer") is not self._snapshot.optimizer:
             return "the optimizer was replaced"
-        return self._snapshot.what_changed()
+        return self._snapshot.what_changed(training=will_train)
 
-    def are_unchanged(self, agent: BaseAlgorithm, curves: Curves) -> bool:
+    def can_train(self) -> bool:
+        """The rest of `are_unchanged`, after it was asked without `will_train`."""
+        return self._snapshot.what_changed(modules=False) is None
+
+    def are_unchanged(self, agent: BaseAlgorithm, curves: Curves, will_train: bool) -> bool:
         """A constant schedule that has become another is handed to the loop, and counts as no change."""
         if not all(map(operator.is_, values := self._read(agent), self._values)):
             for name, old, new in zip(self._attributes, self._values, values, strict=True):
@@ -52,6 +56,6 @@ class Ingredients:
                 ):
                     return False
             self._values = values
-        if self.change_in_policy(agent) or any(map(hasattr, repeat(agent), self._absent)):
+        if self.change_in_policy(agent, will_train) or any(map(hasattr, repeat(agent), self._absent)):
             return False
         return self._read_methods(agent) == self._methods
