@@ -18,6 +18,8 @@ from rl_agents.stepping.spaces import Axes
 from rl_agents.stepping.world import View
 from rl_agents.training.rule_agent import RuleAgent
 
+_SHAPING_SETTINGS = "critic", "joint_actions", "use_sde"
+
 
 class GradientAgent(RuleAgent):
     policy: Any
@@ -59,6 +61,7 @@ class GradientAgent(RuleAgent):
 
     def _build_policy(self) -> Encoder:
         policy_class: Any = self.policy_class
+        self._built_with = {name: getattr(self, name) for name in _SHAPING_SETTINGS if hasattr(self, name)}
         arguments: list[Any] = [self.observation_space, self.action_space]
         kwargs = self._default_policy_kwargs() | self.policy_kwargs
         if issubclass(policy_class, policies.GradientPolicy):

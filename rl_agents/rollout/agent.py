@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.utils import explained_variance, update_learning_rate
+from stable_baselines3.common.utils import update_learning_rate
 
-from rl_agents.acting.distributions import Distribution, distribution_over
+from rl_agents.acting.distributions import Distribution, Gaussian, distribution_over
 from rl_agents.approximators.linear import Dense
 from rl_agents.compiling import stream_of
 from rl_agents.networks import TorchNetwork
@@ -130,13 +130,18 @@ class RolloutAgent(GradientAgent):
 
     def _learner(self) -> RolloutLearner:
         self._check_settings()
+        self._refuse("its policy was built for another, so make a new agent", **self._built_with)
         actor, values_actions = self._actor, self._critic_values_actions()
         actor.refuse_if_custom('critic="q"', values_actions)
         distribution: Any = self._distribution()
         critic: Critic = ActionCritic(distribution) if values_actions else StateCritic(distribution.n_outputs)
-        function, n_outputs = self._function(critic), distribution.n_outputs + actor.n_values
+        function = self._function(critic)
+        n_outputs = distribution.n_outputs + (distribution.n_outputs if values_actions else 1)
+        n_log_stds = distribution.n_outputs if isinstance(distribution, Gaussian) else 0
+        if len(function.log_std()) != n_log_stds:
+            raise ValueError(f"The policy's log_std must have {n_log_stds} entries")
         self._note_figures()
-        self._steps = Steps.of(self._rollout, n_outputs, len(function.log_std()))
+        self._steps = Steps.of(self._rollout, n_outputs, n_log_stds)
         # A module of the user's, such as dropout, may give other values while it trains.
         has_modes = actor.why_custom() or isinstance(getattr(function, "network", None), TorchNetwork)
         rate = self._rate_curve()
@@ -182,7 +187,7 @@ class RolloutAgent(GradientAgent):
             noise_period = self.sde_sample_freq if self.sde_sample_freq > 0 else NEVER
             return custom.PolicyFunction(actor.module, most, self._rollout.length, noise_period)
         capacity = max(self.n_envs, _ROWS_PER_PIECE)
-        return NetworkFunction(actor.network(capacity), capacity, most)
+        return NetworkFunction(actor.network(capacity), actor.n_actor_outputs, capacity, most)
 
     def _linear_function(self, critic: Critic) -> LinearFunction:
         if name := next(filter(self._overrides, _NETWORKS_METHODS), None):
@@ -293,16 +298,16 @@ class RolloutAgent(GradientAgent):
         """Of the latest update, under A2C's names."""
         if (steps := self._steps) is None or not steps.batch[1]:
             return
-        rows = slice(*steps.batch[:2])
+        rows = slice(*steps.batch[:2].tolist())
+        error, n = steps.error[rows], rows.stop - rows.start
         self._figures = {
-            "policy_loss": -np.mean(steps.weight[rows] * steps.log_prob[rows]),
-            "entropy_loss": -np.mean(steps.entropy[rows]),
-            "value_loss": np.mean(steps.error[rows] ** 2),
+            "policy_loss": -(steps.weight[rows] @ steps.log_prob[rows]) / n,
+            "entropy_loss": -steps.entropy[rows].sum() / n,
+            "value_loss": error @ error / n,
         }
         if self._has_critic():
-            self._figures["explained_variance"] = explained_variance(
-                steps.G[rows] - steps.error[rows], steps.G[rows]
-            )
+            spread = _spread(steps.G[rows])
+            self._figures["explained_variance"] = 1 - _spread(error) / spread if spread else math.nan
 
     def _record_training(self) -> None:
         self._note_figures()
@@ -311,7 +316,7 @@ class RolloutAgent(GradientAgent):
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
         for name, figure in self._figures.items():
             self.logger.record(f"train/{name}", float(figure))
-        if not self._interface.n_actions:
+        if not self._interface.n_actions and hasattr(self.policy, "log_std"):
             self.logger.record("train/std", float(self._actor.std().mean()))
 
     # Saving
@@ -333,3 +338,9 @@ class RolloutAgent(GradientAgent):
             anything = np.ones((self.n_envs, self._interface.n_actions), bool)
             require_legal(self._next_action, anything, self._interface)
             self._rollout = self._rollout.restored(progress["rollout"], self._interface)
+
+
+def _spread(numbers: np.ndarray) -> float:
+    """n times their variance. `np.var` would take as long as the update that it describes."""
+    deviations = numbers - numbers.sum() / len(numbers)
+    return deviations @ deviations

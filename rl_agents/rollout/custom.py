@@ -32,6 +32,8 @@ _POLICY_METHODS = _PREDICTING | _stock(
     "predict_values",
     "get_distribution",
     "extract_features",
+    "set_training_mode",
+    "train",
     "_get_action_dist_from_latent",
 )
 _LAYERS_METHODS = _stock(MlpExtractor, "forward", "forward_actor", "forward_critic")

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rl_agents.compiling import copy_into, jitable_methods, notice_ctrl_c
+from rl_agents.compiling import copy_into, jitable, jitable_methods, notice_ctrl_c
 from rl_agents.networks import Network
 from rl_agents.rollout.critics import Critic
 from rl_agents.rollout.step_sizes import LinearApproximator, PlainStep, ScaleFreeStep
@@ -42,7 +42,7 @@ class LinearFunction(NamedTuple):
 
     def act(self, x: np.ndarray, out: np.ndarray) -> None:
         for row in range(len(x)):
-            copy_into(out, row, self.approximator.values(x[row]))
+            _write_outputs(out, row, self.approximator.values(x[row]))
 
     def value_on_acting(self, outputs: np.ndarray) -> float:
         return math.nan
@@ -71,14 +71,14 @@ class NetworkFunction(NamedTuple):
     """A network with its optimizer. A batch longer than `capacity` goes through in pieces."""
 
     network: Network
+    n_actor_outputs: int
     capacity: int
     max_grad_norm: float
 
     def act(self, x: np.ndarray, out: np.ndarray) -> None:
         outputs = self.network.evaluate_first(x)
         for row in range(len(x)):
-            for k in range(outputs.shape[1]):
-                out[row, k] = outputs[row, k]
+            _write_outputs(out[:, : self.n_actor_outputs], row, outputs[row])
 
     def value_on_acting(self, outputs: np.ndarray) -> float:
         return math.nan
@@ -90,7 +90,7 @@ class NetworkFunction(NamedTuple):
             remember = will_ascend and len(x) <= self.capacity
             outputs = self.network.forward(piece) if remember else self.network.evaluate(piece)
             for row in range(len(piece)):
-                copy_into(out, start + row, outputs[row])
+                _write_outputs(out, start + row, outputs[row])
 
     def log_std(self) -> np.ndarray:
         return self.network.free_parameters()
@@ -113,3 +113,10 @@ class NetworkFunction(NamedTuple):
         if steps.log_std_gradient.shape[1]:
             network.add_free_gradient(steps.log_std_gradient[first])
         network.step(rate, self.max_grad_norm)
+
+
+@jitable
+def _write_outputs(out: np.ndarray, row: int, outputs: np.ndarray) -> None:
+    if len(outputs) != out.shape[1]:
+        raise ValueError("The policy or one of its heads was replaced by one with another number of outputs")
+    copy_into(out, row, outputs)

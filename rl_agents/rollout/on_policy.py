@@ -37,12 +37,12 @@ class OnPolicyAgent(RolloutAgent):
     def rollout_buffer(self, _: Any) -> None:
         raise TypeError("rollout_buffer cannot be replaced: edit its arrays, or assign n_steps")
 
-    def _require_sb3_policy(self, name: str) -> None:
-        if not self._has_network() or self._critic_values_actions() or self._legal.may_forbid:
-            raise ValueError(f'{name} needs what A2C has: a network, critic="v" and no action masks')
+    def _is_like_a2c(self) -> bool:
+        return self._has_network() and not (self._critic_values_actions() or self._legal.may_forbid)
 
     def _filled_buffer(self) -> RolloutBuffer:
-        self._require_sb3_policy("rollout_buffer")
+        if not self._is_like_a2c():
+            raise ValueError('rollout_buffer needs what A2C has: a network, critic="v" and no action masks')
         rollout, steps, length = self._rollout, self._steps, self._rollout.length.item(0)
         if self._shown is None or self._shown.rollout is not rollout:
             self._shown = ShownRollout(self.policy, rollout, self.gamma, self.gae_lambda)
@@ -100,17 +100,18 @@ class OnPolicyAgent(RolloutAgent):
     # Callbacks
 
     def _step_locals(self, result: StepResult) -> dict[str, Any]:
-        return super()._step_locals(result) | {
+        names = super()._step_locals(result) | {
             "clipped_actions": result.actions,
             "n_steps": self._rollout.length.item(0),
             "n_rollout_steps": self._rollout.n_steps,
-            "rollout_buffer": OnDemand(getattr, self, "rollout_buffer"),
-            **{name: OnDemand(self._local, name) for name in ("obs_tensor", "values", "log_probs")},
         }
+        if self._is_like_a2c():
+            names |= {name: OnDemand(self._local, name) for name in ("obs_tensor", "values", "log_probs")}
+            names["rollout_buffer"] = self.rollout_buffer
+        return names
 
     @torch.inference_mode()  # whose tensors refuse the edits that we would not see
     def _local(self, name: str) -> Any:
-        self._require_sb3_policy(f"locals[{name!r}]")
         world = self._active_environments().world
         self.policy.set_training_mode(False)
         if name == "obs_tensor":

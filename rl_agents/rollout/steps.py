@@ -57,11 +57,9 @@ class Rollout(NamedTuple):
 
     def finished(self) -> np.ndarray:
         """Whether each list is ready to be learned from."""
-        return (self.length > 0) & (
-            self.length == self.n_steps
-            if self.n_steps
-            else self.is_last[range(len(self.length)), self.length - 1]
-        )
+        if self.n_steps:
+            return self.length == self.n_steps
+        return (self.length > 0) & self.is_last[np.arange(len(self.length)), self.length - 1]
 
     def room(self) -> int:
         return NEVER if self.n_steps else buffers.capacity(self) - int(self.length.max())

@@ -301,6 +301,30 @@ def test_a_new_n_steps_begins_with_the_next_rollout():
     assert ([*filter(None, hooks.seen)], agent._n_updates) == ([5, 10, 13, 16], 4)
 
 
+@pytest.mark.parametrize(
+    ("env", "change", "message"),
+    [
+        (FOOTBALL, lambda model: setattr(model, "critic", "q"), "takes no critic='q'"),
+        (FOOTBALL, lambda model: setattr(model.policy, "action_net", nn.Linear(8, 99)), "number of outputs"),
+        (FOOTBALL, lambda model: setattr(model.policy, "value_net", nn.Linear(8, 99)), "number of outputs"),
+        (
+            "Pendulum-v1",
+            lambda model: setattr(model.policy, "log_std", nn.Parameter(torch.ones(3))),
+            "log_std",
+        ),
+    ],
+)
+def test_a_change_of_shape_is_refused(env, change, message):
+    with pytest.raises(ValueError, match=message):
+        ActorCritic("MlpPolicy", env, policy_kwargs=SMALL).learn(20, Hooks(at_step_7(change)))
+
+
+def test_a_table_s_locals_can_all_be_read():
+    hooks = Hooks(lambda hooks: [name for name in hooks.locals if hooks.locals[name] is not None])
+    ActorCritic("TabularPolicy", FOOTBALL).learn(1, hooks)
+    assert {"rewards", "values"} & {*hooks.seen[0]} == {"rewards"}
+
+
 def test_a_stopped_rollout_is_not_learned_from():
     agent = ActorCritic("MlpPolicy", "CartPole-v1", policy_kwargs=SMALL).learn(100, Spy(stop_at=10))
     assert agent._n_updates == 1
@@ -445,6 +469,21 @@ class OwnEvaluation(Plain):
         return 2 * values, log_prob, None
 
 
+class OwnModes(Plain):
+    def set_training_mode(self, mode):
+        self.mlp_extractor.requires_grad_(not mode)
+
+
+class OwnSpread(Plain):
+    def _build(self, lr_schedule):
+        self.spread_net = nn.Linear(4, 1)
+        super()._build(lr_schedule)
+        del self.log_std
+
+    def _get_action_dist_from_latent(self, latent):
+        return self.action_dist.proba_distribution(self.action_net(latent), self.spread_net(latent))
+
+
 class AlwaysRight(Plain):
     def _predict(self, observation, deterministic=False):
         return torch.ones(len(observation), dtype=torch.long)
@@ -472,6 +511,8 @@ UNSHARED = {
         (OwnLayers, spaces.MultiDiscrete([2, 3]), {}),
         (OwnLayers, spaces.MultiBinary(3), {}),
         (OwnForward, "CartPole-v1", {}),
+        (OwnModes, "CartPole-v1", {}),
+        (OwnSpread, "Pendulum-v1", {}),
         (OwnEvaluation, "CartPole-v1", {}),
         ("MlpPolicy", "CartPole-v1", UNSHARED),
         ("MlpPolicy", "Pendulum-v1", {"use_sde": True, "policy_kwargs": SMALL}),
@@ -480,7 +521,7 @@ UNSHARED = {
 )
 def test_one_seed_gives_a2c_s_run_with_a_custom_policy(policy, env, settings):
     ours, theirs = (
-        cls(policy, environments(env), ent_coef=0.1, seed=0, **copy.deepcopy(settings)).learn(60)
+        cls(policy, environments(env), ent_coef=0.1, seed=0, **copy.deepcopy(settings)).learn(60, Spy())
         for cls in (ActorCritic, A2C)
     )
     assert policy == "MlpPolicy" or type(ours.policy) is policy
