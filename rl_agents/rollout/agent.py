@@ -54,7 +54,7 @@ class RolloutAgent(GradientAgent):
     _steps: Steps | None = None  # of the latest loop
     _loop_learner: RolloutLearner | None = None
     _step_statistics: np.ndarray | None = None
-    _why_custom: str | None = None
+    _behaviour: Any = None  # of the policy's methods, if the latest loop bypasses them
 
     @staticmethod
     @abstractmethod
@@ -112,7 +112,7 @@ class RolloutAgent(GradientAgent):
         self._rollout, actor = self._rollout.with_room(), self._actor
         actor.refuse_if_custom("The environment's action_masks", world.now.legal.shape[1] > 0)
         self._loop_learner = learner = self._learner()
-        self._why_custom = actor.why_custom()
+        self._behaviour = self._has_network() and not actor.why_custom() and custom.behaviour_of(self.policy)
         return self._bind(run_rollouts, learner, world, why_uncompiled=actor.why_uncompiled())
 
     def _current_learner(self) -> RolloutLearner:
@@ -123,10 +123,11 @@ class RolloutAgent(GradientAgent):
         return self._loop_learner
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_loop_learner": None}
+        return super().__getstate__() | {"_loop_learner": None, "_behaviour": None}
 
     def _loop_is_outdated(self) -> bool:
-        return self._actor.why_custom() != self._why_custom or super()._loop_is_outdated()
+        has_new_methods = self._behaviour and self._behaviour != custom.behaviour_of(self.policy)
+        return has_new_methods or super()._loop_is_outdated()
 
     def _learner(self) -> RolloutLearner:
         self._check_settings()

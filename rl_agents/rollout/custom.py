@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ _POLICY_METHODS = _PREDICTING | _stock(
     "_get_action_dist_from_latent",
 )
 _LAYERS_METHODS = _stock(MlpExtractor, "forward", "forward_actor", "forward_critic")
+_read_policy_methods, _read_layers_methods = attrgetter(*_POLICY_METHODS), attrgetter(*_LAYERS_METHODS)
 _STOCK_DISTRIBUTIONS = (
     distributions.BernoulliDistribution,
     distributions.CategoricalDistribution,
@@ -55,6 +57,11 @@ def _overridden(module: torch.nn.Module, stock: dict[str, Any]) -> str | None:
         if name in own or getattr(kind, name) not in (method, AgentPolicy.predict):
             return name
     return None
+
+
+def behaviour_of(policy: ActorCriticPolicy) -> tuple[Any, ...]:
+    """What `why_custom` depends on besides a `Snapshot`, quickly enough to be read after every callback."""
+    return _read_policy_methods(policy), _read_layers_methods(policy.mlp_extractor), type(policy.action_dist)
 
 
 def has_own_predict(policy: ActorCriticPolicy) -> bool:
