@@ -1,11 +1,46 @@
 """Settings that are known to work, for each agent and environment where the defaults are not enough."""
 
 import copy
+from itertools import product
 from typing import Any
 
 from rl_agents.approximators.features import TileCoding
 from rl_agents.replay import preset
-from rl_agents.schedules import Linear
+from rl_agents.schedules import Linear, PerVisit
+
+
+def _each(agents: str, envs: str, settings: dict[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
+    """The same settings for every pair. An environment without a version is one of ours."""
+    ids = [env if "-v" in env else f"RLCourse/{env}-v0" for env in envs.split()]
+    return dict.fromkeys(product(agents.split(), ids), settings)
+
+
+# Only the length differs from the defaults, so a comparison with another agent stays like for like.
+_LONGER = {"policy": "TabularPolicy", "n_timesteps": 1_000_000}
+# Gambler's stakes differ by far less than their outcomes do, and large steps make the luckiest look best.
+_SMALL_STEPS = _LONGER | {"learning_rate": Linear(0.005, 0)}
+# An episode that loops would swamp a value with its many visits, and old returns must fade as the policy improves.
+_FIRST_VISITS = _LONGER | {"first_visit": True, "learning_rate": PerVisit(0.6)}
+# A softmax that settles on the first tolerable route never tries the better one.
+_MORE_ENTROPY = _LONGER | {"ent_coef": 5.0}
+# A value crosses one step for each update of the target network, so long paths need many.
+_SMALL_NETWORK = preset(
+    "small-mdp",
+    policy="MlpPolicy",
+    n_timesteps=100_000,
+    learning_rate=Linear(5e-3, 0),
+    target_update_interval=100,
+    policy_kwargs={"net_arch": [32]},
+)
+# On Gambler each such update also adds to the bias of the maximum, and good play needs only a few.
+_RARE_TARGETS = _SMALL_NETWORK | {
+    "n_timesteps": 300_000,
+    "learning_rate": Linear(3e-4, 0),
+    "target_update_interval": 50_000,
+    "exploration_final_eps": 1.0,
+    "double_q": True,
+    "policy_kwargs": {"net_arch": [16]},
+}
 
 # Besides the constructor's keywords: `policy`, `n_timesteps`, and `n_envs` (1 if absent), as in the RL Zoo.
 SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
@@ -50,6 +85,19 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
     ("DQN", "MountainCar-v0"): preset("zoo-mountaincar", policy="MlpPolicy", n_timesteps=120_000),
     ("DQN", "RLCourse/Football-v0"): preset("small-mdp", policy="MlpPolicy", n_timesteps=20_000),
     ("DQN", "RLCourse/GridWorld-v0"): preset("small-mdp", policy="MlpPolicy", n_timesteps=200_000),
+    **_each("DQN", "JumpGrid CornerGrid WindyGrid Cliff MaximizationBias FrozenLake-v1", _SMALL_NETWORK),
+    **_each("DQN", "Taxi-v4", _SMALL_NETWORK | {"n_timesteps": 250_000}),
+    **_each("DQN", "Gambler", _RARE_TARGETS),
+    **_each("MonteCarlo", "JumpGrid WindyGrid Cliff Gambler FrozenLake-v1 Taxi-v4", _FIRST_VISITS),
+    **_each("SARSA DoubleQLearning", "Cliff FrozenLake-v1 Taxi-v4", _LONGER),
+    **_each("ExpectedSARSA", "FrozenLake-v1", _LONGER),
+    **_each("DoubleQLearning", "JumpGrid", _LONGER),
+    **_each("SARSA ExpectedSARSA QLearning DoubleQLearning", "Gambler", _SMALL_STEPS),
+    **_each("DynaQ", "Gambler", _SMALL_STEPS | {"learning_rate": Linear(0.0005, 0)}),
+    **_each("REINFORCE", "WindyGrid Gambler FrozenLake-v1 Taxi-v4", _LONGER),
+    **_each("REINFORCE", "JumpGrid Cliff", _MORE_ENTROPY),
+    **_each("ActorCritic", "Gambler ShortCorridor FrozenLake-v1 Taxi-v4", _LONGER),
+    **_each("ActorCritic", "JumpGrid", _MORE_ENTROPY),
 }
 
 

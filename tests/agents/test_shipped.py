@@ -1,11 +1,14 @@
-"""The shipped settings reach their scores: on one seed here, and on 8 of 10 in the slow run."""
+"""What docs/defaults.md says of defaults and shipped settings: a sample here, and all in the slow run."""
 
 import numpy as np
 import pytest
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from rl_agents import REINFORCE, SARSA, ActorCritic, shipped_settings
+from benchmarks import regrets
+from rl_agents import REINFORCE, SARSA, ActorCritic, grade, shipped_settings, train
+from rl_agents.shipped import SHIPPED
+from rl_envs import as_mdp
 
 SEEDS = [pytest.param(1, 1, id="quick"), pytest.param(10, 8, id="ten seeds", marks=pytest.mark.slow)]
 
@@ -48,3 +51,80 @@ def test_reinforce_finds_the_short_corridor_s_best_coin_from_afar():
 def test_default_networks_learn_cart_pole_without_overflowing():
     agent = SARSA("MlpPolicy", "CartPole-v1", lam=0.8, seed=0).learn(60_000)
     assert evaluate_policy(agent, make_vec_env("CartPole-v1", 10, seed=0), 10)[0] > 100
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [
+        ("MonteCarlo", "Taxi"),
+        ("SARSA", "Cliff"),
+        ("QLearning", "Gambler"),
+        ("REINFORCE", "Cliff"),
+        ("ActorCritic", "JumpGrid"),
+        ("DQN", "WindyGrid"),
+    ],
+)
+def test_shipped_settings_come_near_the_optimum(agent, env):
+    # On Cliff, never reaching the goal would pass for a tenth of the uniform policy's regret.
+    limit = min(4, regrets.uniform_regret(env) / 8)
+    assert regrets.regrets(agent, env, seeds=range(2)).max() < limit
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", regrets.ENVS)
+@pytest.mark.parametrize("agent", regrets.AGENTS)
+def test_no_seed_ends_worse_than_the_uniform_policy_unless_it_must(agent, env):
+    must = env == "ShortCorridor" and agent not in ("REINFORCE", "ActorCritic")
+    assert regrets.beats_uniform(agent, env, regrets.regrets(agent, env)) != must
+
+
+@pytest.mark.parametrize("action", ["right", "left"])
+def test_no_greedy_policy_leaves_the_short_corridor(action):
+    assert grade([action], "RLCourse/ShortCorridor-v0", gamma=0.99).value == pytest.approx(-1 / (1 - 0.99))
+
+
+def test_the_uniform_policy_takes_legal_actions_alone():
+    # Half of the time it goes left, to a mean reward of -0.1 one step later.
+    assert regrets.uniform_regret("MaximizationBias") == pytest.approx(0.5 * 0.99 * 0.1, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("agent", "env"),
+    [
+        ("QLearning", "Taxi"),
+        *(
+            pytest.param(agent, env, marks=pytest.mark.slow, id=f"slow-{agent}-{env}")
+            for agent in regrets.TABULAR
+            for env in regrets.ENVS
+        ),
+    ],
+)
+def test_the_defaults_learn_the_same_from_rewards_that_round_alike(agent, env):
+    small, usual, large = (regrets.regrets_of_defaults(agent, env, 2.0**k, range(2)) for k in (-10, 0, 10))
+    assert small.tolist() == usual.tolist() == large.tolist()
+
+
+@pytest.mark.parametrize("env_id", [env_id for agent, env_id in SHIPPED if agent == "MonteCarlo"])
+def test_monte_carlos_settings_still_let_it_evaluate_a_policy(env_id):
+    mdp = as_mdp(env_id)
+    agent = train("MonteCarlo", env_id, 10, target_policy=mdp.legal.argmax(axis=1), progress=False)
+    assert agent.evaluates_policy
+
+
+def test_the_manual_marks_the_cells_that_have_shipped_settings():
+    cells = regrets.read_cells(regrets.PAGE.read_text("utf-8"), "regrets")
+    marked = {(agent, regrets.ENVS[env]) for (env, agent), text in cells.items() if "†" in text}
+    assert marked == {(agent, env_id) for agent, env_id in SHIPPED if env_id in regrets.ENVS.values()}
+
+
+def test_a_partial_run_keeps_the_other_cells_and_the_prose():
+    page = "Before\n<!-- one -->\n\nBetween\n<!-- two -->\n\nAfter\n"
+    for name, cell, text in (
+        ("one", ("Cliff", "A"), "1"),
+        ("two", ("Cliff", "A"), "2"),
+        ("one", ("Taxi", "B"), "3"),
+    ):
+        page = regrets.with_cells(page, name, ["A", "B"], {cell: text})
+    assert regrets.read_cells(page, "one") == {("Cliff", "A"): "1", ("Taxi", "B"): "3"}
+    assert regrets.read_cells(page, "two") == {("Cliff", "A"): "2"}
+    assert [line for line in page.splitlines() if line.isalpha()] == ["Before", "Between", "After"]
