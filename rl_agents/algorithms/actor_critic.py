@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 
 from rl_agents.rollout.on_policy import OnPolicyAgent
 from rl_agents.schedules import Schedule
+from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.spaces import Numbering
 from rl_envs.checks import flags, number, one_of, whole_number
 
@@ -65,6 +66,17 @@ class ActorCritic(OnPolicyAgent):
         self.normalize_advantage, self.joint_actions = normalize_advantage, joint_actions
         self.use_sde, self.sde_sample_freq = use_sde, sde_sample_freq
         super().__init__(policy, env, learning_rate, **kwargs)
+
+    def _build_policy(self) -> Encoder:
+        if self._has_network() and not self._awaits_weights:  # code for A2C computes with these
+            for name, default in (
+                ("learning_rate", self.default_network_rate),
+                ("n_steps", self._rollout_length()),
+                ("max_grad_norm", self.default_max_grad_norm),
+            ):
+                if getattr(self, name) is None:
+                    setattr(self, name, default)
+        return super()._build_policy()
 
     def _check_settings(self) -> None:
         super()._check_settings()

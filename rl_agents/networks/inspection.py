@@ -109,6 +109,7 @@ def _module_readings(root: nn.Module) -> Readings:
         "a tensor's memory was moved or replaced": lambda: [
             *map(_address, tensors),
             *map(torch.numel, tensors),
+            *map(torch.Tensor.is_contiguous, tensors),
         ],
     }
 

@@ -52,6 +52,7 @@ from rl_envs.checks import flags, number, of_type, one_of, whole_number
 MAX_BATCH_SIZE = 2**16
 
 _FLAGS = "double_q dueling prioritized_replay replay target_network optimize_memory_usage"
+_SHAPING_SETTINGS = "dueling replay prioritized_replay prioritized_replay_alpha prioritized_replay_eps"
 _GREEDY_METHODS = "policy.predict", "policy._predict", "policy.obs_to_tensor", "q_net._predict"
 _TRAINING_METHODS = "train", "_update_learning_rate"
 
@@ -146,6 +147,7 @@ class ReplayAgent(RuleAgent):
 
     def _make_trainer(self, batch_size: int, for_python: bool) -> Trainer:
         self._check_settings()
+        self._refuse("it was built for another, so make a new agent", **self._built_with)
         buffer, encoder = checked_buffer(self), self._encoder
         size = whole_number("batch_size", batch_size if self.replay else buffer.capacity, high=MAX_BATCH_SIZE)
         self.last_batch = batch = (
@@ -268,6 +270,7 @@ class ReplayAgent(RuleAgent):
 
     def _setup_model(self) -> None:
         self._counts, self._report = np.zeros(3, np.int64), np.zeros(3)
+        self._built_with = {name: getattr(self, name) for name in _SHAPING_SETTINGS.split()}
         self._check_settings()
         self._make_timing()
         super()._setup_model()

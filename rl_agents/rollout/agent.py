@@ -54,6 +54,7 @@ class RolloutAgent(GradientAgent):
     _steps: Steps | None = None  # of the latest loop
     _loop_learner: RolloutLearner | None = None
     _step_statistics: np.ndarray | None = None
+    _update_count: np.ndarray
     _behaviour: Any = None  # of the policy's methods, if the latest loop bypasses them
 
     @staticmethod
@@ -293,7 +294,7 @@ class RolloutAgent(GradientAgent):
 
     @_n_updates.setter
     def _n_updates(self, count: int) -> None:
-        self._update_count = np.array([count])
+        vars(self).setdefault("_update_count", np.zeros(1, np.int64))[0] = count  # the loop holds this array
 
     def _note_figures(self) -> None:
         """Of the latest update, under A2C's names."""

@@ -59,9 +59,14 @@ def _overridden(module: torch.nn.Module, stock: dict[str, Any]) -> str | None:
     return None
 
 
+def _is_stock(distribution: distributions.Distribution) -> bool:
+    return type(distribution) in _STOCK_DISTRIBUTIONS and not any(map(callable, vars(distribution).values()))
+
+
 def behaviour_of(policy: ActorCriticPolicy) -> tuple[Any, ...]:
     """What `why_custom` depends on besides a `Snapshot`, quickly enough to be read after every callback."""
-    return _read_policy_methods(policy), _read_layers_methods(policy.mlp_extractor), type(policy.action_dist)
+    methods = _read_policy_methods(policy), _read_layers_methods(policy.mlp_extractor)
+    return *methods, _is_stock(policy.action_dist)
 
 
 def has_own_predict(policy: ActorCriticPolicy) -> bool:
@@ -72,8 +77,10 @@ def why_custom(policy: ActorCriticPolicy) -> str | None:
     """Why the policy may be more than its layers, or None."""
     if name := _overridden(policy, _POLICY_METHODS):
         return f"the policy has a {name} of its own"
-    if type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
-        return f"the policy draws from a {type(policy.action_dist).__name__}"
+    if not _is_stock(policy.action_dist):
+        return f"the policy draws from a {type(policy.action_dist).__name__} with methods of its own"
+    if "log_std" in vars(policy):
+        return "the policy's log_std is not a parameter"
     if type(layers := policy.mlp_extractor) is not MlpExtractor:
         return f"the policy's mlp_extractor is a {type(layers).__name__}"
     if has_registered_hooks(policy) or has_registered_hooks(layers) or _overridden(layers, _LAYERS_METHODS):
@@ -107,7 +114,7 @@ def state_values(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
 
 @torch.no_grad()
 def preferences(policy: ActorCriticPolicy, x: np.ndarray) -> np.ndarray:
-    if _overridden(policy, _PREDICTING) or type(policy.action_dist) not in _STOCK_DISTRIBUTIONS:
+    if _overridden(policy, _PREDICTING) or not _is_stock(policy.action_dist):
         raise ValueError(f"The actions' probabilities are not known, since {why_custom(policy)}")
     policy.set_training_mode(False)
     axes = policy.get_distribution(tensors_of(policy, x)).distribution

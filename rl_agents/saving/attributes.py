@@ -1,10 +1,12 @@
 """The attributes that a user has given an agent, which a file keeps if they are plain data."""
 
+import dis
 import functools
 import inspect
+import itertools
 import os
-import re
 from collections import deque
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -18,15 +20,32 @@ _LIBRARIES = ("rl_agents.", "stable_baselines3.")
 def is_users(agent: Any, name: str) -> bool:
     """Whether the name is free for data: not a method, nor anything that our classes or SB3's use."""
     is_code = hasattr(inspect.getattr_static(type(agent), name, None), "__get__")
-    return not is_code and name not in _libraries_names(type(agent))  # type: ignore[arg-type]
+    bases = (base for base in type(agent).__mro__ if base.__module__.startswith(_LIBRARIES))
+    return not is_code and not any(_uses(base, name) for base in bases)
 
 
-@functools.lru_cache
-def _libraries_names(cls: type) -> frozenset[str]:
-    bases = [base for base in cls.__mro__ if base.__module__.startswith(_LIBRARIES)]
-    declared = {name for base in bases for name in (*dir(base), *inspect.get_annotations(base))}
-    sources = "".join(inspect.getsource(inspect.getmodule(base)) for base in bases)  # type: ignore[arg-type]
-    return frozenset({*declared, *re.findall(r"\bself\.(\w+)", sources)})
+@functools.cache
+def _uses(cls: Any, name: str) -> bool:
+    """Whether the class itself declares the attribute, or one of its methods assigns it."""
+    if name in vars(cls) or name in inspect.get_annotations(cls):
+        return True
+    return any(name in code.co_names and name in _assigned_to_self(code) for code in _methods_of(cls))
+
+
+@functools.cache
+def _methods_of(cls: Any) -> list[CodeType]:
+    members = (getattr(member, "fset", member) for member in vars(cls).values())
+    return [inspect.unwrap(member).__code__ for member in members if inspect.isfunction(member)]
+
+
+@functools.cache
+def _assigned_to_self(code: CodeType) -> set[str]:
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    return {
+        store.argval
+        for load, store in pairs
+        if store.opname == "STORE_ATTR" and load.argrepr.split()[-1:] == ["self"]
+    }
 
 
 def is_plain(value: Any) -> bool:

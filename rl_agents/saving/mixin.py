@@ -187,7 +187,10 @@ class SafeSaving(BaseAlgorithm):
         cls, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]
     ) -> Self:
         """Open a file that SB3 itself wrote. `given` are arguments for the constructor."""
-        raise ModelFileError(f"{name} has no format version, so {cls.__name__} did not write it")
+        raise ModelFileError(
+            f"{name} has no format version, so {cls.__name__} did not write it. "
+            "If SB3 did, make an agent with the same network and give the file to its set_parameters"
+        )
 
     @classmethod
     def _check_algorithm(cls, name: str, lineage: Any) -> None:
@@ -226,6 +229,8 @@ class SafeSaving(BaseAlgorithm):
             model._setup_model()
         del model._awaits_weights
         model.set_parameters(archive.parameters)
+        if model.use_sde:
+            model.policy.reset_noise()  # it was drawn with the untrained spread
         model.learned_behind = read("wrappers", {}) if "wrappers" in archive.data else None
         progress = {name: custom_objects.get(name, value) for name, value in read("progress", {}).items()}
         model._set_progress(

@@ -607,3 +607,65 @@ class Stray(Plain):
 def test_what_cannot_be_honoured_is_refused_by_name(policy, env, settings, message):
     with pytest.raises(ValueError, match=message):
         ActorCritic(policy, env, **settings).learn(10)
+
+
+def test_a2c_code_finds_numbers_in_the_default_settings():
+    def read(hooks):
+        return hooks.model.learning_rate, hooks.model.n_steps, hooks.model.max_grad_norm
+
+    ours, theirs = beside_a2c(end=read)
+    assert ours.seen == theirs.seen
+
+
+def test_updates_are_counted_on_after_a_callback_assigns_their_number():
+    def reset_count(hooks):
+        if hooks.n_calls == 7:
+            hooks.model._n_updates = 0
+
+    ours, theirs = beside_a2c(step=reset_count)
+    assert ours._n_updates == theirs._n_updates == 3
+
+
+def test_a_spread_that_a_callback_sets_as_a_plain_tensor_is_used():
+    def narrow(model):
+        model.policy.log_std = torch.full((3,), -20.0)
+
+    def step(hooks):
+        at_step_7(narrow)(hooks)
+        return np.abs(hooks.locals["actions"]).max()
+
+    agent = ActorCritic("MlpPolicy", Dials(spaces.Box(-1, 1, (3,))), n_steps=20, policy_kwargs=SMALL, seed=0)
+    del agent.policy.log_std
+    agent.policy.log_std = torch.zeros(3)
+    agent.learn(15, hooks := Hooks(step))
+    assert max(hooks.seen[7:]) < 0.05 < min(hooks.seen[:7])  # the untrained means are near 0
+
+
+def test_a_distribution_that_a_callback_patches_is_called():
+    def patch(model):
+        model.policy.action_dist.sample = lambda: torch.ones(1, dtype=torch.long)
+
+    def step(hooks):
+        at_step_7(patch)(hooks)
+        return hooks.locals["actions"].item()
+
+    ActorCritic("MlpPolicy", "CartPole-v1", seed=0).learn(30, hooks := Hooks(step))
+    assert hooks.seen[7:] == [1] * 23
+
+
+def test_a_loaded_model_explores_with_the_spread_that_it_learned(tmp_path):
+    agent = ActorCritic("MlpPolicy", "Pendulum-v1", use_sde=True, seed=0)
+    agent.policy.log_std.data.fill_(-20)
+    agent.save(tmp_path / "model")
+    loaded, observation = ActorCritic.load(tmp_path / "model"), np.ones(3, np.float32)
+    explored, mean = (loaded.predict(observation, deterministic=each)[0] for each in (False, True))
+    np.testing.assert_allclose(explored, mean, atol=1e-5)
+
+
+def test_a_weight_that_is_transposed_where_it_lies_is_noticed():
+    agent = ActorCritic("MlpPolicy", "CartPole-v1", seed=0)
+    observations, weight = np.eye(4, dtype=np.float32), agent.policy.mlp_extractor.value_net[2].weight
+    agent.state_values(observations)
+    weight.data = weight.data.t()
+    expected = agent.policy.predict_values(torch.tensor(observations)).detach().ravel()
+    np.testing.assert_allclose(agent.state_values(observations), expected, atol=1e-5)

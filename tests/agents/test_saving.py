@@ -237,3 +237,12 @@ def test_wrappers_in_other_processes_are_known_by_name(make):
     env = SubprocVecEnv([lambda: Counting(gym.wrappers.TimeLimit(make(), 5))], "fork")
     assert [*wrappers_of(env)] == ["Counting"]
     env.close()
+
+
+def test_attributes_are_told_from_ours_without_the_sources(tmp_path, monkeypatch):
+    monkeypatch.delattr("inspect.getsource")
+    agent = ActorCritic("TabularPolicy", FOOTBALL)
+    agent.state = agent.legal = 3  # our code assigns these names too, but on other objects
+    agent.save(tmp_path / "model")
+    loaded = ActorCritic.load(tmp_path / "model")
+    assert (loaded.state, loaded.legal) == (3, 3)

@@ -355,3 +355,11 @@ def test_an_environment_may_send_shared_weights_and_is_refused_others():
     model = new(DQN, env=Sending())
     model.policy.share_memory()
     torch.testing.assert_close(model.learn(12).policy.state_dict(), new(DQN).learn(12).policy.state_dict())
+
+
+@pytest.mark.parametrize("name", ["dueling", "prioritized_replay", "replay"])
+def test_a_setting_that_shaped_the_network_or_the_buffer_cannot_change(name):
+    model = DQN("MlpPolicy", "CartPole-v1", buffer_size=10)
+    setattr(model, name, not getattr(model, name))
+    with pytest.raises(ValueError, match=f"takes no {name}"):
+        model.learn(1)
