@@ -220,7 +220,7 @@ class RolloutAgent(GradientAgent):
         """A new length of rollouts begins with the next one."""
         rollout = self._rollout
         if rollout.n_steps and rollout.n_steps != self._rollout_length():
-            return rollout.n_steps - rollout.length.item(0) if rollout.length[0] else 0
+            return max(1, rollout.n_steps - rollout.length.item(0)) if rollout.length[0] else 0
         return rollout.room()
 
     def _forget_episodes(self) -> None:

@@ -77,11 +77,8 @@ class RolloutLearner(NamedTuple):
             legal = world.before.legal[env]
             for a in range(steps.legal.shape[1]):
                 steps.legal[row, a] = len(legal) == 0 or legal[a]
-            steps.reward[row], steps.value[row], steps.t[row] = (
-                world.reward[env],
-                self.acted_value[env],
-                world.t[env],
-            )
+            steps.reward[row], steps.t[row] = world.reward[env], world.t[env]
+            steps.value[row] = self.acted_value[env]
             steps.discount[row] = self.gamma ** float(world.t[env]) if self.discounts_gradient else 1.0
             # Termination ends the return. A time limit only ends the episode, so the return still bootstraps.
             steps.gamma[row] = 0.0 if world.terminated[env] else self.gamma
@@ -107,8 +104,10 @@ class RolloutLearner(NamedTuple):
         steps, lam = self.steps, self.lam
         self.evaluate_batch(self.evaluates_once)
         for t in range(steps.batch[1] - 1, steps.batch[0] - 1, -1):
-            if math.isnan(steps.value[t]):
-                steps.value[t] = steps.outputs[t, self.critic.column(steps.action[t])] * self.has_critic
+            if not self.has_critic:
+                steps.value[t] = 0.0
+            elif math.isnan(steps.value[t]):
+                steps.value[t] = steps.outputs[t, self.critic.column(steps.action[t])]
             r, gamma, value = steps.reward[t], steps.gamma[t], steps.value[t]
             next_value = steps.last_value[t] if steps.is_last[t] else steps.value[t + 1]
             next_G = next_value if steps.is_last[t] else steps.G[t + 1]

@@ -578,6 +578,15 @@ def test_a_custom_policy_is_saved_and_asked_for_again(tmp_path):
     assert not np.array_equal(weights(loaded.learn(100)), weights(agent))
 
 
+def test_without_a_baseline_a_custom_policy_s_values_count_for_nothing():
+    own, raised = (REINFORCE(OwnForward, "CartPole-v1", baseline=False, seed=0) for _ in range(2))
+    raised.policy.value_net.bias.data += 100
+    for agent in own, raised:
+        torch.manual_seed(0)
+        agent.learn(100)
+    assert torch.equal(own.policy.action_net.weight, raised.policy.action_net.weight)
+
+
 class Recurrent(Plain):
     def forward(self, obs, lstm_states): ...
 
