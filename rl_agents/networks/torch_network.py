@@ -128,7 +128,10 @@ class TorchNetwork(TorchReader):
         return array_of(self._flat.values[self._flat.first_free :].cpu())
 
     def add_free_gradient(self, gradient: np.ndarray) -> None:
-        self._gradient[self._flat.first_free :] += torch.as_tensor(gradient, device=self._device)
+        for tensor in self._free:  # a frozen one's gradient must not count in the clipped norm
+            start = self._flat.offsets[tensor]
+            own = gradient[start - self._flat.first_free :][: tensor.numel()]
+            self._gradient[start : start + len(own)] += torch.as_tensor(own, device=self._device)
 
     def _expose(self, tensor: torch.Tensor) -> Any:
         return array_of(tensor) if self._device.type == "cpu" else tensor

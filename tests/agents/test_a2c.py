@@ -76,7 +76,7 @@ def beside_a2c(env="CartPole-v1", step=None, end=None, mixin=None, rollouts=4, *
     classes = [type("Mine", (mixin, cls), {}) if mixin else cls for cls in (ActorCritic, A2C)]
     settings = {"policy_kwargs": SMALL, "seed": 0} | settings
     ours, theirs = (cls(policy, environments(env), **copy.deepcopy(settings)) for cls in classes)
-    theirs.set_parameters(ours.get_parameters())
+    theirs.set_parameters(copy.deepcopy(ours.get_parameters()))  # or the optimizers would share their state
     before, actions = weights(ours), []
 
     class Record(BaseCallback):
@@ -192,8 +192,10 @@ def test_what_a_callback_changes_is_honoured(change):
     beside_a2c(end=at_second_end(change), ent_coef=0.1)
 
 
-def test_a_frozen_spread_stays():
-    beside_a2c("Pendulum-v1", step=at_step_7(freeze_spread))
+@pytest.mark.parametrize("optimizer", [torch.optim.RMSprop, torch.optim.Adagrad])
+def test_a_frozen_spread_stays(optimizer):
+    kwargs = SMALL | {"optimizer_class": optimizer, "optimizer_kwargs": {"eps": 1e-5}}
+    beside_a2c("Pendulum-v1", step=at_step_7(freeze_spread), policy_kwargs=kwargs)
 
 
 def test_edited_rewards_are_learned_from():
