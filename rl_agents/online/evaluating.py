@@ -12,7 +12,7 @@ from rl_agents.online import backups, given_policy
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.given_policy import GivenPolicy
 from rl_agents.online.loop import OnlineLearner
-from rl_agents.saving.settings import require_code
+from rl_agents.saving.settings import MissingCode, require_code
 from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.world import View
 
@@ -73,6 +73,8 @@ class EvaluatingAgent(OnlineAgent):
         super()._setup_model()
         if not callable(self.target_policy) or hasattr(self.target_policy, "predict"):
             self._policy_table()
+        if not isinstance(self.behaviour_policy, MissingCode):
+            self._policy_table("behaviour_policy")
 
     def _n_outputs(self) -> int:
         return 1 if self.evaluates_policy else super()._n_outputs()

@@ -180,7 +180,7 @@ def test_an_edit_to_a_library(module, monkeypatch):
 @pytest.mark.usefixtures("module")
 def test_an_edit_to_the_library_after_it_was_imported(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(dependencies.sources, "are_as_imported", lambda: False)
+        patch.setattr(dependencies, "are_as_imported", lambda: False)
         run()
     with pytest.raises(FileExistsError, match="code of rlcourse"):
         run()  # the files are the same, but the first runs may have followed what they said before
