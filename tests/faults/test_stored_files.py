@@ -2,7 +2,9 @@
 
 import io
 import json
+import runpy
 import shutil
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -14,16 +16,47 @@ import torch
 import rl_agents
 from rl_agents import Exponential, QLearning, compare, grade, load_model, train
 from rl_agents.experiments.crosscheck import head_to_head, whole_runs
+from rl_agents.experiments.dependencies import versions
+from rl_agents.homework import mark
+from rl_agents.naming.agents import our_agents
+from rl_envs import GridWorldEnv
 from tests.agents.support import FOOTBALL, FOOTBALL_Q, weights
 from tests.faults.stored import write
+from tests.homework.mistakes import TEXTBOOK
 
 STORED = Path(write.__file__).parent
-RELEASES = sorted(path.parent for path in STORED.glob("*/held.json"))
+ARCHIVES = {path.name.removesuffix(".tar.xz"): path for path in sorted(STORED.glob("*.tar.xz"))}
+FILES = {"0.1.0": {path.relative_to(STORED / "0.1.0") for path in (STORED / "0.1.0").rglob("*")}}
+for version, archive in ARCHIVES.items():
+    with tarfile.open(archive) as opened:
+        FILES[version] = {*map(Path, opened.getnames())}
+
+since_0_4_0 = pytest.mark.parametrize("release", ARCHIVES, indirect=True)
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
-def release(request):
-    return request.param
+def for_each(names, suffix=""):
+    """With each release that stored it."""
+    pairs = [(version, name) for version in FILES for name in names if Path(name + suffix) in FILES[version]]
+    return pytest.mark.parametrize(("release", "name"), pairs, indirect=["release"])
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    found = {"0.1.0": STORED / "0.1.0"}
+    for version, archive in ARCHIVES.items():
+        found[version] = tmp_path_factory.mktemp("stored")
+        shutil.unpack_archive(archive, found[version])
+    return found
+
+
+@pytest.fixture
+def release(request, folders):
+    return folders[request.param]
+
+
+@pytest.fixture(autouse=True)
+def in_a_later_release_without_compiling(monkeypatch, plain_loops):
+    monkeypatch.setitem(versions(), "rlcourse", "a later one")
 
 
 @pytest.fixture
@@ -62,7 +95,16 @@ def assert_holds(new, old, where=""):
         np.testing.assert_array_equal(new, old, where)
 
 
-@pytest.mark.parametrize("name", write.MODELS)
+def test_each_agent_and_each_class_of_policy_has_a_stored_model(folders):
+    stored = [load_model(path) for folder in folders.values() for path in folder.glob("*.zip")]
+    agents = our_agents().values()
+    assert {type(model) for model in stored} == {*agents}
+    assert {model.policy_class for model in stored} == {
+        policy for agent in agents for policy in agent.policy_aliases.values()
+    }
+
+
+@for_each(write.MODELS, ".zip")
 def test_a_model_acts_as_it_did(release, name):
     held = json.loads((release / "held.json").read_text())[name]
     seen = write.behaviour(reopen(release, name))
@@ -71,7 +113,7 @@ def test_a_model_acts_as_it_did(release, name):
     assert type(load_model(release / f"{name}.zip")).__name__ == write.MODELS[name][0]
 
 
-@pytest.mark.parametrize("name", write.MODELS)
+@for_each(write.MODELS, ".zip")
 def test_saving_a_model_again_loses_nothing(release, name):
     reopen(release, name).save(again := io.BytesIO())
     old, new = contents(release / f"{name}.zip"), contents(again)
@@ -80,12 +122,12 @@ def test_saving_a_model_again_loses_nothing(release, name):
         load_model(release / f"{name}.zip").save(again := io.BytesIO())
         new["progress"]["normalization"] = contents(again)["progress"]["normalization"]
     if "position" not in old["progress"]:  # without a table, unfinished episodes cannot go on
-        for key in "next_action", "is_decided", "memory", "rollout":
+        for key in "next_action", "chance", "is_decided", "on_acting", "memory", "rollout":
             old["progress"].pop(key, None)
     assert_holds(new, old)
 
 
-@pytest.mark.parametrize("name", write.MODELS)
+@for_each(write.MODELS, ".zip")
 def test_a_model_goes_on_learning(release, name):
     agent = reopen(release, name)
     steps, before = agent.num_timesteps, weights(agent)
@@ -97,7 +139,21 @@ def test_a_model_goes_on_learning(release, name):
     assert not np.array_equal(weights(agent), before)
 
 
-@pytest.mark.parametrize("name", [name for name in write.MODELS if name.startswith("dqn")])
+@for_each(write.MODELS, "-policy.pth")
+def test_a_policy_alone_is_that_of_its_model(release, name):
+    expected = reopen(release, name).policy
+    policy = type(expected).load(release / f"{name}-policy.pth")
+    assert_holds(policy.state_dict(), expected.state_dict())
+    assert_holds(policy.legal.saved(), expected.legal.saved())
+    for observation in (policy.observation_space.sample() for _ in range(4)):
+        encoded = policy.encoder.encode(observation)
+        np.testing.assert_array_equal(encoded, expected.encoder.encode(observation))
+        np.testing.assert_array_equal(
+            policy.values(np.array([encoded])), expected.values(np.array([encoded]))
+        )
+
+
+@for_each(write.BUFFERS, "-replay.pkl")
 def test_a_replay_buffer_gives_the_same_transitions_as_often(release, name):
     agent = reopen(release, name)
     agent.load_replay_buffer(release / f"{name}-replay.pkl")
@@ -115,8 +171,9 @@ def test_a_trained_table_holds_the_exact_answer():
 
 
 @pytest.mark.usefixtures("in_a_copy")
-@pytest.mark.parametrize(("out", "run"), [("train/dqn", write.TRAIN), ("train/map", write.TRAIN_ON_A_MAP)])
-def test_a_run_of_train_is_resumed(out, run):
+@for_each(write.RUNS, ".zip")
+def test_a_run_of_train_is_resumed(release, name):
+    out, run = name, write.RUNS[name]
     saved = weights(load_model(out))
     finished = train(out=out, resume=True, **run)
     assert finished.num_timesteps == 100
@@ -128,8 +185,8 @@ def test_a_run_of_train_is_resumed(out, run):
 
 
 @pytest.mark.usefixtures("in_a_copy")
-@pytest.mark.parametrize("name", write.COMPARE)
-def test_an_experiment_opens_whole_and_its_runs_are_never_mixed_with_todays(name):
+@for_each(write.COMPARE)
+def test_an_experiment_opens_whole_and_its_runs_are_never_mixed_with_todays(release, name):
     def curves(folder):
         return set(Path(folder, "curves.csv").read_text("utf-8-sig").splitlines())
 
@@ -154,12 +211,33 @@ def test_a_journal_is_recognized_whatever_is_shipped_today(name, tmp_path, monke
     assert 0.25 not in [run["gamma"] for run in results.runs]
 
 
-@pytest.mark.parametrize("name", write.JOURNALS_SINCE_0_3_0)
-def test_a_journal_of_0_3_0_is_recognized(name, tmp_path):
-    shutil.copy(STORED / f"journals-0.3.0/{name}.jsonl", tmp_path / "journal.jsonl")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [("0.3.0", name) for name in write.JOURNALS_SINCE_0_3_0]
+    + [(version, name) for version in ARCHIVES for name in write.JOURNALS_SINCE_0_4_0],
+)
+def test_a_later_journal_is_recognized(version, name, folders, tmp_path):
+    folder = STORED / "journals-0.3.0" if version == "0.3.0" else folders[version] / "journals"
+    shutil.copy(folder / f"{name}.jsonl", tmp_path / "journal.jsonl")
     with pytest.warns(UserWarning, match="results that other versions stored"):
-        results = compare(steps=2, seeds=1, n_jobs=1, out=tmp_path, **write.JOURNALS_SINCE_0_3_0[name])
+        results = compare(steps=2, seeds=1, n_jobs=1, out=tmp_path, **write.JOURNALS_SINCE_0_4_0[name])
     assert results.reused == len(results.runs)
+
+
+@pytest.mark.usefixtures("in_a_copy")
+@since_0_4_0
+def test_an_unfinished_run_starts_afresh_under_other_code_though_its_checkpoint_opens(release, monkeypatch):
+    (folder,) = Path("unfinished/.unfinished").iterdir()
+    afresh = compare(**write.UNFINISHED)
+    assert "checkpoint" not in str(afresh.runs[0]["note"])
+
+    Path("unfinished/journal.jsonl").write_text("")
+    monkeypatch.setattr("rl_agents.experiments.comparison.journal.fingerprint", lambda _: folder.name)
+    stored = json.loads((folder / "0/run.json").read_text())["readings"]["regret"]
+    resumed = compare(**write.UNFINISHED)
+    assert "checkpoint at step 60" in resumed.runs[0]["note"]
+    assert resumed.runs[0]["steps"] == 96
+    np.testing.assert_array_equal(resumed.of("regret").curves["PPO"][0, :2], stored)
 
 
 def test_runs_of_sb3s_ppo_never_count_as_ours(tmp_path):
@@ -172,15 +250,44 @@ def test_runs_of_sb3s_ppo_never_count_as_ours(tmp_path):
 
 
 @pytest.mark.usefixtures("in_a_copy")
-def test_a_cross_check_goes_on_from_its_checkpoints(monkeypatch):
+@for_each(write.CROSSCHECKS)
+def test_a_cross_check_goes_on_from_its_checkpoints(release, name, monkeypatch):
     monkeypatch.setattr(whole_runs, "_in_new_process", lambda function, *arguments: function(*arguments))
-    stored = {
-        path.parent.name: json.loads(path.read_text()) for path in Path("crosscheck").glob("*/run.json")
-    }
-    result = head_to_head(write.crosscheck_setup(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2)
+    stored = {path.parent.name: json.loads(path.read_text()) for path in Path(name).glob("*/run.json")}
+    result = head_to_head(write.CROSSCHECKS[name](), write.CROSSCHECK_STEPS, name, seeds=2, episodes=2)
     assert len(result.runs) == len(stored) == 4
     for run in result.runs:
         then = stored[f"{run.side}-{run.seed}"]
         assert run.steps[:50] == list(range(2, 101, 2))
         np.testing.assert_array_equal(run.scores[: len(then["scores"])], then["scores"])
         assert run.seconds == then["seconds"] if run.seed == 0 else run.seconds > then["seconds"]
+
+
+@pytest.mark.usefixtures("in_a_copy")
+@since_0_4_0
+def test_an_assignment_is_marked_and_its_stubs_check_themselves(release, capsys):
+    Path("class").mkdir()
+    Path("class/right.py").write_text(TEXTBOOK)
+    (marks,) = mark("homework/assignment.toml", "class", jobs=1)
+    assert marks.out_of == {"value_iteration": 10, "q_learning": 10, "learning": 10}
+    assert marks.points["value_iteration"] == marks.points["q_learning"] == 10
+    runpy.run_path("homework/homework.py", run_name="__main__")
+    assert capsys.readouterr().out.count("NotImplementedError") == 3
+
+
+@since_0_4_0
+def test_a_map_from_the_playground_is_the_world_that_was_painted(release):
+    saved, painted = GridWorldEnv(release / "map.txt"), GridWorldEnv(write.PAINTED)
+    np.testing.assert_array_equal(saved.T, painted.T)
+    np.testing.assert_array_equal(saved.R, painted.R)
+    assert saved.T[1, 0, 6] == 1  # the jump
+
+
+@pytest.mark.usefixtures("in_a_copy")
+@for_each(write.PAGES)
+def test_a_page_is_replaced_unless_it_was_edited(release, name):
+    page = Path(name)
+    write.PAGES[name].check_writable(page, overwrite=False)
+    page.write_bytes(page.read_bytes() + b"my notes")
+    with pytest.raises(FileExistsError):
+        write.PAGES[name].check_writable(page, overwrite=False)
