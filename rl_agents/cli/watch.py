@@ -28,7 +28,7 @@ def watch(
     max_steps: Annotated[int | None, count_option("Where to stop: 1,000, or 10,000 in a game.")] = None,
     fps: Annotated[float | None, Option(help="Frames a second; by default, the environment's.")] = None,
     stochastic: Stochastic = False,
-    gamma: Annotated[float, Option(help="The discount at which the optimal policy is optimal.")] = 0.99,
+    gamma: Annotated[float | None, Option(help="The optimal policy's discount; 0.99 by default.")] = None,
     seed: Annotated[int, Option(help="For the episodes.")] = 0,
     env_option: EnvOptions = None,
     overwrite: Overwrite = False,

@@ -25,8 +25,9 @@ from rl_agents.naming.fingerprint import (
     contents_of,
     fingerprint,
     is_users,
+    is_users_module,
     members_of,
-    package_of,
+    stated_package,
     without_caches,
 )
 from rl_agents.sources import are_as_imported
@@ -47,12 +48,19 @@ def versions() -> dict[str, str]:
 
 
 class Dependencies:
-    """Follows a value as it is in memory, through helper modules too, and notes the packages and files met."""
+    """Follows a value as it is in memory, through helper modules too, and notes the packages and files met.
+
+    Stored work holds `digest`, so what goes into that is fixed. All else goes into `rest`, which is stored after it.
+    """
 
     def __init__(self, value: Any) -> None:
         self.packages, self.files = frozenset(OUR_PACKAGES), set[str]()
         self._seen: dict[int, tuple[int, Any]] = {}
-        self.digest = fingerprint([value], self._contents_of)
+        self._left_out: list[Any] = []
+        self.digest, self.rest = fingerprint([value], self._contents_of), ""
+        while parts := self._left_out:
+            self._left_out = []
+            self.rest = fingerprint([self.rest, parts], self._contents_of)
 
     def _contents_of(self, value: Any) -> list[Any]:
         if type(value) in (list, tuple, dict):
@@ -62,46 +70,63 @@ class Dependencies:
         else:
             self._seen[id(value)] = len(self._seen), value
             is_code = isinstance(value, FunctionType | type | ModuleType)
-            contents = self._of_code(value) if is_code else _of_object(value)
+            contents = self._of_code(value) if is_code else self._of_object(value)
         self.files |= set(map(str, filter(_names_data, contents)))
         return contents
 
     def _of_code(self, code: Any) -> list[Any]:
         if is_users(code):
             if isinstance(code, FunctionType):
-                defaults = code.__defaults__, code.__kwdefaults__
-                return [code.__code__, *defaults, *closure_of(code), vars(code), *_named_by(code)]
+                return self._of_function(code)
             return [getattr(code, "__bases__", ()), members_of(code)]
-        self.packages |= {package_of(code)} - _KNOWN_BY_VERSION
+        self.packages |= {stated_package(code)} - _KNOWN_BY_VERSION
         if isinstance(code, FunctionType):
+            if _is_users_in_disguise(code):
+                self._left_out.append(self._of_function(code))
             return [*contents_of(code), *closure_of(code)]
         # A user may have replaced a library's method.
         members = [member for cls in getattr(code, "__mro__", ()) for member in vars(cls).values()]
-        functions = [getattr(member, "__func__", member) for member in members]
-        patches = [each for each in functions if isinstance(each, FunctionType) and is_users(each)]
-        return [*contents_of(code), *patches]
+        unbound = [getattr(member, "__func__", member) for member in members]
+        functions = [each for each in unbound if isinstance(each, FunctionType)]
+        self._left_out += filter(_is_users_in_disguise, functions)
+        return [*contents_of(code), *filter(is_users, functions)]
+
+    def _of_function(self, function: FunctionType) -> list[Any]:
+        code, defaults = function.__code__, (function.__defaults__, function.__kwdefaults__)
+        # A hook is given its inputs by their names.
+        self._left_out.append(repr(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]))
+        return [code, *defaults, *closure_of(function), vars(function), *_named_by(function)]
+
+    def _of_object(self, value: Any) -> list[Any]:
+        if any(value is generator for generator in _GLOBAL_GENERATORS):
+            return []
+        if isinstance(value, set | frozenset):
+            return sorted(value, key=fingerprint)
+        if isinstance(value, torch.Tensor | MethodType) or hasattr(value, "get_parameters"):
+            return [type(value), *contents_of(value)]
+        if hasattr(value, "__wrapped__"):  # by a cache, by Numba, or by a class of the user's
+            if is_users(type(value)):
+                self._left_out += type(value), vars(value)
+            return [value.__wrapped__]
+        if isinstance(value, property) and value.fset:
+            self._left_out.append(value.fset)
+        with contextlib.suppress(Exception):  # each class has its own way to refuse pickling
+            # Unlike `vars`, this holds slots and the state of classes written in C.
+            reduced = value.__reduce_ex__(4)
+            parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+            return [without_caches(part) if isinstance(part, dict) else part for part in parts]
+        return contents_of(value)
+
+
+def _is_users_in_disguise(function: FunctionType) -> bool:
+    """`functools.wraps` gives a patch the module of what it replaces."""
+    module = function.__globals__.get("__name__")
+    return hasattr(function, "__wrapped__") and not is_users(function) and is_users_module(str(module))
 
 
 def _names_data(value: Any) -> bool:
     """An empty file, such as one that tells a program to stop, holds none."""
     return isinstance(value, str | Path) and os.path.isfile(value) and os.path.getsize(value) > 0
-
-
-def _of_object(value: Any) -> list[Any]:
-    if any(value is generator for generator in _GLOBAL_GENERATORS):
-        return []
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=fingerprint)
-    if isinstance(value, torch.Tensor | MethodType) or hasattr(value, "get_parameters"):
-        return [type(value), *contents_of(value)]
-    if hasattr(value, "__wrapped__"):  # by a cache, or by Numba
-        return [value.__wrapped__]
-    with contextlib.suppress(Exception):  # each class has its own way to refuse pickling
-        # Unlike `vars`, this holds slots and the state of classes written in C.
-        reduced = value.__reduce_ex__(4)
-        parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
-        return [without_caches(part) if isinstance(part, dict) else part for part in parts]
-    return contents_of(value)
 
 
 def _named_by(function: FunctionType) -> Iterator[Any]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from types import FunctionType
+from inspect import isfunction
 from typing import Any
 
 import gymnasium as gym
@@ -13,9 +13,10 @@ from rl_agents.experiments.dependencies import Dependencies
 from rl_agents.experiments.progress import Progress
 from rl_agents.experiments.run_files import RunFiles
 from rl_agents.naming.agent_spec import AgentSpec
-from rl_agents.naming.environments import EnvLike, EnvMaker
+from rl_agents.naming.environments import EnvLike, EnvMaker, layers_of
 from rl_agents.naming.fingerprint import is_users
 from rl_agents.naming.notation import read_value, write_value
+from rl_agents.sources import is_ours
 from rl_agents.stepping.world import NEVER
 from rl_agents.trained.loading import ORIGIN, table_digest
 from rl_agents.writing import locked
@@ -76,7 +77,7 @@ def train(
             maker = maker.native_if(lambda: True)
             model = spec.build(maker, seed or 0)
             setattr(model, ORIGIN, _origin(spec, maker, model.env))
-        _learn(model, Budget.of(steps, episodes, spec.usual_steps), files, period, progress)
+        _learn(model, maker, Budget.of(steps, episodes, spec.usual_steps), files, period, progress)
     return model
 
 
@@ -95,16 +96,33 @@ def _one_of(env: EnvMaker, vector: Any) -> gym.Env:
 
 
 def _code_digests(spec: AgentSpec, env: gym.Env) -> dict[str, str]:
-    """Of the user's own classes and functions, which the file knows only by name."""
-    parts = spec.settings | {"the agent": spec.agent, "the environment": type(env.unwrapped)}
-    return {
-        name: Dependencies(part).digest
-        for name, part in parts.items()
-        if isinstance(part, type | FunctionType) and is_users(part)
-    }
+    """Of the user's own code and models, which the file knows only by name."""
+    parts = _flattened(spec.settings) | {"the agent": spec.agent, "the environment": type(env.unwrapped)}
+    for layer in layers_of(env):
+        name = type(layer).__name__
+        parts |= {f"the wrapper {name}": type(layer)} if isinstance(layer, gym.Wrapper) else {}
+        parts |= {
+            f"{name}'s {key}": each for key, each in _flattened(vars(layer)).items() if isfunction(each)
+        }
+    reached = {name: Dependencies(part) for name, part in parts.items() if _is_users_own(part)}
+    return {name: each.digest + each.rest for name, each in reached.items()}
 
 
-def _learn(model: Any, budget: Budget, files: RunFiles | None, period: int, progress: bool) -> None:
+def _flattened(parts: dict[str, Any]) -> dict[str, Any]:
+    """With the entries of those that are dictionaries, such as `policy_kwargs`."""
+    inner = (part.items() for part in parts.values() if isinstance(part, dict))
+    return {key: each for items in inner for key, each in items if isinstance(key, str)} | parts
+
+
+def _is_users_own(part: Any) -> bool:
+    if isinstance(part, type) or isfunction(part):
+        return is_users(part)
+    return hasattr(part, "predict") or (callable(part) and not is_ours(type(part)))
+
+
+def _learn(
+    model: Any, env: EnvMaker, budget: Budget, files: RunFiles | None, period: int, progress: bool
+) -> None:
     getattr(model, ORIGIN).update(steps=budget.steps, episodes=budget.episodes)
 
     def save(is_checkpoint: bool) -> None:
@@ -119,7 +137,8 @@ def _learn(model: Any, budget: Budget, files: RunFiles | None, period: int, prog
         except KeyboardInterrupt as interrupt:
             if files and model.num_timesteps:
                 files.save(model)
-                interrupt.add_note(f"{files.model} holds {model.num_timesteps:,} steps, and can be resumed.")
+                advice = "" if _moves_on(env) else ", and can be resumed"
+                interrupt.add_note(f"{files.model} holds {model.num_timesteps:,} steps{advice}.")
             raise
     save(is_checkpoint=False)
 
@@ -151,12 +170,14 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
         is_same = then in (write_value(now), write_value(asked.get(name, now)))
         if not (is_same or (isinstance(now, int | float) and read_value(then) == now)):
             raise ValueError(f"{files.model} was trained with {name} {then}, not {write_value(now)}")
+    if _moves_on(env):
+        raise ValueError(f"{files.model} cannot be resumed: {env.changes}, and a file does not hold how far")
     vector = env.make_vector(saved.n_envs)
     today = _code_digests(spec, single := _one_of(env, vector))
     if origin["table"] not in (None, table_digest(single)):
         raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
     for name, digest in origin.get("code", {}).items():
-        if today.get(name, digest) != digest:
+        if not today.get(name, digest).startswith(digest):  # earlier releases stored less of it
             raise ValueError(
                 f"The code of {name} has been edited since {files.model} was trained with it. "
                 "To go on all the same, load the model in Python and call `learn`."
@@ -168,6 +189,14 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
         files.settle_buffer(model)
         model.load_replay_buffer(files.buffer)
     return model
+
+
+def _moves_on(env: EnvMaker) -> bool:
+    """Whether the problem changes within a run. Means that are only drawn for each come back with its seed."""
+    if not env.changes:
+        return False
+    (single := env.make()).reset(seed=0)
+    return table_digest(single) is None
 
 
 def _sorted(options: dict[str, Any]) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from rl_agents.naming.agents import (
     NOT_KEYWORDS,
     default_policy,
     find_agent,
+    is_stock,
     name_of_agent,
-    named_agents,
     settings_of,
 )
 from rl_agents.naming.environments import EnvMaker
@@ -47,13 +47,7 @@ class AgentSpec:
         """
         agent, asked = find_agent(agent), dict(asked)
         _check_names(agent, asked)
-        base = (
-            dict(shipped)
-            if isinstance(shipped, dict)
-            else shipped_settings(agent, env.name)
-            if shipped
-            else {}
-        )
+        base = dict(shipped) if isinstance(shipped, dict) else _shipped_for(agent, env) if shipped else {}
         usual_steps = int(base.pop("n_timesteps", DEFAULT_STEPS))
         if not issubclass(agent, Agent):  # ours of the same name takes more keywords
             base = {name: value for name, value in base.items() if name in settings_of(agent)}
@@ -90,8 +84,7 @@ class AgentSpec:
 
     @property
     def is_stock(self) -> bool:
-        """Whether the agent is one that we or SB3 ship, with no code of the user's in its class."""
-        return self.agent in named_agents().values()
+        return is_stock(self.agent)
 
     @property
     def is_linear(self) -> bool:
@@ -121,6 +114,14 @@ class AgentSpec:
         except (AssertionError, RuntimeError, TypeError) as error:
             # Torch's and SB3's errors rarely name the setting.
             raise ValueError(f"{write_call(self.name, self.settings)} cannot be built: {error}") from error
+
+
+def _shipped_for(agent: type, env: EnvMaker) -> dict[str, Any]:
+    """A subclass starts as its ancestor does, so that only their code is compared. Defaults of its own stay."""
+    stock = next(filter(is_stock, agent.__mro__), agent)
+    usual, own = settings_of(stock), settings_of(agent)
+    inherited = {"n_timesteps", *(name for name in own.keys() & usual.keys() if own[name] is usual[name])}
+    return {name: value for name, value in shipped_settings(stock, env.name).items() if name in inherited}
 
 
 def for_sb3(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -59,6 +59,11 @@ def find_agent(agent: str | type) -> Any:
     return cls
 
 
+def is_stock(cls: type) -> bool:
+    """Whether it is an agent that we or SB3 ship, with no code of the user's in its class."""
+    return cls in named_agents().values()
+
+
 def name_of_agent(cls: type) -> str:
     return next((name for name, named in named_agents().items() if named is cls), cls.__name__)
 

@@ -109,9 +109,7 @@ class EnvMaker:
         if self._original is None:
             assert self.spec is not None
             return [self.spec.entry_point, self.spec.kwargs, self.spec.max_episode_steps, self.options]
-        layers: list[Any] = [self._original]
-        while isinstance(layers[-1], gym.Wrapper):
-            layers.append(layers[-1].env)
+        layers = layers_of(self._original)
         settings = [(type(layer), getattr(layer, "_saved_kwargs", None)) for layer in layers]
         base = layers[-1]
         if isinstance(base, MDPEnv):
@@ -170,6 +168,11 @@ class EnvMaker:
 
 
 EnvLike = str | os.PathLike[str] | gym.Env | MDP | EnvMaker
+
+
+def layers_of(env: gym.Env) -> list[Any]:
+    """From the outermost wrapper to the environment itself."""
+    return [env, *layers_of(env.env)] if isinstance(env, gym.Wrapper) else [env]
 
 
 def time_limit_of(env: gym.Env) -> int | None:

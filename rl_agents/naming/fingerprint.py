@@ -83,7 +83,7 @@ def contents_of(value: Any) -> list[Any]:
         case type() if is_users(value):
             return [value.__bases__, members_of(value)]
         case type() | FunctionType():
-            return [_TAGS.get(value.__name__) if package_of(value) in OUR_PACKAGES else value.__module__]
+            return [_TAGS.get(value.__name__) if stated_package(value) in OUR_PACKAGES else value.__module__]
         case ModuleType():
             return []
     if hasattr(value, "get_parameters"):  # a model, such as a `target_policy`
@@ -125,16 +125,20 @@ def _module_of(code: Any) -> str:
     return str(code.__name__ if isinstance(code, ModuleType) else code.__module__)
 
 
-def package_of(code: Any) -> str:
+def stated_package(code: Any) -> str:
+    """By `__module__`, which a decorator may have copied."""
     return _module_of(code).partition(".")[0]
 
 
 def is_users(code: Any) -> bool:
     """Whether a function, class or module is neither ours nor installed."""
-    file = getattr(sys.modules.get(_module_of(code)), "__file__", None) or ""
-    return package_of(code) not in (*OUR_PACKAGES, *sys.builtin_module_names) and not file.startswith(
-        _INSTALLED
-    )
+    return is_users_module(_module_of(code))
+
+
+def is_users_module(name: str) -> bool:
+    file = getattr(sys.modules.get(name), "__file__", None) or ""
+    is_known = name.partition(".")[0] in (*OUR_PACKAGES, *sys.builtin_module_names)
+    return not (is_known or file.startswith(_INSTALLED))
 
 
 def members_of(owner: type | ModuleType) -> dict[str, Any]:

@@ -145,7 +145,8 @@ def _draw_means(
         ax.fill_between(at, mean - margin, mean + margin, color=style["color"], alpha=0.2, linewidth=0)
     if legend:
         named = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
-        add_legend(ax, named, _explain_band([len(table) for table in tables.values()], confidence))
+        counts = [int((~np.isnan(table)).any(axis=1).sum()) for table in tables.values()]
+        add_legend(ax, named, _explain_band(counts, confidence))
     ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.grid(alpha=0.25)
     return ax
@@ -212,5 +213,7 @@ def _smoothed(table: np.ndarray, window: int) -> np.ndarray:
 
 
 def _explain_band(counts: list[int], confidence: float) -> str | None:
-    runs = "–".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
-    return f"mean of {runs} runs,\n{100 * confidence:g}% interval" if max(counts) > 1 else None
+    if max(counts) < 2:
+        return None
+    runs = "–".join(f"{count:,}" for count in sorted({min(filter(None, counts)), max(counts)}))
+    return f"mean of {runs} runs,\n{100 * confidence:g}% interval"

@@ -6,9 +6,11 @@ import numpy as np
 
 from rl_agents.grading.answers import answers_of, learns_a_distribution, state_batches
 from rl_agents.grading.observed import ObservedMDP
-from rl_agents.planning import Evaluation, Iteration, Solution
+from rl_agents.planning import AverageSolution, Evaluation, Iteration, Solution
 from rl_agents.planning.arguments import checked_policy
 from rl_envs import MDP
+
+_Planned = AverageSolution | Evaluation | Iteration
 
 
 class Estimate(NamedTuple):
@@ -42,9 +44,7 @@ def estimate_of(observed: ObservedMDP, values: Any, policy: Any = None) -> Estim
 
 def chosen_actions(observed: ObservedMDP, policy: Any) -> np.ndarray:
     """The mask of the likeliest or best actions, from a policy or from anything that holds one."""
-    holds_one = (
-        isinstance(policy, Evaluation | Iteration) or hasattr(policy, "predict") or np.ndim(policy) == 2
-    )
+    holds_one = isinstance(policy, _Planned) or hasattr(policy, "predict") or np.ndim(policy) == 2
     choice = (estimate_of(observed, policy) if holds_one else estimate_of(observed, None, policy)).choice
     if choice is None:
         raise ValueError(
@@ -67,7 +67,7 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
         return source
     if source is None:
         return Estimate(np.full(mdp.n_states, np.nan))
-    if isinstance(source, Evaluation | Iteration):
+    if isinstance(source, _Planned):
         return _of_planner(mdp, source)
     if hasattr(source, "predict"):
         return _ask(observed, source)
@@ -83,16 +83,17 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
     return Estimate(array.astype(float)) if array.ndim == 1 else _of_actions(mdp, array)
 
 
-def _of_planner(mdp: MDP, result: Evaluation | Iteration) -> Estimate:
-    if len(result.V) != mdp.n_states:
-        return Estimate(result.V)
+def _of_planner(mdp: MDP, result: _Planned) -> Estimate:
+    V = result.bias if isinstance(result, AverageSolution) else result.V
+    if len(V) != mdp.n_states:
+        return Estimate(V)
     values, policy = result.Q, getattr(result, "policy", None)
     _, Q, greedy = _of_actions(mdp, values)
     if isinstance(result, Iteration) and policy is not None and np.array_equal(policy, values.argmax(axis=1)):
-        return Estimate(result.V, Q, greedy)  # or the first of tied actions would look like a decision
+        return Estimate(V, Q, greedy)  # or the first of tied actions would look like a decision
     if isinstance(result, Solution) and result.converged:
-        return Estimate(result.V, Q, result.optimal_actions.astype(float))
-    return Estimate(result.V, Q, None if policy is None else _choice(mdp, policy))
+        return Estimate(V, Q, result.optimal_actions.astype(float))
+    return Estimate(V, Q, None if policy is None else _choice(mdp, policy))
 
 
 def _ask(observed: ObservedMDP, model: Any) -> Estimate:

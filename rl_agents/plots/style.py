@@ -59,10 +59,10 @@ def numbers(values: np.ndarray, scale: Normalize) -> list[str]:
 
 
 def span(values: np.ndarray) -> Limits:
-    """The range of the finite values, never empty."""
+    """The range of the finite values, never empty, and never so narrow that rounding would show."""
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    return (low, high) if high > low else (low, low + 1)
+    return (low, high) if high - low > 1e-9 * abs(low) else (low, low + max(1, abs(low)))
 
 
 def colour_scale(values: np.ndarray, limits: Limits | None) -> Normalize:

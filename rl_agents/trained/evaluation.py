@@ -19,6 +19,7 @@ from rl_agents.saving.archive import read_data
 from rl_agents.trained.loading import ModelPath, check_wrappers, env_for, learned_natively, load_model
 from rl_agents.trained.scoring import EVALUATION_SEED, Score, Scorer
 from rl_agents.writing import write_csv
+from rl_envs import NoTableError
 from rl_envs.checks import number, whole_number
 
 _COLUMNS = [
@@ -72,7 +73,7 @@ def evaluate(
         raise ValueError("Name the environment, so that all the files are scored on the same one")
     maker = env_for(files[0], env, env_options).native_if(lambda: learned_natively(*files))
     seed = whole_number("seed", seed, 0, EVALUATION_SEED - 1)
-    scorer = Scorer(maker, episodes, deterministic, EVALUATION_SEED + seed)
+    scorer = Scorer(maker, episodes, deterministic)
     if gamma not in (None, AVERAGE):
         gamma = number("gamma", gamma, 0, 1)
     if scorer.why_sampled:
@@ -80,7 +81,13 @@ def evaluate(
     elif gamma is None:
         gamma = _commonest_gamma(files)
     if gamma is not None:
-        scorer.grader(gamma)  # if the environment cannot be solved, no file is to blame
+        try:
+            scorer.grader(gamma)  # if the environment cannot be solved, no file is to blame
+        except NoTableError as error:
+            raise NoTableError(
+                f"A new copy of {maker.name} is not the problem that a model was left with, since "
+                f"{maker.changes}. Name an environment that does not change."
+            ) from error
     with contextlib.closing(maker.make_vector()) as vector:
         shown = tqdm(files, unit=" files", leave=False, disable=None if progress and len(files) > 1 else True)
         rows = [_mark(file, vector, seed, scorer, gamma) for file in shown]
@@ -122,7 +129,7 @@ def _mark(file: Path, env: Any, seed: int, scorer: Scorer, gamma: float | str | 
         model = load_model(file, env, verbose=0, seed=seed)
         row |= {"agent": type(model).__name__, "steps": model.num_timesteps, "own_gamma": gamma_of(model)}
         doubt = check_wrappers(file, model, env)
-        row |= dataclasses.asdict(scorer.score(model, gamma))
+        row |= dataclasses.asdict(scorer.score(model, gamma, seed))
         if scorer.env.is_atari and not scorer.env.is_native and learned_natively(model):
             row["note"] = (
                 "It learned on NativeAtari, but played under SB3's wrappers, whose pixels differ slightly."

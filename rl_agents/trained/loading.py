@@ -114,11 +114,13 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
     """`env` or, if that is None, the environment that `train` noted in the file."""
     if env is not None:
         return EnvMaker.of(env, options)
-    is_ours = "format_version" in read_data(path)
-    origin: Any = getattr(load_model(path, verbose=0), ORIGIN, None) if is_ours else None
+    model: Any = load_model(path, verbose=0) if "format_version" in read_data(path) else None
+    origin: Any = getattr(model, ORIGIN, None)
     match origin:
         # "module:Name-v0" would import a module of the file's choice.
         case {"env": str(name), "env_options": dict(noted)} if ":" not in name:
+            if name == "RLCourse/Bandit-v0" and noted.get("redraw"):  # the run's seed drew its means
+                noted = noted | {"redraw": False, "means_seed": model.seed}
             try:
                 maker = EnvMaker(name, noted | (options or {}))
             except (ValueError, OSError) as error:

@@ -14,6 +14,7 @@ from rl_agents.grading.grader import gamma_of
 from rl_agents.intervals import mean_and_margin
 from rl_agents.naming.environments import EnvMaker, time_limit_of
 from rl_agents.planning import ConvergenceError, MultichainError, UnboundedValueError
+from rl_agents.trained.player import Player
 from rl_agents.writing import known
 from rl_envs import NoTableError
 from rl_envs.checks import whole_number
@@ -50,10 +51,8 @@ class Score:
 class Scorer:
     """Scores many models on one environment, which it solves once for each γ. `deterministic` is as for `grade`."""
 
-    def __init__(
-        self, env: EnvMaker, episodes: int, deterministic: bool | None = None, seed: int = EVALUATION_SEED
-    ) -> None:
-        self.env, self.deterministic, self.seed = env, deterministic, seed
+    def __init__(self, env: EnvMaker, episodes: int, deterministic: bool | None = None) -> None:
+        self.env, self.deterministic = env, deterministic
         self.episodes = whole_number("The number of episodes", episodes)
         self._graders: dict[float | str, Grader] = {}
         self._grader_on = functools.lru_cache(1)(Grader)
@@ -85,17 +84,17 @@ class Scorer:
                 return grade.regret
         return math.nan
 
-    def score(self, model: Any, gamma: float | str | None = None) -> Score:
-        """At `gamma` or the model's own. What the table cannot prove is estimated."""
+    def score(self, model: Any, gamma: float | str | None = None, seed: int = 0) -> Score:
+        """At `gamma` or the model's own. What the table cannot prove is estimated, from the episodes of `seed`."""
         if self.why_sampled:
-            return self.sample(model)
+            return self.sample(model, seed)
         try:
             grade = self.grade(model, gamma)
             is_affordable = grade.solution.mdp.n_states * (grade.time_limit or 0) <= _MOST_STATE_STEPS
             episode_return = grade.episode_return if is_affordable else None
             n_wrong = None if grade.states_look_alike else len(grade.wrong_states)
         except (ConvergenceError, MultichainError, UnboundedValueError) as reason:
-            return self.sample(model, f"There is no exact grade. {reason}")
+            return self.sample(model, seed, f"There is no exact grade. {reason}")
         except NoTableError as reason:
             if not self.env.changes:
                 raise
@@ -114,14 +113,13 @@ class Scorer:
             note=BY_GAIN if gamma is None and grade.gamma == AVERAGE else None,
         )
 
-    def sample(self, model: Any, note: str | None = None) -> Score:
+    def sample(self, model: Any, seed: int, note: str | None = None) -> Score:
         if self.env.changes:  # a new copy is not the problem that the model was left with
             return Score(False, None, note=note)
         n_envs = min(self.episodes, _GAMES_AT_ONCE) if self.env.is_native else 1
         with contextlib.closing(self.env.make_vector(n_envs, LONGEST_EPISODE)) as env:
-            env.seed(self.seed * n_envs)  # each takes a seed of its own, from this one up
-            returns, _ = evaluate_policy(
-                model, env, self.episodes, self.deterministic is not False, return_episode_rewards=True
-            )
+            env.seed((EVALUATION_SEED + seed) * n_envs)  # each takes a seed of its own, from this one up
+            player = Player(model, env, self.deterministic)
+            returns, _ = evaluate_policy(player, env, self.episodes, return_episode_rewards=True)
         mean, margin = mean_and_margin(returns)
         return Score(False, known(mean), known(margin), note=note)

@@ -15,13 +15,11 @@ from PIL import Image
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 from rl_agents.files import replacing
-from rl_agents.grading.answers import learns_a_distribution
-from rl_agents.grading.observed import ObservedMDP
 from rl_agents.naming.environments import EnvLike
 from rl_agents.planning import solve
 from rl_agents.trained.loading import check_wrappers, env_for, learned_natively, load_model
+from rl_agents.trained.player import Player
 from rl_agents.writing import claimed
-from rl_envs import NoTableError
 from rl_envs.checks import number, whole_number
 from rl_envs.inspection import inspect_env
 
@@ -42,14 +40,14 @@ def watch(
     max_steps: int | None = None,
     fps: float | None = None,
     deterministic: bool | None = None,
-    gamma: float = 0.99,
+    gamma: float | None = None,
     seed: int = 0,
     env_options: dict[str, Any] | None = None,
     overwrite: bool = False,
 ) -> list[dict[str, Any]]:
     """Play in a window, inline in a notebook, or into the file `gif`, and return each episode's return and length.
 
-    :param model: a model or its file. Without one, the policy that is optimal at `gamma` plays.
+    :param model: a model or its file. Without one, the policy that is optimal at `gamma`, or 0.99, plays.
     :param env: may be left out for a file that `train` wrote
     :param deterministic: by default the greedy policy plays, or a learned distribution where states look alike
     :param max_steps: where playing stops, over all episodes: 1,000, or 10,000 in an Atari game. The last one is
@@ -58,6 +56,8 @@ def watch(
     episodes = whole_number("episodes", episodes)
     if gif and Path(gif).suffix.lower() != ".gif":
         raise ValueError(f"The name of a GIF ends in .gif, and {gif} does not")
+    if model is not None and gamma is not None:
+        raise ValueError("gamma chooses the optimal policy, which plays only without a model")
     is_file = isinstance(model, str | os.PathLike)
     if env is None and not is_file:
         raise ValueError("Name an environment, or a model's file")
@@ -72,7 +72,7 @@ def watch(
         if is_file:
             path, model = model, load_model(model, vector, verbose=0, seed=seed)
             check_wrappers(path, model, vector)
-        act = _optimal(game, gamma) if model is None else _policy_of(model, game, deterministic)
+        predict = _optimal(game, gamma) if model is None else Player(model, vector, deterministic).predict
         fps = game.metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
         screen = _Gif(fps) if gif or _in_a_notebook() else _open_window(maker.name)
         if not isinstance(screen, _Gif):
@@ -83,11 +83,12 @@ def watch(
         else:
             vector.unwrapped.envs[0] = _ShownEnv(game, shown)
         vector.seed(whole_number("seed", seed, 0))
-        observation = vector.reset()
+        observation, memory, has_ended = vector.reset(), None, np.ones(1, bool)
         for _ in range(max_steps):
             if shown.is_done or screen.closed:
                 break
-            observation = vector.step(act(observation))[0]
+            action, memory = predict(observation, memory, has_ended)
+            observation, _, has_ended, _ = vector.step(action)
         if gif:
             with replacing(Path(gif)) as file:
                 file.write(screen.encoded())
@@ -96,17 +97,11 @@ def watch(
     return [episode for episode in shown.episodes if episode["length"]]
 
 
-def _policy_of(model: Any, env: gym.Env, deterministic: bool | None) -> Callable[[Any], Any]:
-    if deterministic is None and learns_a_distribution(model):
-        with contextlib.suppress(NoTableError):
-            deterministic = ObservedMDP(env).looks() is None
-    return lambda observation: model.predict(observation, deterministic=deterministic is not False)[0]
-
-
-def _optimal(env: gym.Env, gamma: float) -> Callable[[Any], Any]:
+def _optimal(env: gym.Env, gamma: float | None) -> Callable[..., Any]:
+    """A `predict` that reads the state off `env`."""
     view = inspect_env(env)
-    policy = solve(view.mdp, gamma).policy
-    return lambda _: policy[[view.get_position()[0]]]
+    policy = solve(view.mdp, 0.99 if gamma is None else gamma).policy
+    return lambda *_: (policy[[view.get_position()[0]]], None)
 
 
 class _Show:

@@ -184,6 +184,7 @@ def test_compare_reports_a_failed_run(rlcourse):
         ("train DQN Cliff --device gpu", "device=gpu) cannot be built"),
         ("evaluate nothing.zip", "There is no model file"),
         ("evaluate . --env Cliff", "no .zip files"),
+        ("watch model.zip --gamma 0.9", "only without a model"),
         ("watch", "Name an environment"),
         ("watch --env Cliff --gif film.mp4", "ends in .gif"),
         ("compare SARSA QLearning", "no environment 'QLearning'"),

@@ -73,9 +73,7 @@ def test_evaluations_with_other_seeds_share_no_game(monkeypatch):
         scoring, "evaluate_policy", lambda _, env, *__, **___: (seeds.extend(env._seeds) or [0], [])
     )
     for seed in range(2):
-        scoring.Scorer(EnvMaker("Pong", {"native": True}), 3, seed=scoring.EVALUATION_SEED + seed).sample(
-            None
-        )
+        scoring.Scorer(EnvMaker("Pong", {"native": True}), 3).sample(None, seed)
     assert len({*seeds}) == 6
 
 

@@ -64,12 +64,25 @@ def test_a_maze_is_graded_only_once_its_wall_has_moved():
     assert late["value"] + late["regret"] == pytest.approx(0.99**15)
 
 
-def test_a_file_is_not_scored_on_a_new_copy(tmp_path):
-    train("QLearning", "Bandit", 100, env_options={"redraw": True}, progress=False).save(
-        tmp_path / "model.zip"
-    )
-    with pytest.raises(NoTableError, match="not drawn"):
-        evaluate(tmp_path / "model.zip")
+def test_a_file_is_resumed_and_scored_on_the_bandit_that_its_seed_drew(tmp_path):
+    run = {"env_options": {"redraw": True}, "seed": 3, "out": tmp_path / "model.zip", "resume": True}
+    first, second = (train("QLearning", "Bandit", n, **run).env.envs[0].unwrapped.means for n in (50, 60))
+    assert (first == second).all()
+    for options in None, {"redraw": False}:
+        (row,) = evaluate(run["out"], env_options=options).rows
+        assert row["optimal_value"] == pytest.approx(first.max())
+    with pytest.raises(NoTableError, match="its means are drawn for each run"):
+        evaluate(run["out"], "Bandit", env_options={"redraw": True})
+
+
+@pytest.mark.parametrize(("env", "options"), [("Bandit", {"drift": 0.1}), ("DynaMaze", {"maze": "blocking"})])
+def test_a_file_is_neither_resumed_nor_scored_on_a_new_copy(env, options, tmp_path):
+    run = {"env_options": options, "out": tmp_path / "model.zip", "resume": True}
+    train("QLearning", env, 10, **run)
+    with pytest.raises(ValueError, match="cannot be resumed"):
+        train("QLearning", env, 20, **run)
+    with pytest.raises(NoTableError, match="not the problem that a model was left with"):
+        evaluate(run["out"])
 
 
 def test_how_a_problem_changes_is_part_of_what_it_is():

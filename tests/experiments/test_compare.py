@@ -245,6 +245,53 @@ def test_a_problem_without_a_table_or_a_solution_is_sampled():
     assert [(run["exact"], run["regret"]) for run in (taxi, endless)] == [(False, None)] * 2
 
 
+class Hidden(gym.Env):
+    """Pays its start's number for the one legal action, which the observation does not tell."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.legal, self.prize = self.np_random.integers(2), self.np_random.random()
+        return np.zeros(1, np.float32), {}
+
+    def action_masks(self):
+        return np.arange(2) == self.legal
+
+    def step(self, action):
+        assert action == self.legal
+        return np.zeros(1, np.float32), self.prize, True, False, {}
+
+
+def test_sampled_returns_obey_masks_and_their_interval_covers_the_luck_of_the_episodes():
+    (row,) = compare("SARSA", Hidden(), 1, seeds=50, eval_episodes=4, n_jobs=1).summary()
+    error = (1 / 12 / 200) ** 0.5  # of the mean of 200 uniform numbers
+    assert (row["failed"], row["final_return"]) == (0, pytest.approx(0.5, abs=4 * error))
+    assert row["final_return_margin"] == pytest.approx(2 * error, rel=0.4)
+
+
+def test_a_policy_that_is_evaluated_is_sampled_as_it_is_graded():
+    table = gym.make("RLCourse/Football-v0")
+    exact, sampled = (
+        compare("TD", env, 1, seeds=1, eval_episodes=100, n_jobs=1).runs[0]["final_return"]
+        for env in (table, gym.Wrapper(table))
+    )
+    assert sampled == pytest.approx(exact, abs=1.5)  # four standard errors; always running right earns 7
+
+
+def test_a_subclass_starts_from_its_ancestors_shipped_settings_but_for_its_own_defaults():
+    class Mine(QLearning):
+        pass
+
+    class Bold(QLearning):
+        def __init__(self, policy, env, learning_rate=0.5, **settings):
+            super().__init__(policy, env, learning_rate, **settings)
+
+    stock, mine, bold = compare([QLearning, Mine, Bold], "Gambler", 10, seeds=1, n_jobs=1).runs
+    assert stock["learning_rate"].startswith("Linear")
+    assert (mine["learning_rate"], bold["learning_rate"]) == (stock["learning_rate"], 0.5)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -87,7 +87,7 @@ def test_set_up_and_grades_are_not_repeated(monkeypatch):
     for owner, name in (AgentSpec, "build_on"), (Scorer, "score"):
         method = getattr(owner, name)
         monkeypatch.setattr(
-            owner, name, lambda *a, name=name, method=method: calls.append(name) or method(*a)
+            owner, name, lambda *a, name=name, method=method, **k: calls.append(name) or method(*a, **k)
         )
     results = compare("QLearning", "Cliff", episodes=500, seeds=20, n_jobs=1, **TEXTBOOK)
     assert {each["final_return"] for each in results.runs} == {-13}  # there is one shortest path

@@ -1,6 +1,7 @@
 """Nothing finished is used again unless all that it depends on is the same, and a run depends on its seed alone."""
 
 import collections
+import functools
 import importlib
 import itertools
 import json
@@ -66,6 +67,11 @@ HELPERS = {
     "a function's attribute": "def rate(): return rate.value\nrate.value = {}",
     "a cached function": "import functools\n@functools.cache\ndef rate(): return {}",
     "a compiled function": "import numba\n@numba.njit\ndef rate(): return {}",
+    "a setter": "class Box:\n x = property(lambda box: box.y, lambda box, _: setattr(box, 'y', {}))\n"
+    "def rate():\n box = Box(); box.x = 0; return box.x",
+    "a decorator's class": "import functools\nclass Fixed:\n def __init__(self, f): functools.update_wrapper(self, f)\n"
+    " def __call__(self): return {}\n@Fixed\ndef rate(): pass",
+    "under a library's name": "import functools, random\n@functools.wraps(random.uniform)\ndef rate(): return {}",
     "beside a lock and a logger": "import logging, threading\nfrom random import choice\n"
     "log, lock = logging.getLogger('mine'), threading.Lock()\ndef rate(): return {}",
 }
@@ -80,6 +86,25 @@ def test_an_edit_to_a_helper_module(helper, module):
         )
 
     assert_an_edit_is_noticed(experiment)
+
+
+RULE = """
+    from rl_agents import OnlineAgent
+    class Mine(OnlineAgent):
+        @staticmethod
+        def rule(Q, s, a, r, alpha, %s):
+            Q.move_toward(s, a, r + %s, alpha)
+"""
+
+
+def test_an_edit_to_which_input_a_hook_asks_for(module):
+    def agent(name):
+        return module("mine", RULE % (name, name)).Mine
+
+    assert_an_edit_is_noticed(lambda name: run(agent(name)), "done", "terminated")
+    train(agent("done"), "Football", 10, out="model")
+    with pytest.raises(ValueError, match="the agent has been edited"):
+        train(agent("terminated"), "Football", 20, out="model", resume=True)
 
 
 def test_an_edit_to_a_module_that_is_imported_late(module):
@@ -158,9 +183,10 @@ def test_a_closure_that_a_library_made():
 
 
 @pytest.mark.usefixtures("module")
-def test_a_rule_that_is_replaced_in_memory(monkeypatch):
+@pytest.mark.parametrize("decorated", [lambda patch: patch, functools.wraps(QLearning.target)])
+def test_a_rule_that_is_replaced_in_memory(decorated, monkeypatch):
     run()
-    monkeypatch.setattr(QLearning, "target", staticmethod(lambda r: r))
+    monkeypatch.setattr(QLearning, "target", staticmethod(decorated(lambda r: r)))
     with pytest.raises(FileExistsError, match="a change to your code"):
         run()
 
@@ -195,20 +221,39 @@ def test_after_an_upgrade_the_stored_results_open_as_such(monkeypatch):
 
 
 @pytest.mark.usefixtures("module")
+def test_the_runs_of_two_earlier_versions_do_not_make_up_one_experiment(monkeypatch):
+    run(seeds=2)
+    stored = Path("out/journal.jsonl")
+    stored.write_text(stored.read_text().replace('"numpy":"', '"numpy":"older than ', 1))
+    monkeypatch.setattr(journal, "versions", lambda: {"rlcourse": "the next"})
+    with pytest.warns(UserWarning, match="done again"):
+        assert run(seeds=2).reused == 0
+
+
+@pytest.mark.usefixtures("module")
 def test_another_package_s_agent_may_join():
     run()
     assert run(["QLearning", "sb3_contrib:QRDQN(buffer_size=8)"]).reused == 1
 
 
-def test_a_run_is_not_resumed_with_edited_code(module):
+@pytest.mark.parametrize(
+    ("part", "settings"),
+    [
+        ("learning_rate", lambda f: {"learning_rate": f}),
+        ("learning_rate", lambda f: {"learning_rate": functools.partial(f)}),
+        ("features", lambda f: {"policy": "Linear", "policy_kwargs": {"features": lambda s: [f(s)]}}),
+        ("func", lambda f: {"env": gym.wrappers.TransformReward(gym.make("RLCourse/Football-v0"), f)}),
+    ],
+)
+def test_a_run_is_not_resumed_with_edited_code(part, settings, module):
     def resume(rate, steps):
         module("helper", f"RATE = {rate}")
-        schedule = module("mine", "import helper\ndef f(_): return helper.RATE").f
-        return train("QLearning", "Football", steps, learning_rate=schedule, out="run", resume=True)
+        f = module("mine", "import helper\ndef f(_): return helper.RATE").f
+        return train("QLearning", steps=steps, out="run", resume=True, **{"env": "Football"} | settings(f))
 
     resume(0.1, 10)
     assert resume(0.1, 20).num_timesteps == 20
-    with pytest.raises(ValueError, match="learning_rate has been edited"):
+    with pytest.raises(ValueError, match=f"{part} has been edited"):
         resume(0.2, 30)
 
 

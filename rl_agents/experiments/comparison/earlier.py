@@ -11,17 +11,22 @@ from rl_agents.experiments.comparison.results import Results
 from rl_agents.experiments.comparison.run import Outcome, Task
 from rl_agents.naming.agent_spec import AgentSpec
 from rl_agents.naming.notation import read_call
+from rl_agents.shipped import shipped_settings
 
 
 def as_in(release: str, plan: Plan, steps: float | None, episodes: float | None) -> Plan:
-    """What the same call meant with the settings that were shipped in "0.2.0" or "0.3.0"."""
+    """What the same call meant with the settings that were shipped then. Until 0.4.0, they went by a class's name."""
+    if release not in ("0.2.0", "0.3.0", "0.4.0"):
+        return plan
     lines = Path(__file__).with_name("shipped_in_0_2_0.txt").read_text().splitlines()
     calls = [line.partition(" ")[2] for line in lines if line.startswith(f"{plan.env.name} ")]
     in_0_2_0: dict[str, Any] = dict(map(read_call, calls))
 
     def spec_then(variant: Variant) -> AgentSpec:
         agent = variant.spec.agent
-        shipped = in_0_2_0.get(agent.__name__, {}) if release == "0.2.0" else not plan.env.is_atari
+        shipped = shipped_settings(agent, plan.env.name)
+        if release == "0.2.0" or (release == "0.3.0" and plan.env.is_atari):
+            shipped = in_0_2_0.get(agent.__name__, {})
         return AgentSpec.of(agent, plan.env, variant.asked, shipped)
 
     variants = [replace(each, spec=spec_then(each)) for each in plan.variants]

@@ -5,7 +5,8 @@ import functools
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -43,14 +44,14 @@ class _Line(NamedTuple):
         """None if today's versions made it."""
         if self.own_code is None:
             return "0.2.0"
-        return None if self.versions == versions() else self.versions.get("rlcourse")
+        return None if self.versions == versions() else self.versions.get("rlcourse", "")
 
 
 class Journal:
     """More seeds and more variants may join those that are in the folder, which the caller has locked.
 
-    `finished` are the runs that would come out the same today, and `earlier` those that other versions made
-    of `earlier_plan`. `unfinished` is each variant's folder for checkpoints.
+    `finished` are the runs that would come out the same today, and `earlier` the most that one set of other versions
+    made, of `earlier_plan`. `unfinished` is each variant's folder for checkpoints.
     """
 
     def __init__(
@@ -65,8 +66,11 @@ class Journal:
                 Dependencies([shared.digest, each.spec.agent, each.spec.settings]) for each in plan.variants
             ]
 
+        def own_code_of(specs: list[Dependencies]) -> list[str]:
+            return [spec.digest + fingerprint([shared.rest, spec.rest]) for spec in specs]
+
         specs = dependencies_of(plan)
-        self._own_code = [spec.digest for spec in specs]
+        self._own_code = own_code_of(specs)
         packages = [shared.packages | spec.packages for spec in specs]
         self._installed_code = list(map(functools.cache(loaded_source_digest), packages))
         named = shared.files.union(*(spec.files for spec in specs))
@@ -86,48 +90,54 @@ class Journal:
             for name in *FILES, _NAME:
                 (folder / name).unlink(missing_ok=True)
         elif self._path.exists():
-            lines = list(self._lines())
-            for release in "0.2.0", "0.3.0":  # which shipped other settings
-                if older := [line for line in lines if line.release == release]:
-                    self.earlier_plan = then = plan_in(release)
-                    keys = then.keys(contents_of if release == "0.2.0" else without_users_code)
-                    self._take_in(older, keys, [spec.digest for spec in dependencies_of(then)], set(seeds))
-                    lines = [line for line in lines if line.release != release]
-            self._take_in(lines, self._keys, self._own_code, set(seeds))
+            for lines in self._lines_by_versions():
+                release = lines[0].release
+                if release is None:
+                    self.finished = self._runs_in(lines, plan, self._keys, self._own_code, set(seeds))
+                    continue
+                then = plan_in(release)
+                keys = then.keys(contents_of if release == "0.2.0" else without_users_code)
+                runs = self._runs_in(lines, then, keys, own_code_of(dependencies_of(then)), set(seeds))
+                if len(runs) >= len(self.earlier):
+                    self.earlier, self.earlier_plan = runs, then
         elif any((folder / name).exists() for name in FILES):
             self._refuse("results without their journal")
         self._path.touch()
 
-    def _lines(self) -> Iterator[_Line]:
+    def _lines_by_versions(self) -> Iterable[list[_Line]]:
+        groups = defaultdict(list)
         for text in self._path.read_bytes().splitlines():
             with contextlib.suppress(ValueError, TypeError):  # a line cut short: that run is done again
-                yield _Line(*json.loads(text))
+                line = _Line(*json.loads(text))
+                groups[line.release, *line.versions.values()].append(line)
+        return groups.values()
 
-    def _take_in(self, lines: list[_Line], keys: list[str], own_code: list[str], seeds: set[int]) -> None:
-        variants: dict[str, list[int]] = {}
+    def _runs_in(
+        self, lines: list[_Line], plan: Plan, keys: list[str], own_code: list[str], seeds: set[int]
+    ) -> dict[Task, Outcome]:
+        runs, variants, release = {}, defaultdict(list), lines[0].release
         for variant, key in enumerate(keys):
-            variants.setdefault(key, []).append(variant)
+            variants[key].append(variant)
         for line in lines:
             if line.key not in variants:
-                has_ppo = any(each.spec.name == "PPO" for each in self.earlier_plan.variants)
-                if has_ppo and line.release in ("0.2.0", "0.3.0"):
+                if release in ("0.2.0", "0.3.0") and any(each.spec.name == "PPO" for each in plan.variants):
                     raise FileExistsError(f"When {self._folder} was stored, PPO meant SB3's: write SB3-PPO.")
                 self._refuse("results for other agents, settings, code or lengths")
             if line.seed not in seeds:
                 self._refuse("results for more seeds, which its tables would lose")
-            alike = [each for each in variants[line.key] if line.own_code in (None, own_code[each])]
+            # Earlier releases stored less of this digest.
+            alike = [each for each in variants[line.key] if own_code[each].startswith(line.own_code or "")]
             if not alike:
                 self._refuse("results from before a change to your code or to the environment")
             for name, digest in (line.files or {}).items():
                 if digest != self._files.get(name, (None, None))[1]:
                     self._refuse(f"results from before a change to {name}")
-            is_earlier = line.installed_code is None or line.versions != versions()
-            if not is_earlier and line.installed_code != self._installed_code[alike[0]]:
+            if release is None and line.installed_code != self._installed_code[alike[0]]:
                 self._refuse("results from before a change to the code of rlcourse or of another package")
+            curves = [*map(np.array, (line.curve, *line.other_curves))]
             for variant in alike:
-                curves = [*map(np.array, (line.curve, *line.other_curves))]
-                outcome = Outcome(variant, line.seed, line.figures, curves, line.versions)
-                (self.earlier if is_earlier else self.finished)[variant, line.seed] = outcome
+                runs[variant, line.seed] = Outcome(variant, line.seed, line.figures, curves, line.versions)
+        return runs
 
     def _refuse(self, what: str) -> NoReturn:
         raise FileExistsError(

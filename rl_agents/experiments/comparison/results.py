@@ -126,8 +126,9 @@ class Results(ShownAsTable):
             row = {"label": label, "runs": len(runs), "failed": len(self.seeds) - len(runs)}
             for name in _SUMMARIZED:
                 # The runs that lack a figure may well be the worst.
-                figures = [] if any(run[name] is None for run in runs) else [run[name] for run in runs]
-                row[name], row[f"{name}_margin"] = map(known, mean_and_margin(figures))
+                figures = np.array([run[name] for run in runs], float)
+                found = mean_and_margin([] if np.isnan(figures).any() else figures)
+                row[name], row[f"{name}_margin"] = map(known, found)
             rows.append(row)
         return rows
 

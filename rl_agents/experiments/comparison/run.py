@@ -7,7 +7,7 @@ import gc
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ import torch
 from rl_agents.experiments.checkpoints import PeriodicSaving, RunFolder, can_be_saved
 from rl_agents.experiments.comparison.plan import Plan
 from rl_agents.experiments.dependencies import versions
-from rl_agents.grading.grader import gamma_of
+from rl_agents.grading.grader import Grade, gamma_of
 from rl_agents.measuring.measures import Measures
 from rl_agents.measuring.recorder import CurveRecorder
 from rl_agents.measuring.reference import Reference
@@ -74,7 +74,7 @@ class PlanRunner:
         self._shared_envs = functools.cache(plan.env.make_vector)
         self._set_up_of = functools.lru_cache(_KEPT_RERUNS)(self._new_set_up)
         self._needs_own_models = False
-        self._known_about = functools.lru_cache(_KEPT_POLICIES)(lambda *_policy: {})
+        self._by_policy = functools.lru_cache(_KEPT_POLICIES)(lambda *_policy: {})
         self._next_collection = time.monotonic() + _SECONDS_TO_FIRST_COLLECTION
 
     def __reduce__(self) -> Any:
@@ -116,7 +116,7 @@ class PlanRunner:
                 yield model
 
     def new_measures(self, reruns: Reruns | None = None) -> Measures:
-        grade = functools.partial(self._of_policy, self.scorer.grade, reruns)
+        grade = functools.partial(self._grade, reruns)
         return Measures(self.plan.measures, self._reference, grade, is_fixed=reruns is not None)
 
     def _new_set_up(self, variant: int) -> _SetUp | None:
@@ -159,7 +159,7 @@ class PlanRunner:
         except NeedsOwnModelError:
             self._needs_own_models = True
             return self._train(variant, seed)
-        final = self._of_policy(self._final_figures, reruns, model) if plan.final_score else {"note": None}
+        final = self._final_figures(reruns, model, seed) if plan.final_score else {"note": None}
         # Episodes past the end, as in PPO's last rollout, are in the last bin.
         episodes, total = int(recorder.sums["episodes"][:-1].sum()), recorder.sums["return"][:-1].sum()
         figures = {
@@ -171,8 +171,12 @@ class PlanRunner:
         }
         return figures, [*recorder.curves_up_to(len(self.x)).values()]
 
-    def _final_figures(self, model: Any) -> dict[str, Any]:
-        score = self.scorer.score(model)
+    def _final_figures(self, reruns: Reruns | None, model: Any, seed: int) -> dict[str, Any]:
+        known = self._known_about(reruns, model)
+        if "score" not in known or not known["score"].exact:
+            # Were all seeds to play the same episodes, their interval would leave out the luck of those.
+            known["score"] = self.scorer.score(model, seed=seed)
+        score = known["score"]
         return {
             "final_return": score.episode_return,
             "exact": score.exact,
@@ -181,17 +185,19 @@ class PlanRunner:
             "note": score.note,
         }
 
-    def _of_policy(self, measure: Callable[[Any], Any], reruns: Reruns | None, model: Any) -> Any:
-        """`measure(model)`, which must follow from its policy and γ alone, and not from its values.
+    def _grade(self, reruns: Reruns | None, model: Any) -> Grade:
+        if "grade" not in (known := self._known_about(reruns, model)):
+            known["grade"] = self.scorer.grade(model)
+        return known["grade"]
+
+    def _known_about(self, reruns: Reruns | None, model: Any) -> dict[str, Any]:
+        """A place for what follows from its policy and γ alone, and not from its values.
 
         A grade costs more than a short run, and many runs end with the same policy.
         """
         if reruns is None or self.plan.deterministic is False or (policy := reruns.graded_policy()) is None:
-            return measure(model)
-        known = self._known_about(gamma_of(model, None), policy)
-        if measure not in known:
-            known[measure] = measure(model)
-        return known[measure]
+            return {}
+        return self._by_policy(gamma_of(model), policy)
 
     def _learn(self, variant: int, seed: int, recorder: CurveRecorder) -> tuple[Any, str | None]:
         """A new model after its run, and a note if that began at a checkpoint."""
