@@ -25,7 +25,10 @@ def known(number: float) -> float | None:
 
 
 def with_margin(mean: float | None, margin: float | None) -> str | None:
-    return None if mean is None else f"{mean:.5g}" + (f" ± {float(f'{margin:.2g}'):g}" if margin else "")
+    """A margin that is only the rounding of equal numbers is left out."""
+    if mean is None:
+        return None
+    return f"{mean:.5g}" + (f" ± {float(f'{margin:.2g}'):g}" if margin and margin > 1e-12 * abs(mean) else "")
 
 
 def as_cells(rows: Rows) -> list[list[str]]:

@@ -252,8 +252,10 @@ def find_spec(name: str, any_atari_id: bool = False) -> EnvSpec:
         importlib.import_module(module)
     try:
         spec = _look_up(name)
-    except UnknownNameError:
-        _register_atari()
+    except UnknownNameError as error:
+        if not _register_atari():
+            error.add_note('An Atari game needs the atari extra: pip install ".[atari]"')
+            raise
         spec = _look_up(name)
     if not _is_atari(spec) or (any_atari_id and name == spec.id):
         return spec
@@ -280,15 +282,19 @@ def _look_up(name: str) -> EnvSpec:
 
 
 @functools.cache
-def _register_atari() -> None:
-    with contextlib.suppress(ModuleNotFoundError):
+def _register_atari() -> bool:
+    """Say whether there are games."""
+    try:
         importlib.import_module("ale_py")
+    except ModuleNotFoundError:
+        return False
     # ALE has ids without frame skip only for its older games.
     for spec in [spec for spec in gym.registry.values() if spec.namespace == "ALE"]:
         for version, stickiness in (0, 0.25), (4, 0.0):
             if (name := f"{spec.name}NoFrameskip-v{version}") not in gym.registry:
                 options = spec.kwargs | {"frameskip": 1, "repeat_action_probability": stickiness}
                 gym.register(name, spec.entry_point, kwargs=options)
+    return True
 
 
 def _is_atari(spec: EnvSpec) -> bool:

@@ -5,6 +5,11 @@ import re
 from collections.abc import Iterable
 
 _MOST_LISTED = 24
+# What the textbooks call our settings.
+_SYNONYMS = dict.fromkeys(["alpha", "eta", "lr", "stepsize"], "learningrate") | {
+    "discount": "gamma",
+    "lambda": "lam",
+}
 
 
 def simplified(name: str) -> str:
@@ -21,9 +26,8 @@ class UnknownNameError(ValueError):
 
     def __str__(self) -> str:
         spellings = {simplified(choice): choice for choice in self.choices}
-        near = [
-            spellings[match] for match in difflib.get_close_matches(simplified(self.name), spellings, 2, 0.7)
-        ]
+        typed = _SYNONYMS.get(simplified(self.name), simplified(self.name))
+        near = [spellings[match] for match in difflib.get_close_matches(typed, spellings, 2, 0.7)]
         if near:
             advice = f"Did you mean {' or '.join(near)}?"
         elif len(self.choices) <= _MOST_LISTED:

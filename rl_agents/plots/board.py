@@ -63,6 +63,17 @@ class Board(NamedTuple):
     def centres(self, states: np.ndarray) -> np.ndarray:
         return np.column_stack(np.divmod(states, self.grid.shape[1])[::-1])
 
+    def by_state(self, values: Any, n_states: int) -> Any:
+        """`values`, unless they are V in the shape of the grid. An end may follow the cells."""
+        if not (isinstance(values, np.ndarray | list) and np.shape(values) == self.grid.shape):
+            return values
+        return np.append(np.ravel(values), np.zeros(n_states - self.grid.walls.size))
+
+    @property
+    def bar_length(self) -> float:
+        """Of a colour bar, in heights of the grid. Beside a long corridor, its numbers would overlap."""
+        return max(1, self.grid.shape[1] / self.grid.shape[0] / 10)
+
     def figure_size(self, cell_inches: float) -> tuple[float, float]:
         height, width = self.grid.shape
         side = min(cell_inches, 10 / width, 7 / height)
@@ -94,7 +105,7 @@ class Board(NamedTuple):
     def notes(self) -> dict[int, str]:
         """What is special about open cells: S for a start, the letters of a jump, a reward."""
         grid, notes = self.grid, {}
-        starts = grid.starts.ravel() & ~np.array_equal(grid.starts.ravel(), self.is_open)
+        starts = grid.starts.ravel() & (grid.starts.ravel() != self.is_open).any()
         lettered = (grid.jumps >= 0).ravel()
         lettered[grid.jumps[grid.jumps >= 0]] = True
         for s in np.flatnonzero(self.is_open & (starts | lettered | (grid.rewards.ravel() != 0))):

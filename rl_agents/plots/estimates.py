@@ -80,7 +80,15 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
         raise ValueError(
             f"V has shape ({mdp.n_states},) here and Q has {mdp.legal.shape}; got {array.shape}."
         )
-    return Estimate(array.astype(float)) if array.ndim == 1 else _of_actions(mdp, array)
+    if array.ndim == 2:
+        return _of_actions(mdp, array)
+    if (
+        isinstance(source, np.ndarray)
+        and array.dtype.kind in "iu"
+        and 0 <= array.min() < array.max() < mdp.n_actions
+    ):
+        raise TypeError("These whole numbers look like actions. Give them as policy=, or values as floats.")
+    return Estimate(array.astype(float))
 
 
 def _of_planner(mdp: MDP, result: _Planned) -> Estimate:
@@ -93,6 +101,8 @@ def _of_planner(mdp: MDP, result: _Planned) -> Estimate:
         return Estimate(V, Q, greedy)  # or the first of tied actions would look like a decision
     if isinstance(result, Solution) and result.converged:
         return Estimate(V, Q, result.optimal_actions.astype(float))
+    if isinstance(result, AverageSolution):
+        return Estimate(V, Q, 1.0 * (np.fmax.reduce(Q, axis=1, keepdims=True) - result.error_bound <= Q))
     return Estimate(V, Q, None if policy is None else _choice(mdp, policy))
 
 

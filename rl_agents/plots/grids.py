@@ -40,12 +40,12 @@ def value_map(
 ) -> Axes:
     """A heat map of V with the policy as arrows. Ties get an arrow each, unless all four actions tie.
 
-    :param values: V, Q, a planner's result, a step of its history, an agent, or None for the policy alone
+    :param values: V, by state or by cell; Q; a planner's result or a step of it; an agent; None for the policy alone
     :param policy: actions, probabilities or an agent; by default, the policy that `values` holds
     :param limits: the values at the two ends of the colour scale
     """
-    board = Board.of(env)
-    V, _, choice = estimate_of(ObservedMDP(env), values, policy)
+    board, observed = Board.of(env), ObservedMDP(env)
+    V, _, choice = estimate_of(observed, board.by_state(values, observed.mdp.n_states), policy)
     V = V[: board.grid.walls.size]  # an end may follow the cells
     valued = np.flatnonzero(board.is_open & ~np.isnan(V).all())
     scale = colour_scale(V[valued], limits)
@@ -61,7 +61,7 @@ def value_map(
     if choice is not None:
         _add_arrows(ax, board, choice, fills)
     if colour_bar and len(valued):
-        add_colour_bar(ax, scale, "value", V[valued])
+        add_colour_bar(ax, scale, "value", V[valued], length=board.bar_length)
     return ax
 
 
@@ -123,5 +123,6 @@ def q_triangles(
         for label, best in zip(labels, estimate.best()[states].ravel(), strict=True):
             label.set_fontweight("bold" if best else "normal")
     if colour_bar:
-        add_colour_bar(ax, scale, "Q (best in bold)" if len(Q) <= MAX_LABELLED_CELLS else "Q", Q)
+        name = "Q (best in bold)" if len(Q) <= MAX_LABELLED_CELLS else "Q"
+        add_colour_bar(ax, scale, name, Q, length=board.bar_length)
     return ax

@@ -23,10 +23,12 @@ Draw = Callable[..., object]
 
 def picture(env: Any, values: Any, *, ax: Axes | None = None, limits: Limits | None = None) -> Axes:
     """`value_map` for a grid, `football_field` for Football's Q, `heat_map` for two coordinates, or `state_values`."""
+    if is_grid(env):
+        return value_map(env, values, ax=ax, limits=limits)
     estimate = estimate_of(observed := ObservedMDP(env), values)
     if football.is_football(observed.mdp) and estimate.Q is not None:
         return football.football_field(env, estimate, ax=ax)
-    draw: Any = value_map if is_grid(env) else heat_map if fills_a_plane(observed.mdp) else state_values
+    draw: Any = heat_map if fills_a_plane(observed.mdp) else state_values
     return draw(env, estimate, ax=ax, limits=limits)
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from rl_agents.grading.observed import ObservedMDP
+from rl_agents.planning import History
 from rl_agents.plots.estimates import estimate_of, values_by_row
 from rl_agents.plots.places import states_as_points
 from rl_agents.plots.style import (
@@ -18,6 +19,7 @@ from rl_agents.plots.style import (
     axes,
     colour_scale,
     literal,
+    number,
     shortened,
 )
 from rl_envs import MDP
@@ -43,11 +45,15 @@ def state_values(
     observed = ObservedMDP(env)
     mdp, V = observed.mdp, estimate_of(observed, values).V
     truth = None if exact is None else estimate_of(observed, exact).V
-    states, V, xlabel = np.flatnonzero(~mdp.terminal), np.where(np.isfinite(V), V, np.nan), "state"
+    states, xlabel = np.flatnonzero(~mdp.terminal), "state"
+    infinite, V = np.where(np.isinf(V), V, 0)[states], np.where(np.isfinite(V), V, np.nan)
     ax, few = axes(ax), len(states) <= MAX_BARS
     if few:
         x = np.arange(len(states))
         drawn: list[Any] = [ax.bar(x, V[states], color=COLOURS[0], label="estimate")]
+        for place in np.flatnonzero(infinite):  # a missing bar would read as 0
+            ax.annotate(number(infinite[place]), (place, 0), ha="center", va="bottom")
+        ax.update_datalim([(x.min(initial=0) - 0.4, 0), (x.max(initial=0) + 0.4, 0)])
         _name_states(ax, mdp, states)
         if truth is not None:
             drawn += ax.plot(x, truth[states], "o", color="black", markersize=4, label="exact")
@@ -101,7 +107,7 @@ def value_propagation(
     ax: Axes | None = None,
     limits: Limits | None = None,
     colour_bar: bool = True,
-    ylabel: str = "episodes",
+    ylabel: str | None = None,
 ) -> Axes:
     """A heat map whose row `k` is `history[k]`, the values after `k` episodes or sweeps."""
     observed = ObservedMDP(env)
@@ -113,7 +119,7 @@ def value_propagation(
     ax.imshow(rows, COLOUR_MAP, scale, aspect="auto", interpolation="nearest", interpolation_stage="data")
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     _name_states(ax, observed.mdp, states)
-    ax.set(xlabel="state", ylabel=ylabel)
+    ax.set(xlabel="state", ylabel=ylabel or ("iterations" if isinstance(history, History) else "episodes"))
     if colour_bar:
         add_colour_bar(ax, scale, "value", rows)
     return ax

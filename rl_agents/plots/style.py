@@ -77,11 +77,16 @@ def inks(fills: np.ndarray) -> np.ndarray:
 
 
 def add_colour_bar(
-    ax: Axes, scale: Normalize, label: str, values: np.ndarray, colours: Colormap = COLOUR_MAP
+    ax: Axes,
+    scale: Normalize,
+    label: str,
+    values: np.ndarray,
+    colours: Colormap = COLOUR_MAP,
+    length: float = 1,
 ) -> Axes:
     """The bar belongs to `ax`, so it keeps the height of `ax` and goes when `ax` is cleared."""
     beside = offset_copy(ax.transAxes, ax.get_figure(root=True), x=8, units="points")
-    bar = ax.inset_axes((1, 0, 0.035, 1), transform=beside)
+    bar = ax.inset_axes((1, (1 - length) / 2, 0.035, length), transform=beside)
     below, above = np.any(values < scale.vmin), np.any(values > scale.vmax)
     extend = ("neither", "min", "max", "both")[int(below) + 2 * int(above)]
     ax.figure.colorbar(ScalarMappable(scale, colours), cax=bar, label=label, extend=extend)

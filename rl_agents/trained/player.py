@@ -1,4 +1,4 @@
-"""A model that plays by the policy that `grade` would judge, and knows which actions are legal."""
+"""How a model plays when it is scored or watched."""
 
 import contextlib
 import inspect
@@ -13,21 +13,22 @@ from rl_agents.stepping.masks import has_masks
 from rl_envs import NoTableError
 
 
-class Player:
-    """Stands for `model` in `evaluate_policy` on `env`. `deterministic` is as for `grade`."""
+def plays_greedily(model: Any, env: VecEnv, deterministic: bool | None) -> bool:
+    """So that it plays the policy that `grade` would judge."""
+    if deterministic is None and learns_a_distribution(model):
+        with contextlib.suppress(NoTableError):
+            deterministic = ObservedMDP(env).looks() is None
+    return deterministic is not False and not getattr(model, "evaluates_policy", False)
 
-    def __init__(self, model: Any, env: VecEnv, deterministic: bool | None) -> None:
-        if deterministic is None and learns_a_distribution(model):
-            with contextlib.suppress(NoTableError):
-                deterministic = ObservedMDP(env).looks() is None
+
+class Player:
+    """Stands for `model` in code that passes no masks, such as SB3's `evaluate_policy`, and tells it those of `env`."""
+
+    def __init__(self, model: Any, env: VecEnv) -> None:
         self._model, self._env = model, env
-        self._is_greedy = deterministic is not False and not getattr(model, "evaluates_policy", False)
         self._takes_masks = has_masks(env) and "action_masks" in inspect.signature(model.predict).parameters
 
-    def predict(
-        self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
-    ) -> tuple[Any, Any]:
-        masks = {"action_masks": np.stack(self._env.env_method("action_masks"))} if self._takes_masks else {}
-        return self._model.predict(
-            observation, state=state, episode_start=episode_start, deterministic=self._is_greedy, **masks
-        )
+    def predict(self, *arguments: Any, **options: Any) -> tuple[Any, Any]:
+        if self._takes_masks:
+            options["action_masks"] = np.stack(self._env.env_method("action_masks"))
+        return self._model.predict(*arguments, **options)

@@ -14,7 +14,7 @@ from rl_agents.grading.grader import gamma_of
 from rl_agents.intervals import mean_and_margin
 from rl_agents.naming.environments import EnvMaker, time_limit_of
 from rl_agents.planning import ConvergenceError, MultichainError, UnboundedValueError
-from rl_agents.trained.player import Player
+from rl_agents.trained.player import Player, plays_greedily
 from rl_agents.writing import known
 from rl_envs import NoTableError
 from rl_envs.checks import whole_number
@@ -119,7 +119,7 @@ class Scorer:
         n_envs = min(self.episodes, _GAMES_AT_ONCE) if self.env.is_native else 1
         with contextlib.closing(self.env.make_vector(n_envs, LONGEST_EPISODE)) as env:
             env.seed((EVALUATION_SEED + seed) * n_envs)  # each takes a seed of its own, from this one up
-            player = Player(model, env, self.deterministic)
-            returns, _ = evaluate_policy(player, env, self.episodes, return_episode_rewards=True)
+            player, is_greedy = Player(model, env), plays_greedily(model, env, self.deterministic)
+            returns, _ = evaluate_policy(player, env, self.episodes, is_greedy, return_episode_rewards=True)
         mean, margin = mean_and_margin(returns)
         return Score(False, known(mean), known(margin), note=note)

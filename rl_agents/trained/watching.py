@@ -18,7 +18,7 @@ from rl_agents.files import replacing
 from rl_agents.naming.environments import EnvLike
 from rl_agents.planning import solve
 from rl_agents.trained.loading import check_wrappers, env_for, learned_natively, load_model
-from rl_agents.trained.player import Player
+from rl_agents.trained.player import Player, plays_greedily
 from rl_agents.writing import claimed
 from rl_envs.checks import number, whole_number
 from rl_envs.inspection import inspect_env
@@ -72,7 +72,8 @@ def watch(
         if is_file:
             path, model = model, load_model(model, vector, verbose=0, seed=seed)
             check_wrappers(path, model, vector)
-        predict = _optimal(game, gamma) if model is None else Player(model, vector, deterministic).predict
+        predict = _optimal(game, gamma) if model is None else Player(model, vector).predict
+        is_greedy = plays_greedily(model, vector, deterministic)
         fps = game.metadata.get("render_fps", 30) if fps is None else number("fps", fps, 0.1, 1000)
         screen = _Gif(fps) if gif or _in_a_notebook() else _open_window(maker.name)
         if not isinstance(screen, _Gif):
@@ -83,12 +84,13 @@ def watch(
         else:
             vector.unwrapped.envs[0] = _ShownEnv(game, shown)
         vector.seed(whole_number("seed", seed, 0))
-        observation, memory, has_ended = vector.reset(), None, np.ones(1, bool)
+        observation, memory = vector.reset(), dict[str, Any]()
         for _ in range(max_steps):
             if shown.is_done or screen.closed:
                 break
-            action, memory = predict(observation, memory, has_ended)
+            action, state = predict(observation, deterministic=is_greedy, **memory)
             observation, _, has_ended, _ = vector.step(action)
+            memory = {} if state is None else {"state": state, "episode_start": has_ended}  # if recurrent
         if gif:
             with replacing(Path(gif)) as file:
                 file.write(screen.encoded())
@@ -101,7 +103,7 @@ def _optimal(env: gym.Env, gamma: float | None) -> Callable[..., Any]:
     """A `predict` that reads the state off `env`."""
     view = inspect_env(env)
     policy = solve(view.mdp, 0.99 if gamma is None else gamma).policy
-    return lambda *_: (policy[[view.get_position()[0]]], None)
+    return lambda _, **__: (policy[[view.get_position()[0]]], None)
 
 
 class _Show:

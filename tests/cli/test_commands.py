@@ -123,10 +123,9 @@ def test_a_model_that_cannot_be_scored_is_not_taken_for_lost(rlcourse, monkeypat
     assert load_model("run").num_timesteps == 10
 
 
-def test_flags_are_settings_too(rlcourse):
-    rlcourse(
-        "train DQN CartPole --steps 4 --no-shipped --double-q --no-target-network --dueling false -o dqn"
-    )
+def test_flags_are_settings_too(rlcourse, monkeypatch):
+    monkeypatch.setattr("rl_agents.DQN.learn", lambda *_, **__: None)
+    rlcourse("train DQN Chain --no-shipped --double-q --no-target-network --dueling false -o dqn")
     model = load_model("dqn.zip")
     assert (model.double_q, model.target_network, model.dueling) == (True, False, False)
 

@@ -14,7 +14,7 @@ from rl_agents.naming.agent_spec import AgentSpec
 from rl_agents.naming.agents import our_agents
 from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
-from tests.experiments.support import read_csv
+from tests.experiments.support import Hidden, read_csv
 
 BANDIT_AGENTS = [name for name, cls in our_agents().items() if issubclass(cls, rl_agents.SampleAverage)]
 
@@ -142,3 +142,11 @@ def test_ppo_has_the_zoos_settings_and_search_and_goes_on_from_sb3s_runs(rlcours
     assert "Mean reward" in rlcourse("zoo enjoy --algo ppo --env CartPole --no-render -n 600")
     study = "--algo ppo --env CartPole -n 64 --eval-episodes 1 --storage study.log --study-name s --seed 0"
     assert "batch_size_pow" in rlcourse(f"zoo train {study} --optimize --n-trials 1 --n-evaluations 1")
+
+
+@pytest.mark.parametrize("algo", ["sarsa", "lstd"])
+def test_the_zoo_obeys_masks_and_replays_an_agent_without_a_learning_rate(algo, rlcourse, monkeypatch):
+    monkeypatch.setenv("RLCOURSE_COMPILE_AT_ONCE", "0")
+    monkeypatch.setitem(gym.registry, "Hidden-v0", gym.envs.registration.EnvSpec("Hidden-v0", Hidden))
+    assert "Eval num_timesteps=10" in rlcourse(f"zoo train --algo {algo} --env Hidden -n 20 --eval-freq 10")
+    assert "Mean reward" in rlcourse(f"zoo enjoy --algo {algo} --env Hidden --no-render -n 20")

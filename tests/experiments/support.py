@@ -1,7 +1,10 @@
-"""Agents that misbehave, in a module that workers can import."""
+"""Agents that misbehave and an environment, in a module that workers can import."""
 
 import csv
 import os
+
+import gymnasium as gym
+import numpy as np
 
 from rl_agents import QLearning
 
@@ -32,3 +35,21 @@ class Crashing(QLearning):
         if self.seed == 1:
             os._exit(1)
         return super().learn(*args, **kwargs)
+
+
+class Hidden(gym.Env):
+    """Pays a uniform number for its one legal action, which only the mask tells, and fails on the other."""
+
+    observation_space, action_space = gym.spaces.Box(0, 1), gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.legal, self.prize = self.np_random.integers(2), self.np_random.random()
+        return np.zeros(1, np.float32), {}
+
+    def action_masks(self):
+        return np.arange(2) == self.legal
+
+    def step(self, action):
+        assert action == self.legal
+        return np.zeros(1, np.float32), self.prize, True, False, {}

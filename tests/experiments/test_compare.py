@@ -2,6 +2,7 @@ import itertools
 import os
 import random
 import shutil
+import sys
 from pathlib import Path
 
 import distributed
@@ -13,10 +14,11 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from matplotlib.figure import Figure
 
 from rl_agents import SARSA, EpisodeRecorder, Linear, OnlineAgent, QLearning, compare, grade, train
+from rl_agents.experiments import processes
 from rl_agents.experiments.comparison import FailedRunsWarning
 from rl_agents.naming.agents import our_agents
 from rl_agents.naming.fingerprint import fingerprint
-from tests.experiments.support import Crashing, Fussy, read_csv
+from tests.experiments.support import Crashing, Fussy, Hidden, read_csv
 
 TEXTBOOK = {"episodes": 500, "epsilon": 0.1, "learning_rate": 0.5, "gamma": 1.0}
 
@@ -49,6 +51,7 @@ def test_a_run_is_what_the_agent_does_by_itself():
     )
 
 
+@pytest.mark.usefixtures("_in_python")
 @pytest.mark.parametrize(
     ("agent", "env", "settings"),
     [
@@ -107,6 +110,15 @@ def test_curves_by_steps_average_the_episodes_that_ended():
     assert results.runs[0]["episodes"] == 50
 
 
+def test_the_summary_shows_where_the_other_measures_end():
+    results = compare(
+        "TD", "Chain", episodes=1, seeds=3, gamma=1, learning_rate=1, curve="rms_error", n_jobs=1
+    )
+    error = 0.9**0.5  # one of ten states has learned its value of 1
+    assert results.summary()[0]["last_rms_error"] == pytest.approx(error)
+    assert results.table()[0]["last rms error"] == f"{error:.5g}"
+
+
 def test_a_regret_curve_holds_the_grades_along_the_way():
     results = compare("QLearning", "GridWorld", 5000, seeds=1, curve="regret", epsilon=0.3, n_jobs=1)
     for point in 0, 9, 99:
@@ -130,25 +142,29 @@ def test_settings_go_to_the_agents_that_have_them():
     ]
 
 
-def test_results_are_the_same_for_any_workers_and_a_crash_loses_one_run(tmp_path):
+@pytest.mark.usefixtures("_in_python")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_results_are_the_same_for_any_workers_and_a_crash_loses_one_run(tmp_path, monkeypatch):
     (maze := tmp_path / "maze.txt").write_text("S . +\n. # -\n")
-    files = {}
+    # New processes would each import torch. The cluster shows that the work can be sent to one.
+    monkeypatch.setattr(processes, "can_fork", lambda: sys.platform == "linux")
 
-    def run(name, agents=("QLearning", "A2C", Crashing), **options):
+    def run(agents, **options):
+        results = compare(agents, maze, 100, **{"seeds": 3} | options)
+        return results.runs, results.curves
+
+    def check(**workers):
+        np.testing.assert_equal(run(["QLearning", "A2C"], **workers), here)
         with pytest.warns(
-            FailedRunsWarning, match="1 of 9 runs failed, first Crashing, seed 1: Its worker died"
+            FailedRunsWarning, match="1 of 2 runs failed, first Crashing, seed 1: Its worker died"
         ):
-            compare(agents, maze, 100, seeds=3, out=tmp_path / name, **options)
-        files[name] = [read_csv(tmp_path / name / table) for table in ("runs.csv", "curves.csv")]
+            run(Crashing, seeds=2, **workers)
 
-    run("processes", n_jobs=2)
+    here = run(["QLearning", "A2C"], n_jobs=1)
+    check(n_jobs=2)
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
     with distributed.LocalCluster(scheduler_kwargs={"allowed_failures": 0}, **options) as cluster:
-        run("cluster", cluster=cluster.scheduler_address)
-    assert files["cluster"] == files["processes"]
-    compare(["QLearning", "A2C"], maze, 100, seeds=3, out=tmp_path / "here", n_jobs=1)
-    assert read_csv(tmp_path / "here/runs.csv") == files["processes"][0][:6]
-    assert read_csv(tmp_path / "here/curves.csv") == files["processes"][1][:600]
+        check(cluster=cluster.scheduler_address)
 
 
 @pytest.mark.filterwarnings("ignore::rl_agents.experiments.comparison.FailedRunsWarning")
@@ -245,24 +261,7 @@ def test_a_problem_without_a_table_or_a_solution_is_sampled():
     assert [(run["exact"], run["regret"]) for run in (taxi, endless)] == [(False, None)] * 2
 
 
-class Hidden(gym.Env):
-    """Pays its start's number for the one legal action, which the observation does not tell."""
-
-    observation_space, action_space = gym.spaces.Box(0, 1), gym.spaces.Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.legal, self.prize = self.np_random.integers(2), self.np_random.random()
-        return np.zeros(1, np.float32), {}
-
-    def action_masks(self):
-        return np.arange(2) == self.legal
-
-    def step(self, action):
-        assert action == self.legal
-        return np.zeros(1, np.float32), self.prize, True, False, {}
-
-
+@pytest.mark.usefixtures("_in_python")
 def test_sampled_returns_obey_masks_and_their_interval_covers_the_luck_of_the_episodes():
     (row,) = compare("SARSA", Hidden(), 1, seeds=50, eval_episodes=4, n_jobs=1).summary()
     error = (1 / 12 / 200) ** 0.5  # of the mean of 200 uniform numbers
@@ -299,6 +298,8 @@ def test_a_subclass_starts_from_its_ancestors_shipped_settings_but_for_its_own_d
         ({"agents": ["SB3-PPO"], "episodes": 5}, "give the length of a run in steps"),
         ({"steps": 5, "episodes": 5}, "not both"),
         ({"epsilom": 0.1}, "Did you mean epsilon"),
+        ({"alpha": 0.1}, "Did you mean learning_rate"),
+        ({"epsilon": [0.1, 0.2]}, "write vary="),
         ({"vary": {"gamma": [0.5, 2]}}, "QLearning gamma=2: gamma must be"),
         ({"vary": {"gamma": 0.5}}, "give a list"),
         ({"vary": {"gamma": [0.5]}, "gamma": 0.9}, "both fixed and varied"),

@@ -20,6 +20,8 @@ from rl_agents.experiments import dependencies
 from rl_agents.experiments.comparison import journal
 from rl_agents.naming.agents import named_agents
 
+pytestmark = pytest.mark.usefixtures("_in_python")
+
 
 @pytest.fixture
 def module(tmp_path, monkeypatch):
@@ -91,6 +93,7 @@ def test_an_edit_to_a_helper_module(helper, module):
 RULE = """
     from rl_agents import OnlineAgent
     class Mine(OnlineAgent):
+        compiled = False
         @staticmethod
         def rule(Q, s, a, r, alpha, %s):
             Q.move_toward(s, a, r + %s, alpha)

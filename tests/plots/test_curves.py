@@ -17,7 +17,7 @@ def band_at(ax, x):
 @pytest.mark.parametrize("confidence", [0.5, 0.95])
 def test_the_band_is_students_interval(confidence):
     runs = np.random.default_rng(0).normal(size=(5, 3))
-    ax = plots.learning_curves({"a": runs}, [10, 20, 30], confidence=confidence)
+    ax = plots.learning_curves({"a": [*runs, [np.nan] * 3]}, [10, 20, 30], confidence=confidence)
     assert ax.lines[0].get_ydata() == pytest.approx(runs.mean(axis=0))
     assert band_at(ax, 20) == pytest.approx(stats.ttest_1samp(runs[:, 1], 0).confidence_interval(confidence))
     assert f"mean of 5 runs,\n{100 * confidence:g}% interval" in strings(ax.figure)

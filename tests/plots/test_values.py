@@ -11,7 +11,8 @@ from matplotlib.quiver import Quiver
 from stable_baselines3 import A2C, DQN
 
 from rl_agents import REINFORCE, TD, QLearning, plots
-from rl_agents.planning import policy_evaluation, solve, value_iteration
+from rl_agents.planning import policy_evaluation, solve, solve_average, value_iteration
+from rl_agents.plots.style import number
 from rl_envs import MDP
 from tests.plots.support import faults, shown_texts, strings
 
@@ -77,6 +78,32 @@ def test_tied_actions_get_an_arrow_each():
     ax = plots.value_map(env, solve(env, 0.9))
     assert arrows(ax)[1, 0] == {UP, RIGHT}
     assert cell_texts(ax, 0, 1) == {"24.4", "A+10"}
+
+
+def test_the_best_gain_is_drawn_by_its_bias_and_its_ties():
+    env = make("JumpGrid")
+    ax = plots.picture(env, best := solve_average(env))
+    assert best.bias[1] - best.bias[21] == pytest.approx(10 - 2)  # the jump pays 10, and the gain is 10 / 5
+    assert cell_texts(ax, 0, 1) == {number(best.bias[1]), "A+10"}
+    assert (arrows(ax)[1, 0], arrows(ax).get((0, 1))) == ({UP, RIGHT}, None)
+
+
+def test_values_may_lie_as_the_cells_do_and_are_not_mistaken_for_actions():
+    env = make("GridWorld", exits_pay="leaving")
+    assert cell_texts(plots.picture(env, np.arange(12.0).reshape(3, 4)), 1, 2) == {"6"}
+    with pytest.raises(TypeError, match="look like actions"):
+        plots.value_map(env, solve(env, 0.9).policy)
+
+
+def test_rounding_gets_no_colours_and_an_infinite_bar_does_not_look_like_zero():
+    ax = plots.value_map(make("GridWorld"), 1 + 1e-15 * np.arange(12))
+    assert (ax.images[0].get_array()[0, 0] == ax.images[0].get_array()[2, 3]).all()
+    assert "−∞" in strings(plots.state_values(make("RandomWalk"), [0, 1, 1, 1, 1, -np.inf, 0]).figure)
+
+
+def test_a_corridor_has_a_readable_colour_bar():
+    env = make("GridWorld", layout="S" + "." * 60 + "+")
+    assert not faults(plots.value_map(env, np.linspace(0, 1, 62)).figure)
 
 
 def test_a_policy_can_be_drawn_alone_and_as_probabilities():

@@ -39,7 +39,8 @@ class Results(ShownAsTable):
         self.env, self.seeds, self.x, self.reused = plan.env.name, seeds, plan.x, reused
         self.x_name, self.y_name = "episode" if plan.budget.episodes else "step", next(iter(plan.measures))
         self._variants, self._measures = plan.variants, plan.measures
-        self.runs: list[dict[str, Any]] = []
+        self._runs_of: dict[str, list[dict[str, Any]]] = {}
+        self._finished: dict[str, np.ndarray] = {}
         self._curves_of: dict[str, dict[str, np.ndarray]] = {name: {} for name in plan.measures}
         self.curves = self._curves_of[self.y_name]
         names = dict.fromkeys(["policy", "gamma", *(name for v in plan.variants for name in v.spec.settings)])
@@ -54,13 +55,21 @@ class Results(ShownAsTable):
                 curves[variant.label] = _stacked(
                     [None if run.error else run.curves[k] for run in runs], self.x
                 )
-            self.runs += [
+            self._finished[variant.label] = np.array([not run.error for run in runs])
+            self._runs_of[variant.label] = [
                 {**who, "seed": run.seed, **settings}
                 | {name: run.figures.get(name) for name in _FIGURES}
                 | {"error": run.error}
                 | {column: run.versions.get(name) for name, column in packages.items()}
                 for run in runs
             ]
+        self.runs = [run for runs in self._runs_of.values() for run in runs]
+        # The measures that the summary shows, besides the figures that it has anyway.
+        self._last_points = {
+            f"last_{name}": curves
+            for name, curves in self._curves_of.items()
+            if _are_numbers(curves) and plan.measures[name] not in ("return", *["regret"] * plan.final_score)
+        }
 
     @property
     def failures(self) -> list[dict[str, Any]]:
@@ -116,27 +125,25 @@ class Results(ShownAsTable):
 
     def summary(self) -> list[dict[str, Any]]:
         """For each label, the means over its finished runs, with the half-widths of their 95% intervals."""
-        finished = defaultdict(list)
-        for run in self.runs:
-            if not run["error"]:
-                finished[run["label"]].append(run)
         rows = []
-        for label in self.curves:
-            runs = finished[label]
-            row = {"label": label, "runs": len(runs), "failed": len(self.seeds) - len(runs)}
-            for name in _SUMMARIZED:
+        for label, finished in self._finished.items():
+            runs = self._runs_of[label]
+            figures = {name: np.array([run[name] for run in runs], float) for name in _SUMMARIZED}
+            figures |= {name: curves[label][:, -1] for name, curves in self._last_points.items()}
+            row = {"label": label, "runs": int(finished.sum()), "failed": int((~finished).sum())}
+            for name, values in figures.items():
                 # The runs that lack a figure may well be the worst.
-                figures = np.array([run[name] for run in runs], float)
-                found = mean_and_margin([] if np.isnan(figures).any() else figures)
+                found = mean_and_margin([] if np.isnan(values[finished]).any() else values[finished])
                 row[name], row[f"{name}_margin"] = map(known, found)
             rows.append(row)
         return rows
 
     def table(self) -> list[dict[str, Any]]:
         """The summary, for reading."""
+        names = *self._last_points, *_SUMMARIZED
         rows = [
             {"": row["label"], "runs": row["runs"], "failed": row["failed"] or None}
-            | {name.replace("_", " "): with_margin(row[name], row[f"{name}_margin"]) for name in _SUMMARIZED}
+            | {name.replace("_", " "): with_margin(row[name], row[f"{name}_margin"]) for name in names}
             for row in self.summary()
         ]
         for row, variant in zip(rows, self._variants, strict=True):
@@ -149,7 +156,7 @@ class Results(ShownAsTable):
         from rl_agents.plots import learning_curves
         from rl_agents.plots.style import literal
 
-        if not self._are_numbers():
+        if not _are_numbers(self.curves):
             raise ValueError(f"The points of {self.y_name} are arrays: plot a part of `curves`")
         shown = self._best_curves()
         if self._measures[self.y_name] in ("regret", "value"):
@@ -161,16 +168,10 @@ class Results(ShownAsTable):
         ax.set_title(literal(self.env) + part)
         return ax
 
-    def _are_numbers(self) -> bool:
-        return all(curves.ndim == 2 for curves in self.curves.values())
-
     def _proven_points(self, label: str) -> np.ndarray:
         """Where one finished run's regret is not proven, neither is the mean."""
-        curves, finished = (
-            self.curves[label],
-            [not run["error"] for run in self.runs if run["label"] == label],
-        )
-        return np.where(np.isnan(curves[finished]).any(axis=0), np.nan, curves)
+        curves = self.curves[label]
+        return np.where(np.isnan(curves[self._finished[label]]).any(axis=0), np.nan, curves)
 
     def _best_curves(self) -> dict[str, np.ndarray]:
         """By the mean of all their points."""
@@ -190,7 +191,7 @@ class Results(ShownAsTable):
         write_csv(Path(folder, RUNS), self.runs)
         write_csv(Path(folder, SUMMARY), self.summary())
         self._write_curves(Path(folder, CURVES))
-        if not self._are_numbers():
+        if not _are_numbers(self.curves):
             Path(folder, PLOT).unlink(missing_ok=True)
             return
         figure = Figure((9, height_for_legend(self._best_curves(), 4.5)), layout="constrained")
@@ -218,6 +219,10 @@ class Results(ShownAsTable):
     def _contents(self) -> Contents:
         header, *rows = as_cells(self.table())
         return Contents(self.env, rows, header)
+
+
+def _are_numbers(by_label: dict[str, np.ndarray]) -> bool:
+    return all(curves.ndim == 2 for curves in by_label.values())
 
 
 def _stacked(curves: list[np.ndarray | None], x: np.ndarray) -> np.ndarray:

@@ -13,7 +13,9 @@ import rl_zoo3
 import rl_zoo3.enjoy
 import rl_zoo3.train
 from rl_zoo3.hyperparams_opt import HYPERPARAMS_CONVERTER, HYPERPARAMS_SAMPLER
-from rl_zoo3.utils import StoreDict
+from rl_zoo3.utils import StoreDict, create_test_env
+from stable_baselines3.common import callbacks
+from stable_baselines3.common.evaluation import evaluate_policy
 
 from rl_agents.experiments.zoo.manager import DROP_INS, Manager
 from rl_agents.experiments.zoo.time_limit import PatchedTimeLimit, time_limit_as
@@ -22,22 +24,36 @@ from rl_agents.naming.environments import find_spec
 from rl_agents.naming.notation import read_value
 from rl_agents.naming.spelling import find_name
 from rl_agents.saving.archive import read_data
+from rl_agents.trained.player import Player
 
 
 def train(arguments: Sequence[str]) -> None:
     """Run the Zoo's `train` with its own command-line arguments, as in `["--algo", "sarsa", "--env", "Cliff"]`."""
-    _launch(rl_zoo3.train.train, "train", arguments)
+    with mock.patch.object(callbacks, "evaluate_policy", _evaluate_with_masks):
+        _launch(rl_zoo3.train.train, "train", arguments)
+
+
+def _evaluate_with_masks(model: Any, env: Any, **options: Any) -> Any:
+    return evaluate_policy(Player(model, env), env, **options)
 
 
 def enjoy(arguments: Sequence[str]) -> None:
     """Run the Zoo's `enjoy` on the folder `logs` by default. It unpickles, so use it on your own runs only."""
-    loaders = {name: SimpleNamespace(load=partial(_load_either, name)) for name in DROP_INS.values()}
-    _launch(rl_zoo3.enjoy.enjoy, "enjoy", ["--folder", "logs", *arguments], **loaders)
+    envs = []
 
+    def make_env(*given: Any, **options: Any) -> Any:
+        envs.append(create_test_env(*given, **options))
+        return envs[-1]
 
-def _load_either(name: str, path: str, **options: Any) -> Any:
-    """The Zoo's own runs of `dqn` and `ppo` lie in the same folders as ours."""
-    return find_agent(name if "format_version" in read_data(path) else f"SB3-{name}").load(path, **options)
+    def load(name: str, path: str, custom_objects: dict[str, Any], **options: Any) -> Any:
+        if "format_version" in read_data(path):  # it needs no stand-ins for pickled schedules
+            return Player(find_agent(name).load(path, **options), envs[-1])
+        # The Zoo's own runs of `dqn` and `ppo` lie in the same folders as ours.
+        return find_agent(f"SB3-{name}").load(path, custom_objects=custom_objects, **options)
+
+    loaders = {name.lower(): SimpleNamespace(load=partial(load, name)) for name in our_agents()}
+    with mock.patch.object(rl_zoo3.enjoy, "create_test_env", make_env):
+        _launch(rl_zoo3.enjoy.enjoy, "enjoy", ["--folder", "logs", *arguments], **loaders)
 
 
 def _launch(script: Callable[[], None], name: str, arguments: Sequence[str], **others: Any) -> None:
