@@ -3,6 +3,7 @@
 import numpy as np
 
 from rl_agents.online.agent import OnlineAgent
+from rl_agents.online.inputs import mean_under
 
 
 class ExpectedSARSA(OnlineAgent):
@@ -10,7 +11,4 @@ class ExpectedSARSA(OnlineAgent):
 
     @staticmethod
     def target(r: float, gamma: float, q_next: np.ndarray, pi_next: np.ndarray) -> float:
-        expected = 0.0
-        for a in range(len(q_next)):
-            expected += pi_next[a] * q_next[a]
-        return r + gamma * expected
+        return r + gamma * mean_under(pi_next, q_next)

@@ -79,13 +79,7 @@ class EvaluatingAgent(OnlineAgent):
         refused = super()._refused_inputs()
         if not self.evaluates_policy:
             return refused
-        names = [
-            "Q",
-            "q",
-            "a_next",
-            "pi_next",
-            *["q_next"] * bool(self._users_hooks()),
-        ]  # MonteCarlo's target serves both
+        names = "Q", "q", "q_next", "a_next", "pi_next"
         return dict.fromkeys(names, "this agent learns state values: see V, v and v_next") | {
             "q_other_next": refused["q_other_next"]
         }

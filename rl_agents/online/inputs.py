@@ -6,6 +6,7 @@ import numpy as np
 
 from rl_agents.acting.exploration import count_best
 from rl_agents.acting.legal import position_of
+from rl_agents.acting.softmax import largest
 from rl_agents.approximators.approximator import Approximator, StateValues
 from rl_agents.compiling import jitable, jitable_methods
 from rl_agents.stepping.world import STEPS, View
@@ -77,12 +78,17 @@ class TargetInputs(NamedTuple):
     gamma: float  # the discount of all that follows: γ, γⁿ, or 0 after termination
     q_next: np.ndarray  # the values of the legal actions in the next state
     behaviour_: Behaviour
+    is_greedy_: bool  # the policy whose values are learned
     other_: Approximator
     successor_: Choice
     clock_: np.ndarray
 
     def v_next(self) -> float:
-        return self.q_next[0]
+        """V(s'). From action values, it is their mean under the policy that is learned."""
+        q = self.q_next
+        if len(q) == 1 or not self.gamma:
+            return q[0]
+        return largest(q) if self.is_greedy_ else mean_under(self.pi_next(), q)
 
     def a_next(self) -> int:
         """The index in `q_next` of the action that the agent takes next."""
@@ -181,6 +187,15 @@ def next_position(successor: Choice) -> int:
 def greedy_chance(q: np.ndarray, choice: Choice) -> float:
     best, ties = count_best(q)
     return 0.0 if q[position_of(choice.action, choice.legal)] < best else 1 / ties
+
+
+@jitable
+def mean_under(pi: np.ndarray, q: np.ndarray) -> float:
+    """Σₐ π(a) q(a)"""
+    mean = 0.0
+    for a in range(len(q)):
+        mean += pi[a] * q[a]
+    return mean
 
 
 @jitable

@@ -101,14 +101,17 @@ class LearnedModel(NamedTuple):
         return k
 
     def shows_a_change(self, k: int) -> bool:
-        """Whether the outcome has come every time since it first did, which its past makes too unlikely."""
-        before, run = self.tries_before[0, k], self.times_seen[0, k]
-        if not before or before + run != self.tries[self.pair[0, k]]:
+        """Whether the outcome has come every time since it first did, which its past makes too unlikely.
+
+        Only its repeats count: however rare it is, it had to come for the first time on some try.
+        """
+        before, repeats = self.tries_before[0, k], self.times_seen[0, k] - 1
+        if not before or before + 1 + repeats != self.tries[self.pair[0, k]]:
             return False
-        # In an unchanging world every order of the tries is equally likely, and this is one of C(before + run, run).
+        # In an unchanging world all C(before + repeats, repeats) orders of those tries are equally likely.
         chance = 1.0
-        for count in range(1, min(before, run) + 1):
-            chance *= count / (max(before, run) + count)
+        for count in range(1, min(before, repeats) + 1):
+            chance *= count / (max(before, repeats) + count)
         return chance < _TOO_UNLIKELY
 
     def link(self, k: int) -> None:

@@ -141,11 +141,9 @@ class OnlineLearner(NamedTuple):
         q_next = self.behaviour.options(function, successor.x, successor.legal, 0)
         if self.target_rule.function.is_users:  # which might write to it
             q_next = copied(q_next, self.scratch[3])
-        return float(
-            self.target_rule.apply(
-                TargetInputs(r, gamma, q_next, self.behaviour, other, successor, self.clock)
-            )
-        )
+        is_greedy = self.learns_greedy_policy
+        inputs = TargetInputs(r, gamma, q_next, self.behaviour, is_greedy, other, successor, self.clock)
+        return float(self.target_rule.apply(inputs))
 
     def target(self, r: float, gamma: float, successor: Choice) -> float:
         return self.target_from(self.function, self.function, r, gamma, successor)

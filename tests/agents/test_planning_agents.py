@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from stable_baselines3.common.env_util import make_vec_env
 
 from rl_agents import DynaQ, DynaQPlus, EpisodeRecorder, PrioritizedSweeping, StepRecorder
+from rl_agents.online.inputs import UNDECIDED, Choice
 from rl_agents.online.priority_queue import is_empty, pop, push
 from rl_agents.planning import solve
 from tests.agents.support import FOOTBALL, FOOTBALL_Q, GRID, LEFT, RIGHT, STAY, UP, one_state_env
@@ -23,6 +24,14 @@ def test_a_deterministic_model_keeps_only_the_latest_outcome(cls, is_determinist
     model = agent.learned_mdp()
     assert_allclose([outcome[:3] for outcome in model.outcomes(4, RIGHT)], outcomes)
     assert model.legal[4].tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize(("tries", "run", "chance"), [(20_000, 1, 1 / 20_001), (200, 2, 2 / 202), (200, 3, 1)])
+def test_a_rare_outcome_is_no_change_until_it_keeps_coming(tries, run, chance):
+    agent = DynaQ("TabularPolicy", FOOTBALL)
+    for state in [6] * tries + [5] * run:
+        agent.memory.record(4, RIGHT, 0.0, Choice(state, np.zeros(0, bool), UNDECIDED), True)
+    assert agent.learned_mdp().T[4, RIGHT, 5] == pytest.approx(chance)
 
 
 def test_the_bonus_grows_with_the_root_of_the_time_since_a_real_try():

@@ -175,6 +175,16 @@ def test_monte_carlo_averages_first_or_all_visits(first_visit, value):
     assert agent.v_table[3] == pytest.approx(value)
 
 
+@pytest.mark.parametrize(
+    ("settings", "bootstrap"), [({}, 0.8 * 8 + 0.2 * 2), ({"importance_sampling": "weighted"}, 8)]
+)
+def test_monte_carlo_values_what_a_time_limit_cut_off_by_the_policy_that_it_learns(settings, bootstrap):
+    agent = on_football(MonteCarlo, epsilon=0.2, **settings)
+    agent.q_table[4] = 8, 2, 0, -2
+    agent.update(3, RIGHT, 1, 4, False, truncated=True)
+    assert agent.q_table[3, RIGHT] == pytest.approx(1 + 0.9 * bootstrap)
+
+
 def test_dyna_replays_what_it_has_seen():
     agent = on_football(DynaQ, planning_steps=100)
     for state in 1, 2, 3:
