@@ -13,6 +13,7 @@ from rl_agents.approximators.approximator import StateValues
 from rl_agents.approximators.error import DivergenceError, td_error
 from rl_agents.approximators.table import TabularPolicy
 from rl_agents.compiling import cached_njit, notice_ctrl_c
+from rl_agents.online.settings import fixed
 from rl_agents.training.state import State
 
 # Beside the numbers that were added up, anything smaller is their rounding.
@@ -31,6 +32,7 @@ class BatchTD(SolvingTD):
     batch = State(_a_beside_b)
     episode = State(_a_beside_b, per_episode=True)
     z = State("weights", per_episode=True)
+    _is_endless = State(dtype=bool)
 
     @staticmethod
     def rule(
@@ -46,6 +48,7 @@ class BatchTD(SolvingTD):
         batch: np.ndarray,
         episode: np.ndarray,
         z: np.ndarray,
+        _is_endless: np.ndarray,
     ) -> float:
         V.function.visit(s, 0)
         z[s] += 1.0
@@ -57,8 +60,17 @@ class BatchTD(SolvingTD):
                 z[i] *= 0.0 if done else gamma * lam
         if done:
             notice_ctrl_c()
-            add_and_solve(batch, episode, V.function.weights, V.function.visits)
+            _is_endless[...] = not add_and_solve(batch, episode, V.function.weights, V.function.visits)
         return td_error(target, v)
+
+    def _check_what_was_learned(self) -> None:
+        super()._check_what_was_learned()
+        # Until `learn` is over, a later episode may yet find the way out.
+        if self._is_endless and (self._environments is None or self._share_done() >= 1):
+            raise DivergenceError(
+                "The batch has no finite values: some states have earned rewards, but have never led to "
+                "the end of an episode. Use gamma < 1, a longer time limit or more steps"
+            )
 
 
 class BatchMonteCarlo(BatchTD):
@@ -67,21 +79,20 @@ class BatchMonteCarlo(BatchTD):
     Over whole episodes, TD(1)'s increments sum to those of every-visit Monte Carlo.
     """
 
+    _fixed_settings = BatchTD._fixed_settings | fixed("it learns from whole returns; see BatchTD", lam=1)
+
     def __init__(self, policy: Any, env: Any, *args: Any, lam: float = 1.0, **kwargs: Any) -> None:
         super().__init__(policy, env, *args, lam=lam, **kwargs)
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("it learns from whole returns; see BatchTD", lam=1)
-
 
 @cached_njit
-def add_and_solve(batch: np.ndarray, rows: np.ndarray, V: np.ndarray, visits: np.ndarray) -> None:
-    """Add `rows` to the batch's [A | b], and solve it in their place. A value that it leaves open is kept.
+def add_and_solve(batch: np.ndarray, rows: np.ndarray, V: np.ndarray, visits: np.ndarray) -> bool:
+    """Add `rows` to the batch's [A | b], and solve it in their place. Say whether it has a finite solution.
 
+    A value that it leaves open, or would make infinite, is kept.
     A's diagonal outweighs the rest of each row, so Gauss's elimination needs no exchanges.
     """
-    n, largest_b = len(batch), 0.0
+    n, largest_b, is_finite = len(batch), 0.0, True
     for i in range(n):
         for j in range(n + 1):
             batch[i, j] = rows[i, j] = batch[i, j] + rows[i, j]
@@ -89,12 +100,7 @@ def add_and_solve(batch: np.ndarray, rows: np.ndarray, V: np.ndarray, visits: np
     for i in range(n):
         row = rows[i]
         if row[i] <= _ROUNDING * (1 + visits[i, 0]):  # never seen, or never seen to lead to an end
-            if abs(row[n]) > _ROUNDING * n * largest_b:
-                rows.fill(0.0)  # they are in the batch already
-                raise DivergenceError(
-                    "The batch has no finite values: some states have earned rewards, but have never led to "
-                    "the end of an episode. Use gamma < 1, or a longer time limit"
-                )
+            is_finite &= abs(row[n]) <= _ROUNDING * n * largest_b
             row.fill(0.0)
             row[i], row[n] = 1.0, V[i, 0]
         for below in rows[i + 1 :]:
@@ -107,3 +113,4 @@ def add_and_solve(batch: np.ndarray, rows: np.ndarray, V: np.ndarray, visits: np
         for j in range(i + 1, n):
             total -= rows[i, j] * V[j, 0]
         V[i, 0] = total / rows[i, i]
+    return is_finite

@@ -13,6 +13,7 @@ from rl_agents.compiling import jitable
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.inputs import Choice
 from rl_agents.online.loop import OnlineLearner
+from rl_agents.online.settings import fixed
 from rl_agents.training.state import State
 from rl_envs.checks import number
 
@@ -31,6 +32,8 @@ class DifferentialAgent(OnlineAgent):
     """
 
     maximizes_gain = True
+    _fixed_settings = fixed("it seeks the most reward per step, without discounting", gamma=1)
+    _fixed_settings |= fixed("where episodes start is part of the reward per step", exploring_starts=False)
     _steps_by_horizon = False  # there is none
 
     average_reward = State()
@@ -73,10 +76,11 @@ class DifferentialAgent(OnlineAgent):
             is_first_step[...] = False
         return delta
 
+    def _note_on_update(self) -> str:
+        return f"R̄ = {self.average_reward:.4g} is taken off the target"
+
     def _check_settings(self) -> None:
         super()._check_settings()
-        self._refuse("it seeks the most reward per step, without discounting", gamma=1)
-        self._refuse("where episodes start is part of the reward per step", exploring_starts=False)
         number("eta", self.eta, 0)
 
 

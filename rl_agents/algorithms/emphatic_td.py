@@ -24,6 +24,8 @@ class EmphaticTD(LinearTD):
     `interest` may be written to. It has an entry for each observation where they can be listed, and else one for all.
     """
 
+    _moves_toward_targets = False  # the interest scales its steps
+
     interest = State(_n_interests, initial=1.0)
     inherited = State(per_episode=True)  # γ ρ M of the step before
 

@@ -9,6 +9,7 @@ from rl_agents.acting.softmax import softmax
 from rl_agents.algorithms.sample_average import SampleAverage
 from rl_agents.approximators.error import td_error
 from rl_agents.approximators.table import Table
+from rl_agents.online.settings import fixed
 from rl_agents.stepping.world import View
 from rl_agents.training.state import State
 from rl_envs.checks import flags
@@ -19,6 +20,11 @@ class GradientBandit(SampleAverage):
 
     :param baseline: whether a reward is compared with r̄, the average of all so far, or else with 0
     """
+
+    _fixed_settings = SampleAverage._fixed_settings | fixed(
+        "it acts by the softmax of its preferences", epsilon=None, beta=None, initial_value=0
+    )
+    _moves_toward_targets = False
 
     average_reward = State(lambda agent: len(agent.weights))
 
@@ -37,7 +43,7 @@ class GradientBandit(SampleAverage):
             Q.ascend(s, arm, alpha * advantage * ((1.0 if arm == a else 0.0) - pi[arm]))
         return advantage
 
-    @property
+    @property  # type: ignore[misc]
     def v_table(self) -> np.ndarray:
         """The average reward so far in each observation."""
         return self.average_reward
@@ -49,10 +55,12 @@ class GradientBandit(SampleAverage):
     def _state_values(self, view: View) -> np.ndarray:
         return self.average_reward[view.x]
 
+    def _note_on_update(self) -> str:
+        return f"δ is {'r − r̄' if self.baseline else 'r'}, and the preference moves by α δ (1 − π)"
+
     def _check_settings(self) -> None:
         super()._check_settings()
         flags(self, "baseline")
-        self._refuse("it acts by the softmax of its preferences", epsilon=None, beta=None, initial_value=0)
 
     def _exploration_setting(self) -> tuple[str, Any, float]:
         return "beta", 1.0, np.inf

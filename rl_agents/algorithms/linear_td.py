@@ -7,6 +7,7 @@ from stable_baselines3.common.policies import BasePolicy
 from rl_agents.algorithms.td import TD
 from rl_agents.approximators.linear import LinearPolicy
 from rl_agents.approximators.table import TabularPolicy
+from rl_agents.online.settings import fixed
 from rl_agents.stepping.encoding import Encoder
 
 # A matrix then takes 32 MB.
@@ -19,10 +20,6 @@ class LinearTD(TD):
         "LinearPolicy": LinearPolicy,
     }
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("its rule makes the whole update", traces="accumulating")
-
     def _full_step(self) -> float:
         """The rate that takes a value all the way to its target, on a step with the largest π / b."""
         return 1 / (self.policy.squared_norm * self._largest_ratio())
@@ -31,10 +28,11 @@ class LinearTD(TD):
 class SolvingTD(LinearTD):
     """Takes no steps towards TD's fixed point A w = b, but solves for it, with sums over all that it has seen."""
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    _fixed_settings = LinearTD._fixed_settings | fixed("it solves for its weights", learning_rate=None)
+
+    def _check_rate(self) -> None:
         if self._rate_setting() is not None:
-            raise ValueError(f"{type(self).__name__} takes no learning_rate: it solves for its weights")
+            raise ValueError(f"{type(self).__name__} takes no lr_schedule: it solves for its weights")
 
     def _build_policy(self) -> Encoder:
         encoder = super()._build_policy()

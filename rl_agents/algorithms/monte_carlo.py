@@ -72,10 +72,8 @@ class MonteCarlo(EvaluatingAgent):
         flags(self, "first_visit")
         if self._own_rule():
             self._refuse("its rule makes the whole update", importance_sampling=None)
-        else:
-            self._refuse("it waits for the whole return; see SARSA, QLearning and TD", n_steps=1, lam=0)
-            if self.traces in ("clearing", "dutch"):
-                self._refuse("it keeps no traces", traces="accumulating")
+        if self.evaluates_policy:
+            self._refuse("it follows the policy that it evaluates", epsilon=None, beta=None)
         if self.importance_sampling is not None:
             one_of("importance_sampling", self.importance_sampling, ("ordinary", "weighted"))
         if self.evaluates_policy and self.behaviour_policy is None:

@@ -45,7 +45,3 @@ class OfflineLambdaReturn(TD):
 
     def new_memory(self) -> Trajectory:
         return Trajectory.new(self.n_envs, self.policy.encoder, 1)
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("it keeps no traces", traces="accumulating")

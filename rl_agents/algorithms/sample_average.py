@@ -6,6 +6,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.approximators.table import Table, TabularPolicy
 from rl_agents.online.agent import OnlineAgent
+from rl_agents.online.settings import fixed
 from rl_agents.schedules import PerVisit
 
 
@@ -16,6 +17,8 @@ class SampleAverage(OnlineAgent):
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {"TabularPolicy": TabularPolicy}
+    _fixed_settings = fixed("a bandit agent does not look beyond the next reward; see QLearning", gamma=0)
+    _fixed_settings |= fixed("each pull is an episode, so all would be random", exploring_starts=False)
 
     def __init__(
         self, policy: Any, env: Any, learning_rate: Any = None, gamma: float = 0.0, **kwargs: Any
@@ -25,11 +28,6 @@ class SampleAverage(OnlineAgent):
     @staticmethod
     def rule(Q: Table, s: int, a: int, r: float, alpha: float) -> float:
         return Q.move_toward(s, a, r, alpha)
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("a bandit agent does not look beyond the next reward; see QLearning", gamma=0)
-        self._refuse("each pull is an episode, so all would be random", exploring_starts=False)
 
     def _default_learning_rate(self) -> float | PerVisit:
         return PerVisit(1)

@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_agents.online.evaluating import EvaluatingAgent
+from rl_agents.online.settings import fixed
 from rl_envs.checks import number
 
 
 class TD(EvaluatingAgent):
     """Learns the state values of `target_policy`, or of the uniform policy: TD(0), n-step TD or TD(λ)."""
+
+    _fixed_settings = fixed("it follows the policy that it evaluates", epsilon=None, beta=None)
 
     @staticmethod
     def target(r: float, gamma: float, v_next: float) -> float:

@@ -52,11 +52,15 @@ class TDC(LinearTD):
         if self.secondary_learning_rate is not None:
             number("secondary_learning_rate", self.secondary_learning_rate, 0)
 
+    def _needs_correction(self) -> bool:
+        """Whether TD could diverge. It cannot on-policy, or on a table."""
+        return self._weighs_steps() and not self.policy.is_table
+
     def _default_learning_rate(self) -> Any:
-        return 0.05 * self._full_step() if self._weighs_steps() else super()._default_learning_rate()
+        return 0.05 * self._full_step() if self._needs_correction() else super()._default_learning_rate()
 
     def _rule_from(self, *args: Any, **given: Any) -> Rule:
         if self.secondary_learning_rate is None:
-            # Off-policy, `u` must keep up with the weights. On-policy any β is stable, and a large one only slows them.
-            given["secondary_learning_rate"] = (0.1 if self._weighs_steps() else 1e-5) * self._full_step()
+            # To correct the weights, `u` must keep up with them. Otherwise a large β only slows them.
+            given["secondary_learning_rate"] = (0.1 if self._needs_correction() else 1e-5) * self._full_step()
         return super()._rule_from(*args, **given)

@@ -9,6 +9,7 @@ from rl_agents.acting.guides import Guide
 from rl_agents.algorithms.sample_average import SampleAverage
 from rl_agents.approximators.table import Table
 from rl_agents.compiling import jitable, jitable_methods, square, stream_of, uniform
+from rl_agents.online.settings import fixed
 from rl_agents.schedules import Curve
 from rl_agents.stepping.world import View
 from rl_envs.checks import flag, number
@@ -78,6 +79,12 @@ class ThompsonSampling(SampleAverage):
     :param bernoulli: whether rewards are 0 or 1 instead, with a uniform prior over each arm's chance
     """
 
+    _fixed_settings = (
+        SampleAverage._fixed_settings
+        | fixed("it explores by drawing from its posterior", epsilon=None, beta=None)
+        | fixed("the posterior needs the plain mean of the rewards", learning_rate=None)
+    )
+
     def __init__(
         self,
         policy: Any,
@@ -101,8 +108,6 @@ class ThompsonSampling(SampleAverage):
         super()._check_settings()
         for name in "noise", "prior_std":
             number(name, getattr(self, name), 1e-50, 1e50)
-        self._refuse("it explores by drawing from its posterior", epsilon=None, beta=None)
-        self._refuse("the posterior needs the plain mean of the rewards", learning_rate=None)
         if flag("bernoulli", self.bernoulli):
             self._refuse("that is for normal rewards", noise=1, prior_std=1, initial_value=0)
 

@@ -46,7 +46,3 @@ class TreeBackup(ExpectedSARSA):
 
     def new_memory(self) -> Trajectory:
         return Trajectory.new(self.n_envs, self.policy.encoder, self._n_outputs(), int(self.n_steps))
-
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        self._refuse("it keeps no traces", traces="accumulating")

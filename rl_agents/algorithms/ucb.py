@@ -8,6 +8,7 @@ import numpy as np
 from rl_agents.acting.guides import Guide, total
 from rl_agents.algorithms.sample_average import SampleAverage
 from rl_agents.compiling import jitable_methods
+from rl_agents.online.settings import fixed
 from rl_agents.schedules import Curve
 from rl_envs.checks import number
 
@@ -35,6 +36,10 @@ class UCB(SampleAverage):
     :param c: the weight of an arm's uncertainty, in the units of the rewards
     """
 
+    _fixed_settings = SampleAverage._fixed_settings | fixed(
+        "it explores by its bounds, which c widens", epsilon=None, beta=None
+    )
+
     def __init__(self, policy: Any, env: Any, *args: Any, c: float = 1.0, **kwargs: Any) -> None:
         self.c = c
         super().__init__(policy, env, *args, **kwargs)
@@ -42,7 +47,6 @@ class UCB(SampleAverage):
     def _check_settings(self) -> None:
         super()._check_settings()
         number("c", self.c, 0)
-        self._refuse("it explores by its bounds, which c widens", epsilon=None, beta=None)
 
     def _exploration_setting(self) -> tuple[str, Any, float]:
         return "epsilon", 0.0, 1.0

@@ -31,6 +31,9 @@ class StateValues(NamedTuple):
 
     function: Any  # an Approximator, which the last three methods need to be linear
 
+    def __getitem__(self, index: Any) -> Any:
+        raise TypeError("V is a function, not an array: use V.move_toward, V.value(s) or V.ascend")
+
     def value(self, x: Any) -> float:
         return self.function.value(x, 0)
 

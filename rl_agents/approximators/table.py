@@ -19,6 +19,9 @@ class Table(NamedTuple):
     weights: np.ndarray
     visits: np.ndarray
 
+    def __getitem__(self, index: Any) -> Any:
+        raise TypeError("Q is a function, not an array: use Q.move_toward, Q.values(s) or Q.weights[s, a]")
+
     def values(self, s: int) -> np.ndarray:
         check_index(s, len(self.weights))
         return self.weights[s]

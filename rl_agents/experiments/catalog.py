@@ -58,7 +58,9 @@ def list_settings(agent: str | type) -> list[dict[str, Any]]:
     """What `train` and `compare` may set for one agent. A default of None is chosen to suit the rest."""
     from rl_agents.naming.agents import find_agent, settings_of
 
-    defaults = settings_of(find_agent(agent))
+    cls = find_agent(agent)
+    refused = getattr(cls, "refused_settings", list)()
+    defaults = {name: default for name, default in settings_of(cls).items() if name not in refused}
     return [{"setting": name, "default": write_value(default)} for name, default in defaults.items()]
 
 

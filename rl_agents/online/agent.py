@@ -1,5 +1,6 @@
 """The base class of the TD family: how it learns, in `learn` and by `update`, and what it saves."""
 
+import dis
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
@@ -27,6 +28,8 @@ from rl_agents.training.state import states_of
 from rl_agents.training.step_recorder import Update
 from rl_envs import action_index
 from rl_envs.checks import number
+
+_NOT_GIVEN = float("0")  # a 0 of its own. `lam=0` may come with any `traces`, as in a sweep over λ
 
 
 class OnlineAgent(AssemblingAgent):
@@ -76,7 +79,7 @@ class OnlineAgent(AssemblingAgent):
         beta: Schedule | None = None,
         initial_value: float = 0.0,
         n_steps: int = 1,
-        lam: float = 0.0,
+        lam: float = _NOT_GIVEN,
         traces: str = "accumulating",
         behaviour_policy: Any = None,
         exploring_starts: bool = False,
@@ -88,15 +91,29 @@ class OnlineAgent(AssemblingAgent):
         self.n_steps, self.lam, self.traces = n_steps, lam, traces
         self.behaviour_policy, self.exploring_starts = behaviour_policy, exploring_starts
         super().__init__(policy, env, learning_rate, **kwargs)
+        if lam is _NOT_GIVEN:
+            self._refuse("traces come with lam", traces="accumulating")
 
     # Learning
 
     def _make_loop(self, world: World) -> Callable[[], Any]:
         self._learner_in_loop = self._learner()._replace(starts=self._starts())
+        self._refuse_idle_rule()
         if not (self.exploring_starts or self._learner_in_loop.needs_next_action()):
             self._forget_choices()  # or an exploring start's action would wait, to be taken in another state
         loop = run_online_alone if self.n_envs == 1 and self.policy.is_table else run_online
         return self._bind(loop, self._learner_in_loop, world, why_uncompiled=self.policy.why_uncompiled())
+
+    def _refuse_idle_rule(self) -> None:
+        if "rule" not in self._users_hooks():
+            return
+        loads = (step.argrepr for step in dis.get_instructions(self._own_rule()) if "LOAD" in step.opname)
+        used = {name for load in loads for name in load.split(", ")}  # Python may pair two names
+        if used.isdisjoint(["Q", "V", "learner", "memory", *states_of(type(self))]):
+            raise TypeError(
+                f"{type(self).__name__}.rule uses none of Q, V, learner, memory or a State, so it learns nothing: "
+                "q is a copy, and the result is only δ. Call Q.move_toward(s, a, target, alpha), or write a `target`"
+            )
 
     def _starts(self) -> OwnStarts | ExploringStarts:
         if not self.exploring_starts:
@@ -129,10 +146,14 @@ class OnlineAgent(AssemblingAgent):
 
         name, rule = "V" if self.evaluates_policy else "Q", self.rule or self._default_rule()
         if self._recording is None or self._recording.learns_by is not rule:
-            self._recording = Recording(self.n_envs, name, rule)
+            self._recording = Recording(self.n_envs, name, rule, self._note_on_update)
         environments, learner = self._active_environments(), self._learner_in_loop
         recording = self._recording.learner(learner, environments, self._last_obs, tell)
         return environments.step(partial(run_online, recording, environments.world), WHOLE_STEP)
+
+    def _note_on_update(self) -> str:
+        """For a `StepRecorder`: what the rule's line does not show."""
+        return ""
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_learner_in_loop"}
@@ -186,6 +207,11 @@ class OnlineAgent(AssemblingAgent):
 
         Successive calls form an episode, until one is `terminated` or `truncated`. Schedules do not advance.
         """
+        for name, is_set in ("terminated", terminated), ("truncated", truncated):
+            if np.asarray(is_set).dtype != bool:  # a number is more likely A' of SARSA's (S, A, R, S', A')
+                raise TypeError(
+                    f"{name} must be True or False, not {is_set!r}. Give the next action as next_action="
+                )
         (before, _), (after, _) = self._view_of(obs), self._view_of(next_obs)
         if len(before.x) != 1 or len(after.x) != 1:
             raise ValueError("update takes one transition, not a batch")

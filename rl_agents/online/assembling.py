@@ -1,25 +1,27 @@
-"""Putting an `OnlineLearner` together: the approximator, the backup and the memory that the settings ask for."""
+"""Putting an `OnlineLearner` together: the backup, the memory and the step size that the settings ask for."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, Self
+from numbers import Real
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import torch
 
+from rl_agents.approximators.error import DivergenceError
 from rl_agents.approximators.network import MlpPolicy
 from rl_agents.approximators.traces import DutchTraces
 from rl_agents.compiling import stream_of
 from rl_agents.online import backups, off_policy
 from rl_agents.online.exploring_starts import OwnStarts
+from rl_agents.online.following import FollowingAgent
 from rl_agents.online.given_policy import Following
 from rl_agents.online.importance import weighted_returns
 from rl_agents.online.inputs import UNDECIDED
 from rl_agents.online.loop import OnlineLearner
-from rl_agents.online.settings import CheckingAgent
-from rl_agents.online.step_sizes import new_horizon
+from rl_agents.online.step_sizes import StepSize, new_horizon
 from rl_agents.online.trajectory import Trajectory
 from rl_agents.online.window import EveryVisit, Window
-from rl_agents.schedules import PerVisit
+from rl_agents.schedules import PerVisit, constant
 from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.spaces import Numbering
 
@@ -45,7 +47,11 @@ def no_target() -> float:
     raise TypeError("The rule uses the agent's target, but its class defines none")
 
 
-class AssemblingAgent(CheckingAgent):
+class AssemblingAgent(FollowingAgent):
+    # Whether α is the share of the way to a target. Beyond 2, each step then ends further off than it began.
+    _moves_toward_targets: ClassVar[bool] = True
+    _steps_by_horizon = True
+
     def _n_outputs(self) -> int:
         return Numbering(self.action_space).n
 
@@ -114,6 +120,54 @@ class AssemblingAgent(CheckingAgent):
             "q_other_next": "only DoubleQLearning has two tables"
         }
 
+    def _step_size(self) -> StepSize:
+        rate = self._rate_setting()
+        rate = self._default_learning_rate() if rate is None else rate
+        if not isinstance(rate, PerVisit | None):
+            return StepSize(self._curve("learning_rate", rate), 0.0, 0.0, self._horizon)
+        if not self.policy.is_table:
+            raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
+        if rate is not None:
+            return StepSize(constant(1.0), float(rate.omega), 0.0, self._horizon)
+        # A backup that looks n steps ahead crosses the horizon up to n times as fast, unless it is cut short.
+        fraction = max(1 - float(self.lam), 0.01) / int(self.n_steps)
+        return StepSize(
+            constant(1.0), 0.6 if fraction < 1 else 0.0, fraction, self._horizon, self._safe_share()
+        )
+
+    def _default_learning_rate(self) -> float | PerVisit | None:
+        """None for a table's steps by the horizon."""
+        rate = self.policy.default_learning_rate
+        if rate is None:
+            return None if self._steps_by_horizon else PerVisit(0.6)
+        if isinstance(
+            self.policy, MlpPolicy
+        ):  # all its gradients overlap, so its trace sums about 1 / (1 - λ)
+            rate *= max(1 - self.lam, 0.05)
+        return rate * self._safe_share()
+
+    def _safe_share(self) -> float:
+        return (1 / self._largest_ratio()) ** self._n_ratios() if self._weighs_steps() else 1.0
+
+    def lr_schedule(self, progress_remaining: float) -> float:
+        if callable(self.learning_rate):
+            return super().lr_schedule(progress_remaining)
+        return float(self._step_size().schedule.at(self._clock))
+
+    def _check_rate(self) -> None:
+        rate, is_ours = self._rate_setting(), "rule" not in self._users_hooks()
+        if (
+            isinstance(rate, Real)
+            and rate > 2
+            and self.policy.is_table
+            and self._moves_toward_targets
+            and is_ours
+        ):
+            raise DivergenceError(
+                f"With the learning rate {rate}, each step takes a table's value further from its target: "
+                "at 1 it goes all the way"
+            )
+
     def _check_optimizer(self) -> None:
         """π / b multiplies α, except in Monte Carlo's targets. What an optimizer remembers would escape it."""
         optimizer = vars(self.policy).get("optimizer")
@@ -127,6 +181,7 @@ class AssemblingAgent(CheckingAgent):
 
     def _learner(self) -> OnlineLearner:
         self._check_settings()
+        self._check_rate()
         self._check_optimizer()
         if self.policy.values(self._interface.new_view(1, False).x).shape[1] != self._n_outputs():
             raise ValueError(
@@ -142,9 +197,10 @@ class AssemblingAgent(CheckingAgent):
         if self.memory is None:
             refused["memory"] = "`new_memory` gives none"
         given = {"memory": self.memory, "lam": float(self.lam)} | self._inputs_of_default_rule()
+        self._check_policies()
         behaviour = self._behaviour(training=True)
         if follows_another := self.behaviour_policy is not None and not self.evaluates_policy:
-            behaviour = Following(self._table_to_follow(needed=self._weighs_steps()), behaviour)
+            behaviour = Following(self._table_to_follow(), behaviour)
         return OnlineLearner(
             rule=self._rule_from("rule", self._default_rule(), refused, **given),
             target_rule=self._rule_from("target", no_target, refused),

@@ -11,7 +11,7 @@ from rl_agents.online import backups, given_policy, off_policy
 from rl_agents.online.agent import OnlineAgent
 from rl_agents.online.given_policy import GivenPolicy
 from rl_agents.online.loop import OnlineLearner
-from rl_agents.saving.settings import require_code
+from rl_agents.saving.settings import MissingCode, require_code
 from rl_agents.stepping.spaces import as_batch
 from rl_agents.stepping.world import View
 
@@ -19,8 +19,8 @@ from rl_agents.stepping.world import View
 class EvaluatingAgent(OnlineAgent):
     """While it `evaluates_policy`, it learns the V of `target_policy`. Otherwise it is a plain `OnlineAgent`.
 
-    :param target_policy: an action or a row of probabilities for each observation, or a model, whose greedy
-        policy is then meant
+    :param target_policy: an action or a row of probabilities for each observation, a function that gives
+        those, or a model, whose greedy policy is then meant
     """
 
     def __init__(self, policy: Any, env: Any, *args: Any, target_policy: Any = None, **kwargs: Any) -> None:
@@ -31,10 +31,10 @@ class EvaluatingAgent(OnlineAgent):
     def evaluates_policy(self) -> bool:
         return True
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def _check_policies(self) -> None:
         if self.evaluates_policy:
-            self._refuse("it follows the policy that it evaluates", epsilon=None, beta=None)
+            self._refuse_illegal_actions("target_policy", self._target_table())
+        super()._check_policies()
 
     def _largest_chances(self, b: np.ndarray) -> np.ndarray | float:
         if not self.evaluates_policy:
@@ -44,7 +44,7 @@ class EvaluatingAgent(OnlineAgent):
 
     def _setup_model(self) -> None:
         super()._setup_model()
-        if not callable(self.target_policy) or hasattr(self.target_policy, "predict"):
+        if not isinstance(self.target_policy, MissingCode):
             self._target_table()
 
     def _n_outputs(self) -> int:
@@ -88,11 +88,8 @@ class EvaluatingAgent(OnlineAgent):
         if not self.evaluates_policy:
             return super()._behaviour(training)
         table = target_table = self._target_table()
-        if training and len(table):
-            illegal = (table > 0) & ~self._legal_table(table)
-            given_policy.refuse_any(illegal, "target_policy takes the illegal {}")
         if training and self.behaviour_policy is not None:
-            table = self._table_to_follow(needed=target_table > 0 if len(target_table) else True)
+            table = self._table_to_follow()
         asked, environments = (
             np.zeros(self.n_envs * (training and self._is_asking()), np.int64),
             self._environments,
@@ -109,35 +106,6 @@ class EvaluatingAgent(OnlineAgent):
             return self._action_probabilities(view, observation)[0, a]
         return super()._chance_of(learner, view, observation, a)
 
-    def _like_values(self, array: np.ndarray) -> np.ndarray:
-        return array[:, 0] if self.evaluates_policy else array
-
-    @property
-    def exploration_rate(self) -> float | None:
-        return None if self.evaluates_policy else super().exploration_rate
-
-    @property
-    def q_table(self) -> np.ndarray:
-        self._require_action_values()
-        return super().q_table
-
-    def action_values(self, observation: Any) -> np.ndarray:
-        self._require_action_values()
-        return super().action_values(observation)
-
-    def _require_action_values(self) -> None:
-        if self.evaluates_policy:
-            raise AttributeError(
-                f"This {type(self).__name__} learns state values: use v_table or state_values"
-            )
-
-    @property
-    def v_table(self) -> np.ndarray:
-        return self._table()[:, 0] if self.evaluates_policy else super().v_table
-
-    def _state_values(self, view: View) -> np.ndarray:
-        return self.policy.values(view.x)[:, 0] if self.evaluates_policy else super()._state_values(view)
-
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
         if not self.evaluates_policy:
             return super()._action_probabilities(view, observation)
@@ -152,10 +120,13 @@ class EvaluatingAgent(OnlineAgent):
         if not self.evaluates_policy:
             return super()._choose(view, observation, deterministic)
         if self._is_asking():
-            return given_policy.ask(
-                self.target_policy, as_batch(self.observation_space, observation)[0], self._interface
-            )
-        if deterministic:
-            return self._action_probabilities(view, observation).argmax(axis=1)
-        u = self._predict_generator.random(len(view.x))
-        return predicting.draw_actions(self._behaviour(training=False), u[:, None], view, self._clock, u)
+            batch, _ = as_batch(self.observation_space, observation)
+            actions = given_policy.ask(self.target_policy, batch, self._interface)
+        elif deterministic:
+            actions = self._action_probabilities(view, observation).argmax(axis=1)
+        else:
+            u, behaviour = self._predict_generator.random(len(view.x)), self._behaviour(training=False)
+            actions = predicting.draw_actions(behaviour, u[:, None], view, self._clock, u)
+        if view.legal.size and not view.legal[range(len(actions)), actions].all():
+            raise ValueError("target_policy takes an action that the mask forbids")
+        return actions

@@ -10,7 +10,7 @@ from rl_agents.approximators.policy import MAX_WEIGHTS
 from rl_agents.compiling import Hook, jitable_methods
 from rl_agents.saving.settings import require_code
 from rl_agents.stepping.encoding import Interface
-from rl_agents.stepping.spaces import as_batch
+from rl_agents.stepping.spaces import as_batch, unstack
 from rl_agents.stepping.world import View
 from rl_envs import MDP
 
@@ -94,6 +94,11 @@ def refuse_any(wrong: np.ndarray, complaint: str) -> None:
         raise ValueError(complaint.format("action {1} at observation {0}".format(*np.argwhere(wrong)[0])))
 
 
+def is_asked(policy: Any) -> bool:
+    """Whether it is a model or a function, whose entries cannot be watched for edits."""
+    return hasattr(policy, "predict") or callable(policy)
+
+
 def is_asked_each_step(policy: Any, interface: Interface) -> bool:
     """Whether `policy` is a model with too many possible observations to ask it about all at once."""
     observations = interface.observations
@@ -109,24 +114,28 @@ def ask(model: Any, observations: Any, interface: Interface) -> np.ndarray:
 
 
 def policy_table(name: str, policy: Any, interface: Interface) -> np.ndarray:
-    """Probabilities by observation and action, from actions, probabilities or a model."""
+    """Probabilities by observation and action, from actions, probabilities, a function that gives those, or a model."""
     require_code(policy)
     observations, actions = interface.observations, interface.actions
     if observations is None:
         raise ValueError(
-            f"Observations that cannot be listed need a model with `predict` as target_policy, not {name} as a table"
+            "Observations that cannot be listed need a model with `predict` as target_policy, not a table or a function"
             if name == "target_policy"
             else f"{name} needs observations that can be listed. To act at random on any, give epsilon=1"
         )
-    if hasattr(policy, "predict"):
+    if is_asked(policy):
         everything = observations.batch(np.arange(observations.n))
-        return _one_hot(ask(policy, everything, interface), actions.n)
+        if hasattr(policy, "predict"):
+            return _one_hot(ask(policy, everything, interface), actions.n)
+        policy = [*map(policy, unstack(observations.space, everything))]
     try:
         given = np.asarray(entries_of(policy))
     except ValueError:
         raise ValueError(f"{name}'s rows must all have the same length") from None
     if isinstance(mdp := getattr(policy, "mdp", None), MDP) and given.shape[:1] == (mdp.n_states,):
         given = _by_observation(name, given, mdp)
+    if given.shape[: len(observations.sizes)] == (*observations.sizes,):  # an axis for each component
+        given = given.reshape(observations.n, *given.shape[len(observations.sizes) :])
     if given.dtype.kind in "biuf" and given.shape == (observations.n, actions.n):
         wrong = ~((given >= 0).all(axis=1) & (abs(given.sum(axis=1, dtype=float) - 1) < 1e-6))
         if wrong.any():
@@ -139,8 +148,8 @@ def policy_table(name: str, policy: Any, interface: Interface) -> np.ndarray:
         except ValueError as error:
             raise ValueError(f"{name} holds something that is no action: {error}") from None
     raise ValueError(
-        f"{name} must be {observations.n} actions, {observations.n} x {actions.n} probabilities "
-        f"or a model with `predict`, but it has the shape {given.shape}"
+        f"{name} must be {observations.n} actions, {observations.n} x {actions.n} probabilities, "
+        f"a function or a model with `predict`, but it has the shape {given.shape}"
     )
 
 

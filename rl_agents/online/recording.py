@@ -37,8 +37,8 @@ class _Waiting(NamedTuple):
 class Recording:
     """What outlasts a step: the steps that wait for n more, and how actions were chosen."""
 
-    def __init__(self, n_envs: int, name: str, learns_by: Any) -> None:
-        self.name, self.learns_by = name, learns_by
+    def __init__(self, n_envs: int, name: str, learns_by: Any, note: Callable[[], str]) -> None:
+        self.name, self.learns_by, self.note = name, learns_by, note
         self.waiting: list[deque[_Waiting]] = [deque() for _ in range(n_envs)]
         self.explored: dict[int, bool] = {}
 
@@ -207,6 +207,7 @@ class _RecordingLearner(OnlineLearner):
             fields["note"] = "weighted by π / b"
         if rule in _WITH_TRACES:
             fields["note"] = "δ also moves the values that have a trace"
+        fields.setdefault("note", self.recording.note())
         self.tell(
             Update(
                 reward=float(r),

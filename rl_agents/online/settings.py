@@ -1,20 +1,27 @@
-"""Which settings of the TD family go together, and the step size that follows from them."""
+"""Which settings an agent of the TD family takes, and which of them go together."""
 
+import inspect
 from typing import Any, ClassVar
 
 import numpy as np
 
-from rl_agents.approximators.network import MlpPolicy
 from rl_agents.compiling.rules import as_function, parameters
-from rl_agents.online.following import FollowingAgent
-from rl_agents.online.step_sizes import StepSize
+from rl_agents.online.values import ValueAgent
 from rl_agents.saving import MissingCode
-from rl_agents.schedules import PerStateVisit, PerVisit, check_schedule, constant
+from rl_agents.saving.mixin import setting_names
+from rl_agents.schedules import PerStateVisit, PerVisit, check_schedule
+from rl_agents.sources import is_ours
 from rl_agents.stepping.spaces import Numbering
 from rl_envs.checks import flags, number, one_of, whole_number
 
+Fixed = dict[str, tuple[Any, str]]
 
-class CheckingAgent(FollowingAgent):
+
+def fixed(reason: str, **values: Any) -> Fixed:
+    return {name: (value, reason) for name, value in values.items()}
+
+
+class CheckingAgent(ValueAgent):
     # Whether the target is the greedy policy's. n-step returns and traces then end where the agent explores.
     learns_greedy_policy: ClassVar[bool] = False
     # Whether its own rule is right whichever policy acts, with no weights. So is one that learns the greedy policy.
@@ -22,20 +29,44 @@ class CheckingAgent(FollowingAgent):
     target: ClassVar[Any] = None
     rule: ClassVar[Any] = None
     memory_outlives_episodes: ClassVar[bool] = False
+    # Settings that it inherits but has no use for: the one value that each may have, and why.
+    _fixed_settings: ClassVar[Fixed] = {}
 
     gamma: float
     initial_value: float
     n_steps: int
     lam: float
     traces: str
+    behaviour_policy: Any
     exploring_starts: bool
-    _horizon: np.ndarray
-    _steps_by_horizon = True
 
     @classmethod
     def can_keep_traces(cls) -> bool:
         """Whether `lam` gives it eligibility traces. A rule of its own keeps none."""
         return cls.rule is None
+
+    @classmethod
+    def refused_settings(cls) -> list[str]:
+        """The constructor's keywords that it only inherits."""
+        return [*_all_fixed(cls, cls.rule and as_function("rule", cls.rule))]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_generator" not in vars(self):  # the constructors are at work
+            self._refuse_to_overwrite(name, value)
+        elif name == "initial_value" and "_interface" in vars(self) and value != self.initial_value:
+            raise ValueError("initial_value is read as the agent is made: now write to q_table or v_table")
+        super().__setattr__(name, value)
+
+    def _refuse_to_overwrite(self, name: str, value: Any) -> None:
+        ours = next(cls for cls in type(self).__mro__ if is_ours(cls))
+        if name not in setting_names(ours):
+            return
+        old = inspect.getattr_static(self, name, value)
+        if not (old is value or hasattr(old, "__get__") or np.array_equal(old, value)):
+            raise TypeError(
+                f"{type(self).__name__} sets {name}, which {ours.__name__} takes too, and would overwrite: "
+                f"pass it on as super().__init__({name}=...), or rename yours"
+            )
 
     def _check_settings(self) -> None:
         if self.target is None and self.rule is None:
@@ -44,20 +75,15 @@ class CheckingAgent(FollowingAgent):
         number("initial_value", self.initial_value)
         one_of("traces", self.traces, ("accumulating", "replacing", "clearing", "dutch"))
         flags(self, "exploring_starts")
-        if whole_number("n_steps", self.n_steps) > 1 and self.lam:
-            raise ValueError("n_steps and lam are two ways to look further ahead: give one of them, not both")
+        whole_number("n_steps", self.n_steps)
         number("lam", self.lam, 0, 1)
-        if rule := self._own_rule():
-            names = parameters(rule)
-            unused: dict[str, Any] = {
-                name: neutral for name, neutral in (("n_steps", 1), ("lam", 0)) if name not in names
-            }
-            unused |= {"traces": "accumulating"} if self.traces in ("clearing", "dutch") else {}
-            self._refuse("its rule makes the whole update; see SARSA, QLearning and TD", **unused)
-        if self.n_steps > 1 and self.traces in ("clearing", "dutch"):
-            self._refuse("traces come with lam, not with n_steps", traces="accumulating")
-        if self.behaviour_policy is not None:
-            self._check_off_policy()
+        for name, (value, reason) in _all_fixed(self, self._own_rule()).items():
+            if value is None and getattr(self, name) is not None:
+                raise ValueError(f"{type(self).__name__} takes no {name}: {reason}")
+            if name != "traces" or self.lam:  # at λ = 0 all kinds are alike
+                self._refuse(reason, **{name: value})
+        if self.n_steps > 1 and self.lam:
+            raise ValueError("n_steps and lam are two ways to look further ahead: give one of them, not both")
         if self.epsilon is not None and self.beta is not None:
             raise ValueError(
                 "epsilon (ε-greedy) and beta (softmax) are two ways to explore: give one, not both"
@@ -67,82 +93,37 @@ class CheckingAgent(FollowingAgent):
             self._refuse("its planned updates would count as visits", epsilon=None)
         if not isinstance(self.learning_rate, PerVisit | None):
             check_schedule("learning_rate", self.learning_rate)
+        self._check_spaces()
+
+    def _check_spaces(self) -> None:
+        name = type(self).__name__
         if Numbering.if_finite(self.action_space) is None:
             raise ValueError(
-                f"{type(self).__name__} needs finitely many actions, not {self.action_space}: "
-                "use ActorCritic or REINFORCE"
+                f"{name} needs finitely many actions, not {self.action_space}: use ActorCritic or REINFORCE"
             )
-
-    def _check_off_policy(self) -> None:
-        rule = self._own_rule()
-        if self.learns_greedy_policy:
-            self._refuse("it follows behaviour_policy, and learns the greedy policy", epsilon=None, beta=None)
-        elif rule and not (self.learns_off_policy or {"pi", "b"} <= {*parameters(rule)}):
+        if [*self.policy_aliases] == ["TabularPolicy"] and Numbering.if_finite(
+            self.observation_space
+        ) is None:
+            others = "TD or LSTD" if self.evaluates_policy else "SARSA or QLearning"
             raise ValueError(
-                f"{type(self).__name__} takes no behaviour_policy: its rule would have to ask for both pi and b, "
-                "and weigh its steps by π / b"
+                f"{name} keeps a table, which needs finite observations, not {self.observation_space}: "
+                f'use {others} with "LinearPolicy"'
             )
-        if self.traces == "dutch" and self._weighs_steps():
-            raise ValueError(
-                'traces="dutch" are not weighted by π / b, so they take no behaviour_policy here'
-            )
-
-    def _exploration_setting(self) -> tuple[str, Any, float]:
-        is_greedy = self.behaviour_policy is not None and self.learns_greedy_policy
-        return ("epsilon", 0.0, 1.0) if is_greedy else super()._exploration_setting()
-
-    def _weighs_steps(self) -> bool:
-        """Whether an update rests on actions that `behaviour_policy` took in place of π."""
-        if self.behaviour_policy is None or self.learns_greedy_policy or self.learns_off_policy:
-            return False
-        return bool(self._own_rule() or self._n_ratios())
-
-    def _n_ratios(self) -> float:
-        """About how many of them."""
-        if self._own_rule():
-            return 1
-        has_target = not isinstance(self.target, MissingCode | None)
-        samples_next = has_target and "a_next" in parameters(as_function("target", self.target))
-        # Long runs of large ratios are rare.
-        steps = 1 / max(1 - self.lam, 1 / 3) if self.lam else self.n_steps
-        return steps if self.evaluates_policy or samples_next else steps - 1
-
-    def _step_size(self) -> StepSize:
-        rate = self._rate_setting()
-        rate = self._default_learning_rate() if rate is None else rate
-        if not isinstance(rate, PerVisit | None):
-            return StepSize(self._curve("learning_rate", rate), 0.0, 0.0, self._horizon)
-        if not self.policy.is_table:
-            raise ValueError("learning_rate=PerVisit counts visits to table entries, so it needs a table")
-        if rate is not None:
-            return StepSize(constant(1.0), float(rate.omega), 0.0, self._horizon)
-        # A backup that looks n steps ahead crosses the horizon up to n times as fast, unless it is cut short.
-        fraction = max(1 - float(self.lam), 0.01) / int(self.n_steps)
-        return StepSize(
-            constant(1.0), 0.6 if fraction < 1 else 0.0, fraction, self._horizon, self._safe_share()
-        )
-
-    def _default_learning_rate(self) -> float | PerVisit | None:
-        """None for a table's steps by the horizon."""
-        rate = self.policy.default_learning_rate
-        # All of a network's gradients overlap, so its trace grows to about 1 / (1 - λ) of them.
-        rate = rate * max(1 - self.lam, 0.05) if rate and isinstance(self.policy, MlpPolicy) else rate
-        if rate is None:
-            return None if self._steps_by_horizon else PerVisit(0.6)
-        return rate * self._safe_share()
-
-    def _safe_share(self) -> float:
-        return (1 / self._largest_ratio()) ** self._n_ratios() if self._weighs_steps() else 1.0
 
     def _own_rule(self) -> Any:
         """The class's `rule`, if it has one and its code is here."""
-        return (
-            None
-            if self.rule is None or isinstance(self.rule, MissingCode)
-            else as_function("rule", self.rule)
-        )
+        return None if isinstance(self.rule, MissingCode | None) else as_function("rule", self.rule)
 
-    def lr_schedule(self, progress_remaining: float) -> float:
-        if callable(self.learning_rate):
-            return super().lr_schedule(progress_remaining)
-        return float(self._step_size().schedule.at(self._clock))
+
+def _all_fixed(agent: Any, rule: Any) -> Fixed:
+    """The `_fixed_settings` of an agent or its class, and those that its own `rule`, if any, does not ask for."""
+    names, unused = parameters(rule) if rule else (), {}
+    if rule or not agent.can_keep_traces():
+        lookahead = {name: value for name, value in (("n_steps", 1), ("lam", 0)) if name not in names}
+        unused |= fixed("its update makes no use of that; see SARSA, QLearning and TD", **lookahead)
+        unused |= fixed("it keeps no traces", traces="accumulating")
+    if rule and not (agent.learns_greedy_policy or agent.learns_off_policy or {"pi", "b"} <= {*names}):
+        reason = "it learns only from its own actions; see QLearning and TD"
+        advice = "its rule would have to ask for both pi and b, and weigh its steps by π / b"
+        unused |= fixed(reason if is_ours(rule) else advice, behaviour_policy=None)
+    return unused | agent._fixed_settings

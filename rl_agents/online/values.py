@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from stable_baselines3.common.policies import BasePolicy
 
 from rl_agents.acting import predicting
@@ -18,6 +19,7 @@ from rl_agents.saving import MissingCode
 from rl_agents.schedules import Linear, PerStateVisit, Schedule
 from rl_agents.stepping.world import View
 from rl_agents.training.rule_agent import RuleAgent
+from rl_envs.checks import reals
 
 DEFAULT_EPSILON = Linear(1.0, 0.1, fraction=0.5)
 
@@ -61,15 +63,26 @@ class ValueAgent(RuleAgent):
 
     @property
     def exploration_rate(self) -> float | None:
-        """ε, or β, at this point of its schedule. None where each state has its own."""
-        if isinstance(self.epsilon, PerStateVisit):
+        """ε, or β, at this point of its schedule. None where each state has its own, or a given policy acts."""
+        if self.evaluates_policy or isinstance(self.epsilon, PerStateVisit):
             return None
         return float(self._behaviour(training=False).level.at(self._clock))
 
     @property
     def q_table(self) -> np.ndarray:
         """Q[observation, action]. With "TabularPolicy" this is the table itself, which may be written to."""
+        self._require_action_values()
         return self._table()
+
+    @q_table.setter
+    def q_table(self, values: ArrayLike) -> None:
+        self.q_table[...] = reals("q_table", values)
+
+    def _require_action_values(self) -> None:
+        if self.evaluates_policy:
+            raise AttributeError(
+                f"This {type(self).__name__} learns state values: use v_table or state_values"
+            )
 
     def _table(self) -> np.ndarray:
         if self._interface.observations is None:
@@ -78,11 +91,17 @@ class ValueAgent(RuleAgent):
 
     @property
     def v_table(self) -> np.ndarray:
-        """The value of each observation's best legal action."""
+        """The state values that it learns, or else the value of each observation's best legal action."""
+        if self.evaluates_policy:
+            return self._like_values(self._table())
         legal = self._legal.table
         values = (self.q_table if legal is None else predicting.masked(self.q_table, legal)).max(axis=1)
         values.flags.writeable = False  # a write would be lost
         return values
+
+    @v_table.setter
+    def v_table(self, values: ArrayLike) -> None:
+        self.v_table[...] = reals("v_table", values)
 
     @property
     def weights(self) -> np.ndarray:
@@ -109,15 +128,17 @@ class ValueAgent(RuleAgent):
         return rows[0] if self.n_envs == 1 else rows
 
     def _like_values(self, array: np.ndarray) -> np.ndarray:
-        return array
+        return array[:, 0] if self.evaluates_policy else array
 
     def action_values(self, observation: Any) -> np.ndarray:
         """Q for one observation or a batch."""
+        self._require_action_values()
         view, batched = self._view_of(observation)
         return self.policy.values(view.x)[slice(None) if batched else 0]
 
     def _state_values(self, view: View) -> np.ndarray:
-        return predicting.masked(self.policy.values(view.x), view.legal).max(axis=1)
+        values = self.policy.values(view.x)
+        return values[:, 0] if self.evaluates_policy else predicting.masked(values, view.legal).max(axis=1)
 
     def _action_probabilities(self, view: View, observation: Any) -> np.ndarray:
         behaviour = self._behaviour(training=False)

@@ -92,6 +92,12 @@ class LegalActions:
         else:
             view.legal[row] = True if self.table is None else self.table[view.number[row]]
 
+    def known_legal(self) -> np.ndarray | bool:
+        """By observation and action. Where masks may forbid, nothing is known of an observation until it comes."""
+        if self.table is None:
+            return not self.may_forbid
+        return self.table & (self._sightings != _UNSEEN)[:, None]
+
     def saved(self) -> dict[str, Any]:
         sightings = None if self.table is None else self._sightings
         return {"legal": self.table, "legal_sightings": sightings, "may_forbid": self.may_forbid}

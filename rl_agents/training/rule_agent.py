@@ -157,7 +157,7 @@ class RuleAgent(Agent):
             vars(self)[name] = value
 
     def _get_progress(self) -> dict[str, Any]:
-        arrays = {name: state.array_of(self) for name, state in states_of(type(self)).items()}
+        arrays = vars(self).get("_states", {})  # one that was never used is still at its start
         return super()._get_progress() | {"state": {**self._states_of_subclass, **arrays}}
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:

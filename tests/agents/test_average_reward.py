@@ -41,6 +41,12 @@ def test_one_update_by_hand(cls, next_value):
     assert agent.average_reward == pytest.approx(0.25 + 0.2 * 0.5 * delta)
 
 
+def test_a_recorder_shows_the_average_reward_that_is_taken_off():
+    agent = DifferentialQLearning("TabularPolicy", one_state_env(), 0.5, eta=0.5)
+    agent.learn(2, recorder := StepRecorder())
+    assert str(recorder).endswith("← 0.5 + 0.5 × [1.25 − 0.5] = 0.875  (R̄ = 0.25 is taken off the target)")
+
+
 def test_the_actor_critic_s_updates_by_hand():
     env = MDPEnv(MDP.from_arrays(np.eye(2)[::-1, None].repeat(2, axis=1), [[4, 4], [2, 2]], initial=0))
     agent = DifferentialActorCritic(

@@ -25,7 +25,7 @@ from rl_agents.planning import policy_evaluation
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import CHAIN, FOOTBALL, GRID, one_state_env
 
-WALK = "RLCourse/RandomWalk-v0"
+WALK, CLIFF = "RLCourse/RandomWalk-v0", "RLCourse/Cliff-v0"
 ALL = [BatchTD, BatchMonteCarlo, LSTD, TDC, EmphaticTD]
 
 
@@ -93,6 +93,29 @@ def test_a_batch_without_an_end_is_worth_infinity_unless_nothing_is_paid():
         present(agent, [3, 2, 3], [-1, -1], terminated=False)
     present(agent, [3, 0], [0])
     assert agent.v_table[2:4] == pytest.approx([-2.5, -2])  # V2 = -1/2 + V3, and 3 V3 = -1 + 2 V2
+
+
+def test_a_batch_may_wait_for_a_later_episode_to_find_the_end():
+    def new():
+        agent = BatchTD("TabularPolicy", gym.make(CLIFF, max_episode_steps=4), gamma=1, target_policy=policy)
+        agent.compiled = False
+        return agent
+
+    def go_round(locals_, _):
+        if locals_["self"].num_timesteps == 8:
+            policy[[36, *range(24, 36)]] = [0] + [1] * 11 + [2]  # up, along the edge and down
+            locals_["self"].set_env(gym.make(CLIFF))
+        return True
+
+    policy = np.full(48, 3)  # into the wall
+    with pytest.raises(DivergenceError, match="more steps"):
+        new().learn(8)
+    assert new().learn(8 + 13, go_round).v_table[[36, 24]] == pytest.approx([-8 - 13, -12])
+
+
+def test_an_agent_that_needs_a_table_names_those_that_do_not():
+    with pytest.raises(ValueError, match=r"BatchTD keeps a table.*use TD or LSTD"):
+        BatchTD("TabularPolicy", "CartPole-v1")
 
 
 def test_lstd_by_hand():
@@ -189,10 +212,11 @@ def test_the_defaults_learn_a_policy_with_illegal_actions(cls):
     assert agent.v_table == pytest.approx(exact, abs=0.15 if cls is EmphaticTD else 0.02)
 
 
-@pytest.mark.slow
-def test_on_policy_tdc_keeps_up_with_td():
+@pytest.mark.parametrize("behaviour", [None, np.tile([0.35, 0.15, 0.25, 0.25], (12, 1))])
+def test_on_a_table_tdc_keeps_up_with_td(behaviour):
     exact = policy_evaluation(GRID, np.full((12, 4), 0.25), 0.99).V
-    assert TDC("TabularPolicy", GRID, seed=0).learn(100_000).v_table == pytest.approx(exact, abs=0.1)
+    agent = TDC("TabularPolicy", GRID, behaviour_policy=behaviour, seed=0)
+    assert agent.learn(300_000).v_table == pytest.approx(exact, abs=0.1)
 
 
 @pytest.mark.parametrize("cls", ALL)
@@ -218,7 +242,7 @@ def test_a_recorder_sees_each_step_and_changes_nothing(cls):
         (LSTD, {"lam": 0.5, "traces": "replacing"}, "traces"),
         (LSTD, {"policy_kwargs": {"features": TileCoding(1, 3000)}}, "at most 2,048"),
         (BatchTD, {"n_steps": 2}, "takes no n_steps"),
-        (BatchTD, {"behaviour_policy": [0] * 7}, "takes no behaviour_policy"),
+        (BatchTD, {"behaviour_policy": [0] * 7}, "takes no behaviour_policy: it learns only from its own"),
         (BatchMonteCarlo, {"lam": 0.5}, "takes no lam"),
         (TDC, {"lam": 0.5}, "takes no lam"),
         (TDC, {"secondary_learning_rate": -1}, "secondary_learning_rate"),

@@ -1,6 +1,7 @@
 """Learning of one policy while another acts: updates worked out by hand, and exact fixed points."""
 
 import io
+import zipfile
 
 import gymnasium as gym
 import numpy as np
@@ -195,7 +196,6 @@ def test_a_recorder_sees_each_update_when_its_return_is_known():
         (MonteCarlo, {"behaviour_policy": [RIGHT] * 7}, "never takes action 1 at observation 0"),
         (SARSA, {"lam": 0.5, "traces": "dutch"}, "dutch.* no behaviour_policy"),
         (QLearning, {"n_steps": 2, "traces": "dutch"}, "traces come with lam"),
-        (TreeBackup, {"traces": "replacing"}, "keeps no traces"),
         (MonteCarlo, {"importance_sampling": "per-decision"}, "'ordinary', 'weighted'"),
         (
             MonteCarlo,
@@ -249,3 +249,37 @@ def test_an_illegal_action_of_the_behaviour_is_refused_where_masks_come_one_by_o
     agent.compiled = False
     with pytest.raises(ValueError, match=r"behaviour_policy .*(illegal|forbids)"):
         agent.learn(5)
+
+
+@pytest.mark.parametrize("cls", [SARSA, TD, MonteCarlo])
+def test_a_behaviour_need_only_cover_the_legal_actions_where_masks_come_one_by_one(cls):
+    def learned(wrap, policy):
+        agent = following(cls, 0.1, wrap(gym.make("RLCourse/Gambler-v0", goal=6)), behaviour_policy=policy)
+        agent.compiled = False
+        return agent.learn(100).weights
+
+    legal = gym.make("RLCourse/Gambler-v0", goal=6).unwrapped.mdp.legal
+    policy = legal / legal.sum(axis=1, keepdims=True)
+    assert np.array_equal(learned(Opaque, policy), learned(lambda env: env, policy))
+    for state in 2, 4:  # at least one is not the first to come
+        partial = np.where(np.arange(7)[:, None] == state, np.eye(4)[1], policy)
+        with pytest.raises(ValueError, match=f"never takes action 2 at observation {state}"):
+            learned(Opaque, partial)
+
+
+def test_a_policy_may_be_a_function_or_have_an_axis_for_each_component():
+    hits = np.broadcast_to((np.arange(32) < 20)[:, None, None], (32, 11, 2)).astype(int)
+    for policy in hits, np.eye(2)[hits], lambda hand: hand[0] < 20:
+        TD("TabularPolicy", "Blackjack-v1", target_policy=policy).save(file := io.BytesIO())
+        agent = TD.load(file)
+        assert [agent.predict((points, 10, 1))[0] for points in (19, 20)] == [1, 0]
+    with pytest.raises(ValueError, match="the mask forbids"):
+        agent.predict((19, 10, 1), action_masks=[True, False])
+
+
+def test_on_policy_monte_carlo_saves_no_weights_of_returns():
+    def size(cls):
+        cls("TabularPolicy", "Taxi-v4").save(file := io.BytesIO())
+        return sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+
+    assert size(MonteCarlo) - size(SARSA) < 8 * 500 * 6 / 2

@@ -26,7 +26,9 @@ def test_a_deterministic_model_keeps_only_the_latest_outcome(cls, is_determinist
     assert model.legal[4].tolist() == [True, False, False, False]
 
 
-@pytest.mark.parametrize(("tries", "run", "chance"), [(20_000, 1, 1 / 20_001), (200, 2, 2 / 202), (200, 3, 1)])
+@pytest.mark.parametrize(
+    ("tries", "run", "chance"), [(20_000, 1, 1 / 20_001), (200, 2, 2 / 202), (200, 3, 1)]
+)
 def test_a_rare_outcome_is_no_change_until_it_keeps_coming(tries, run, chance):
     agent = DynaQ("TabularPolicy", FOOTBALL)
     for state in [6] * tries + [5] * run:

@@ -1,5 +1,7 @@
 """Each update against numbers worked out by hand."""
 
+from contextlib import nullcontext
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -14,10 +16,12 @@ from rl_agents import (
     ExpectedSARSA,
     Linear,
     MonteCarlo,
+    OnlineAgent,
     PerVisit,
     QLearning,
     lambda_return,
 )
+from rl_agents.naming.agents import our_agents
 from tests.agents.support import CHAIN, FOOTBALL, LEFT, RIGHT, STAY, UP, one_state_env
 
 
@@ -218,10 +222,43 @@ def test_truncation_bootstraps(cls, settings):
 
 
 def test_overflow_is_an_error_and_leaves_a_finite_table():
-    agent = on_football(QLearning, learning_rate=50.0)
-    with pytest.raises(DivergenceError, match="learning rate"):
+    agent = on_football(QLearning, learning_rate=Linear(50, 40))
+    with pytest.raises(DivergenceError, match=r"overflowed.*learning rate"):
         agent.learn(100_000)
     assert np.isfinite(agent.q_table).all()
+    with pytest.raises(DivergenceError, match="learning rate 10, each step"):
+        on_football(QLearning, learning_rate=10).learn(1)
+
+
+def test_a_table_may_be_assigned_and_its_initial_value_may_not():
+    control, prediction = on_football(QLearning), on_football(TD)
+    control.q_table, prediction.v_table = [1, 2, 3, 4], np.arange(7)
+    assert control.update(3, RIGHT, 0, 4, False) == pytest.approx(0.9 * 4 - 1)
+    assert prediction.update(3, RIGHT, 0, 4, False) == pytest.approx(0.9 * 4 - 3)
+    with pytest.raises(ValueError, match="write to q_table"):
+        control.initial_value = 5
+
+
+@pytest.mark.parametrize("ending", [(UP,), (LEFT,), ("left",), (0.9,), (False, LEFT)])
+def test_a_next_action_is_not_taken_for_an_ending(ending):
+    with pytest.raises(TypeError, match=r"must be True or False.*next_action="):
+        on_football(SARSA).update(3, RIGHT, 0, 4, *ending)
+
+
+def test_a_sweep_over_lam_may_keep_its_kind_of_traces():
+    agent = on_football(SARSA, lam=0.0, traces="replacing")
+    assert agent.update(4, RIGHT, 7, 6, True) == 7
+
+
+@pytest.mark.parametrize("name", [name for name, cls in our_agents().items() if issubclass(cls, OnlineAgent)])
+def test_a_class_lists_just_the_settings_that_it_refuses(name):
+    cls, tried = our_agents()[name], {"n_steps": 2, "exploring_starts": True}
+    tried |= dict.fromkeys(["learning_rate", "gamma", "epsilon", "beta", "initial_value", "lam"], 0.5)
+    tried["behaviour_policy"] = np.full((7, 4), 0.25)
+    for setting, value in tried.items():
+        is_listed = setting in cls.refused_settings()
+        with pytest.raises(ValueError, match=f"{name} takes no {setting}") if is_listed else nullcontext():
+            cls("TabularPolicy", FOOTBALL, **{setting: value})
 
 
 @pytest.mark.parametrize(
@@ -236,10 +273,12 @@ def test_overflow_is_an_error_and_leaves_a_finite_table():
         (QLearning, {"learning_rate": -1}, "learning_rate"),
         (QLearning, {"n_steps": 2.5}, "n_steps must be a whole number"),
         (QLearning, {"traces": "fading"}, "'accumulating', 'replacing'"),
-        (TD, {"epsilon": 0.1}, "TD takes no epsilon"),
+        (SARSA, {"traces": "replacing"}, "traces come with lam"),
+        (MonteCarlo, {"target_policy": [0] * 7, "epsilon": 0.1}, "takes no epsilon"),
         (TD, {"target_policy": [0, 1]}, "7 actions"),
         (TD, {"target_policy": [9] * 7}, "no action"),
         (TD, {"target_policy": np.full((7, 4), 0.2)}, "row 0"),
+        (TD, {"epsilon": 0.1}, "TD takes no epsilon"),
         (MonteCarlo, {"lam": 0.5}, "MonteCarlo takes no lam"),
         (DoubleQLearning, {"n_steps": 2}, "takes no n_steps"),
         (DynaQ, {"lam": 0.5}, "takes no lam"),

@@ -97,7 +97,7 @@ def test_set_up_and_grades_are_not_repeated(monkeypatch):
 def test_a_run_that_diverges_leaves_nothing_behind(monkeypatch):
     def experiment():
         with pytest.warns(FailedRunsWarning, match="DivergenceError"):
-            return compare("QLearning", "Football", 40, seeds=20, learning_rate=1e10, n_jobs=1)
+            return compare("QLearning", "Football", 40, seeds=20, learning_rate=Linear(1e10, 1e10), n_jobs=1)
 
     shared = experiment()
     assert 0 < len(shared.failures) < 20
