@@ -59,7 +59,7 @@ def list_settings(agent: str | type) -> list[dict[str, Any]]:
     from rl_agents.naming.agents import find_agent, settings_of
 
     cls = find_agent(agent)
-    refused = getattr(cls, "refused_settings", list)()
+    refused = cls.refused_settings() if hasattr(cls, "refused_settings") else []
     defaults = {name: default for name, default in settings_of(cls).items() if name not in refused}
     return [{"setting": name, "default": write_value(default)} for name, default in defaults.items()]
 

@@ -1,7 +1,6 @@
 """Putting an `OnlineLearner` together: the backup, the memory and the step size that the settings ask for."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -155,14 +154,8 @@ class AssemblingAgent(FollowingAgent):
         return float(self._step_size().schedule.at(self._clock))
 
     def _check_rate(self) -> None:
-        rate, is_ours = self._rate_setting(), "rule" not in self._users_hooks()
-        if (
-            isinstance(rate, Real)
-            and rate > 2
-            and self.policy.is_table
-            and self._moves_toward_targets
-            and is_ours
-        ):
+        rate, is_a_share = self._rate_setting(), self._moves_toward_targets and self.policy.is_table
+        if isinstance(rate, int | float) and rate > 2 and is_a_share and "rule" not in self._users_hooks():
             raise DivergenceError(
                 f"With the learning rate {rate}, each step takes a table's value further from its target: "
                 "at 1 it goes all the way"

@@ -117,7 +117,7 @@ class CheckingAgent(ValueAgent):
 
 def _all_fixed(agent: Any, rule: Any) -> Fixed:
     """The `_fixed_settings` of an agent or its class, and those that its own `rule`, if any, does not ask for."""
-    names, unused = parameters(rule) if rule else (), {}
+    names, unused = parameters(rule) if rule else (), Fixed()
     if rule or not agent.can_keep_traces():
         lookahead = {name: value for name, value in (("n_steps", 1), ("lam", 0)) if name not in names}
         unused |= fixed("its update makes no use of that; see SARSA, QLearning and TD", **lookahead)
