@@ -1,6 +1,7 @@
 """Each known mistake as a student makes it: an edit of `right/textbook.py`, given as old and new text in turn."""
 
 import functools
+import re
 from pathlib import Path
 
 TEXTBOOK = (Path(__file__).parent / "right/textbook.py").read_text()
@@ -223,6 +224,29 @@ MISTAKES = {
         "argmax_as_value": (MAXIMUM, "q_next_target.argmax(axis=1)"),
     },
 }
+
+
+def fixed(exercise, name, value):
+    header = re.search(rf"def {exercise}\(.*\n", TEXTBOOK)[0]
+    return {f"fixed_{name}, at {value}": (header, f"{header}    {name} = {value}\n")}
+
+
+# The small cases have α = 0.5, γ = 0.9 and λ = 0.8, so those are the hardest to notice.
+for exercise, name, value in [
+    ("policy_evaluation", "gamma", 0.99),
+    ("value_iteration", "gamma", 0.9),
+    ("policy_iteration", "gamma", 0.95),
+    ("monte_carlo", "alpha", 0.5),
+    ("td", "gamma", 0.9),
+    ("td_lambda", "lam", 0.8),
+    ("sarsa", "alpha", 0.1),
+    ("expected_sarsa", "epsilon", 0.1),
+    ("q_learning", "gamma", 0.9),
+    ("semi_gradient_step", "gamma", 0.9),
+    ("reinforce_gradient", "gamma", 0.99),
+    ("dqn_targets", "gamma", 0.99),
+]:
+    MISTAKES[exercise] |= fixed(exercise, name, value)
 
 
 def edited_text(*edit):

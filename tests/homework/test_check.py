@@ -56,14 +56,13 @@ def test_an_unknown_mistake_shows_the_first_difference():
     assert "terminated = True" in report.problems[0]
 
 
-def test_fixed_settings_do_not_pass():
+def test_a_fixed_setting_is_named_with_its_value_and_the_acting_is_still_checked():
     def q_learning(env, episodes, alpha, gamma, epsilon):
-        return RIGHT["q_learning"](
-            env, episodes, **{"alpha": alpha, "gamma": gamma, "epsilon": epsilon} | fixed
-        )
+        return RIGHT["q_learning"](env, episodes, alpha, 0.97, 0.1)
 
-    for fixed in [{"alpha": 0.5}, {"gamma": 0.9}, {"epsilon": 0.1}]:  # noqa: B007
-        assert not check(q_learning, "q_learning")
+    report = check(q_learning, "q_learning")
+    assert report.problems[0].startswith("You use γ = 0.97, whatever `gamma` is. Q[")
+    assert (report.mistakes[0], len(report.mistakes), report.score) == ("fixed_gamma", 2, 0)
 
 
 def test_uneven_exploration_is_caught():

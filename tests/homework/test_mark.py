@@ -170,6 +170,23 @@ def test_what_works_for_the_student_works_for_the_marker(tmp_path):
         "installs.ipynb": notebook(
             "!pip install a \\\n  b c\nimport absent, random", edited_text("import random", "")
         ),
+        "checks/a.py": calling("tools", *both),
+        "checks/tools.py": f"from rl_agents.homework import check\n{tools}\nprint(check(td, input()))",
+        "patches.ipynb": notebook(
+            "class Rules: pass\nRULES = {}\nSTART = []\nSTART.insert(0, 0.0)",
+            "def add_to(cls): return lambda f: setattr(cls, f.__name__, f)",
+            "def register(f): RULES[f.__name__] = f",
+            "@add_to(Rules)\ndef best(q): return max(q)",
+            "@register\ndef size(q): return len(q)",
+            "setattr(Rules, 'zero', START[0])",
+            edited_text("max(q)", "Rules.best(q)", "len(q)", "RULES['size'](q)", "[0.0]", "[Rules.zero]"),
+        ),
+        "records.ipynb": notebook(
+            "history = []\ndef train():\n  while True: history.append(0); history.pop()\ntrain()",
+            edited_text("    Q = zeros(env)", "    Q = zeros(env); history.append(Q)"),
+        ),
+        "results/homework.py": TEXTBOOK,
+        "results/plots.py": "import homework\nq_learning = homework.q_learning(*input())",
         "cs_285_2026_ada.py": TEXTBOOK,
         "cs_285_2026_bob.py": edited_text("max(q)", "np.max(q)"),
         "path/hw/a.py": "import sys\nsys.path.insert(0, 'lib')\n" + calling("tools", *both),
@@ -237,10 +254,12 @@ def test_what_cannot_be_marked_says_why(tmp_path):
             "import absent\n" + edited_text("future = max(q)", "absent.max(q)"),
             "No module named 'absent'",
         ),
+        "module/a.py": ("from tools import learn\ndef q_learning(*a): learn(*a)", "At tools.py, line 2"),
         "twice/a.py": (TEXTBOOK, "written differently in a.py and b.py"),
         "helpers/a.py": (TEXTBOOK, "a helper of it is written differently"),
     }
     files = {name: content for name, (content, _) in cases.items()} | {"twice/b.py": HALF_RIGHT}
+    files["module/tools.py"] = "def learn(*a): absent.learn(*a)\nimport absent"
     files["helpers/b.py"] = edited_text("best = max(q)", "best = min(q)")
     for student, marks in marked(tmp_path, files).items():
         (message,) = (message for name, (_, message) in cases.items() if name.startswith(student))

@@ -43,7 +43,9 @@ def test_right_solutions_pass(exercise, seeds):
 def test_known_mistakes_are_named(exercise, seeds):
     missed = {}
     for name, edit in MISTAKES[exercise].items():
-        for seed in seeds:
+        # The exercises in which the same edit makes a mistake share its seeds out.
+        sharing = [other for other, edits in MISTAKES.items() if edits.get(name) == edit]
+        for seed in [seed for seed in seeds if sharing[seed % len(sharing)] == exercise] or seeds:
             report = check(edited(*edit)[exercise], exercise, seed=seed)
             if report.passed or report.mistakes != [name.partition(",")[0]]:
                 missed.setdefault(name, []).append((seed, report.mistakes or report.problems))

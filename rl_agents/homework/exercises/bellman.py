@@ -92,7 +92,7 @@ class _Planned(Case):
     name = "V"
 
     def __init__(self, call: Caller, arguments: dict[str, Any]) -> None:
-        self.arguments, self.P, self.gamma = arguments, arguments["P"], arguments["gamma"]
+        self.arguments, self.P = arguments, arguments["P"]
         self.answer = self._ask(call)
 
     def _ask(self, call: Caller) -> np.ndarray:

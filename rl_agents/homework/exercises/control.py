@@ -52,9 +52,9 @@ _SHARED_ROWS = {"shared_rows": "All rows of your Q are one list, as `[[0] * A] *
 
 def examine_control(rule: str, call: Caller, rng: random.Random) -> Report:
     def case(episodes: list[Episode], n_actions: int, epsilon: float) -> _Control:
-        sizes = step_sizes(rng, is_small=sum(len(each.rewards) for each in episodes) < 5)
-        arguments = {"episodes": len(episodes), **sizes, "epsilon": epsilon}
-        return _Control(rule, call, Script(episodes, n_actions), arguments)
+        script = Script(episodes, n_actions)
+        arguments = {"episodes": len(episodes), **step_sizes(rng, script.is_small), "epsilon": epsilon}
+        return _Control(rule, call, script, arguments)
 
     short = [case(script, 2, 0.8 if i > 8 else 0.2) for i, script in enumerate(short_scripts(rng))]
     # After these two, a greedy loop's actions in state 1 are tied, and neither is worth 0.
@@ -75,7 +75,7 @@ def examine_control(rule: str, call: Caller, rng: random.Random) -> Report:
 
     # What was greedy at each step is known only if the replay reproduces the table.
     is_replayed = (report.passed or report.mistakes) and long[0].expected(report.mistakes) is not None
-    if not is_replayed or {"state_not_advanced", "nonzero_start"} & set(report.mistakes):
+    if not is_replayed or {"state_not_advanced", "nonzero_start", "fixed_epsilon"} & set(report.mistakes):
         return report
     choices = {epsilon: run.choices(report.mistakes) for epsilon, run in long.items()}
     if found := exploration_mistake(choices):
@@ -88,7 +88,7 @@ class _Control(Played):
 
     def __init__(self, rule: str, call: Caller, script: Script, arguments: dict[str, float]) -> None:
         super().__init__(call, script, arguments)
-        self.rule, self.epsilon = rule, arguments["epsilon"]
+        self.rule = rule
 
     def expected(self, mistakes: Mistakes) -> list[Table] | None:
         """The environment does not see an action that is chosen and never taken, so each is tried."""
@@ -128,6 +128,7 @@ class _Control(Played):
         Q = [[0.0] * self.shape[1] for _ in range(self.shape[0])]
         Q = [Q[0]] * len(Q) if "shared_rows" in mistakes else Q
         steps, kind, earlier = self.steps_as_seen(mistakes), self._future_kind(mistakes), None
+        alpha, gamma, epsilon = self.alpha, self.gamma, self.arguments["epsilon"]
         for t, step in enumerate(steps):
             s, a, _, s_next, terminated, _ = step
             if choices is not None:
@@ -139,12 +140,12 @@ class _Control(Played):
                 continue
             a_next = a if kind == "same_action" else unseen.get(t, 0 if step.is_last else steps[t + 1].a)
             if kind == "current_state":
-                future = _value(self.rule, Q[s], a_next, self.epsilon)
+                future = _value(self.rule, Q[s], a_next, epsilon)
             else:
-                future = _value(kind, Q[s_next], a_next, self.epsilon)
-            target = td_target(step, Q[s][a], future, self.gamma, mistakes)
+                future = _value(kind, Q[s_next], a_next, epsilon)
+            target = td_target(step, Q[s][a], future, gamma, mistakes)
             self.updates[s, a] = t, Q[s][a], target
-            Q[s][a] += change(Q[s][a], target, self.alpha, mistakes)
+            Q[s][a] += change(Q[s][a], target, alpha, mistakes)
         return Q
 
 

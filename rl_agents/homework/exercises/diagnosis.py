@@ -1,8 +1,9 @@
 """Naming a mistake: the fewest known ones that reproduce every answer that a function gave."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
-from typing import Any
+import copy
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, combinations, product
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from rl_agents.homework.report import Report
 Mistakes = Collection[str]
 Entry = tuple[int, ...]
 ONE_MISTAKE_SCORE = 0.5
+_SYMBOLS = {"gamma": "γ", "alpha": "α", "lam": "λ", "epsilon": "ε"}
+_USUAL_SETTINGS = [k / 100 for k in range(1, 100)] + [0.001, 0.005, 0.995, 0.999]
 
 
 class Case:
@@ -20,6 +23,10 @@ class Case:
     name: str
     arguments: dict[str, Any]
     answer: np.ndarray
+
+    @property
+    def gamma(self) -> float:
+        return self.arguments["gamma"]
 
     def expected(self, mistakes: Mistakes) -> Sequence[Any] | None:
         """Each answer that a function with just these mistakes might give; None if there are too many to list."""
@@ -38,6 +45,12 @@ class Case:
     def working(self, entry: Entry) -> str:
         """How the right value of `entry` comes about."""
         return ""
+
+    def given(self, name: str, value: float) -> Self:
+        """The same call and answer, as if this had been the argument."""
+        other = copy.copy(self)
+        other.arguments = self.arguments | {name: value}
+        return other
 
     def fits(self, mistakes: Mistakes = ()) -> bool:
         if (expected := self.expected(mistakes)) is None:
@@ -65,14 +78,24 @@ def diagnose(
         return Report("", 1.0, [])
     if not any(case.answer.any() for case in cases):
         return Report("", 0.0, [f"You return nothing but zeros. {failed[0].difference()}"])
-    sentences = {**known, **(vague or {})}
-    in_order = [*failed, *(case for case in cases if case not in failed)]
-    for mistakes in _suspects(known, vague or {}):
-        if all(case.fits(mistakes) for case in in_order):
-            shown = [_smallest_showing(mistake, mistakes, failed) for mistake in mistakes]
-            if all(shown):
-                problems = [f"{sentences[m]} {text}" for m, text in zip(mistakes, shown, strict=True)]
-                return with_mistakes(problems, mistakes)
+    in_order, vague = [*failed, *(case for case in cases if case not in failed)], vague or {}
+
+    def explained_by(suspects: Iterable[Mistakes]) -> Report | None:
+        for mistakes in suspects:
+            if all(case.fits(mistakes) for case in in_order):
+                shown = {mistake: _smallest_showing(mistake, mistakes, failed) for mistake in mistakes}
+                if all(shown.values()):
+                    sentences = {**known, **vague}
+                    return with_mistakes([f"{sentences[m]} {text}" for m, text in shown.items()], mistakes)
+        return None
+
+    for attempt in (
+        lambda: explained_by(chain(combinations(known, 1), combinations(known, 2))),
+        lambda: _fixed_argument(in_order),
+        lambda: explained_by(chain(combinations(vague, 1), product(vague, known))),
+    ):
+        if (report := attempt()) is not None:
+            return report
     problem = f"This is none of the usual mistakes. The first difference: {failed[0].difference()}"
     if all((case.answer == case.answer.round()).all() for case in cases):
         problem = (
@@ -87,11 +110,15 @@ def with_mistakes(problems: list[str], mistakes: Mistakes) -> Report:
     return Report("", ONE_MISTAKE_SCORE * is_one, problems, mistakes=list(mistakes))
 
 
-def _suspects(known: Collection[str], vague: Collection[str]) -> Iterator[tuple[str, ...]]:
-    yield from combinations(known, 1)
-    yield from combinations(known, 2)
-    yield from combinations(vague, 1)
-    yield from ((one, other) for one in vague for other in known)
+def _fixed_argument(cases: Sequence[Case]) -> Report | None:
+    """A number that stands in the code in place of an argument. The first of the cases must be one that fails."""
+    for name, value in product((name for name in _SYMBOLS if name in cases[0].arguments), _USUAL_SETTINGS):
+        if all(case.given(name, value).fits() for case in cases):
+            problem = f"You use {_SYMBOLS[name]} = {value:g}, whatever `{name}` is. {cases[0].difference()}"
+            for case in cases:  # so that the acting is held to the table that the function really had
+                case.arguments = case.arguments | {name: value}
+            return with_mistakes([problem], [f"fixed_{name}"])
+    return None
 
 
 def _smallest_showing(mistake: str, mistakes: Mistakes, failed: list[Case]) -> str | None:

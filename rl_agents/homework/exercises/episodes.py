@@ -47,6 +47,7 @@ class Script:
         self.episodes, self.n_actions = episodes, n_actions
         # One more than is visited, which shows what the table started with.
         self.n_states = max(max(episode.states) for episode in episodes) + 2
+        self.is_small = sum(len(episode.rewards) for episode in episodes) < 5
         self.steps: list[Step] = []
         self._played = self._t = 0
         self._last: Outcome | None = None
@@ -164,12 +165,15 @@ class Played(Case):
 
     def __init__(self, call: Caller, script: Script, arguments: dict[str, Any]) -> None:
         self.arguments, self.steps = arguments, script.steps
-        self.alpha, self.gamma = arguments["alpha"], arguments["gamma"]
         self.shape = (script.n_states, script.n_actions)[: 2 if self.name == "Q" else 1]
         self.answer = call({"env": script, **arguments}, Wanted(self.name, self.shape))
         script.check_finished()
         # For each entry, its last update in the latest replay: the step's number, the old value and the target.
         self.updates: dict[Entry, tuple[int, float, float]] = {}
+
+    @property
+    def alpha(self) -> float:
+        return self.arguments["alpha"]
 
     def steps_as_seen(self, mistakes: Mistakes) -> list[Step]:
         if "state_not_advanced" not in mistakes:

@@ -70,11 +70,12 @@ def _examine(
     cases = []
     # Courses differ on what Monte Carlo does with an episode that is cut short.
     for episodes in [*short_scripts(rng, time_limits=kind is not _MonteCarlo), long_script(rng, 4, 250)]:
-        script, is_small = Script(episodes, len(_CHANCES)), sum(len(each.rewards) for each in episodes) < 5
+        script = Script(episodes, len(_CHANCES))
         policy = np.array([rng.sample(_CHANCES, len(_CHANCES)) for _ in range(script.n_states)])
-        arguments: dict[str, Any] = {"policy": policy, "episodes": len(episodes), **step_sizes(rng, is_small)}
+        arguments: dict[str, Any] = {"policy": policy, "episodes": len(episodes)}
+        arguments |= step_sizes(rng, script.is_small)
         if lam:
-            arguments["lam"] = 0.8 if is_small else rng.choice([0.0, 0.4, 0.5, 0.9, 1.0])
+            arguments["lam"] = 0.8 if script.is_small else rng.choice([0.0, 0.4, 0.5, 0.9, 1.0])
         cases.append(kind(call, script, arguments))
     report = diagnose_loop(cases, known)
     if "state_not_advanced" not in report.mistakes and (problem := _acting_problem(cases)):
