@@ -1,5 +1,6 @@
 """Calling a student's function, and putting whatever stops it into words."""
 
+import contextlib
 import copy
 import inspect
 import random
@@ -38,7 +39,8 @@ class DirectCaller:
             for name, value in arguments.items()
         }
         try:
-            answer = read_answer(self._call(given), wanted)
+            bound = _bound(self._function, given)
+            answer = read_answer(self._function(*bound.args, **bound.kwargs), wanted)
         except NotImplementedError:
             raise Failure("Your function is not written yet: it raises NotImplementedError.") from None
         except (Exception, SystemExit) as error:
@@ -52,32 +54,40 @@ class DirectCaller:
                 self._remark(f"You change the caller's array `{name}`. Work on a copy.")
         return answer
 
-    def _call(self, given: dict[str, Any]) -> Any:
-        signature = inspect.signature(self._function)
-        # Our names say which is which, wherever they stand. The other arguments fill the other places in order.
-        others = [value for name, value in given.items() if name not in signature.parameters]
-        values, named = [], {}
-        for name, parameter in signature.parameters.items():
-            if name not in given:
-                if others and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
-                    values.append(others.pop(0))
-            elif parameter.kind != parameter.KEYWORD_ONLY and name == list(signature.parameters)[len(values)]:
-                values.append(given[name])
-            else:
-                named[name] = given[name]
-        values += others
-        try:
-            signature.bind(*values, **named)
-        except TypeError:
-            raise Failure(
-                f"Your function must take ({', '.join(given)}), and it takes ({', '.join(signature.parameters)}). "
-                "Any further parameter needs a default."
-            ) from None
-        return self._function(*values, **named)
-
     def _remark(self, text: str) -> None:
         if text not in self.remarks:
             self.remarks.append(text)
+
+
+def _bound(function: Callable[..., Any], given: dict[str, Any]) -> inspect.BoundArguments:
+    """Our names say which is which, wherever they stand. The other arguments fill the other places in order."""
+    signature = inspect.signature(function)
+    others = [value for name, value in given.items() if name not in signature.parameters]
+    values, named = [], {}
+    for name, parameter in signature.parameters.items():
+        if name not in given:
+            if others and parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
+                values.append(others.pop(0))
+        elif parameter.kind != parameter.KEYWORD_ONLY and name == list(signature.parameters)[len(values)]:
+            values.append(given[name])
+        else:
+            named[name] = given[name]
+    try:
+        return signature.bind(*values, *others, **named)
+    except TypeError:
+        raise Failure(
+            f"Your function must take ({', '.join(given)}), and it takes ({', '.join(signature.parameters)}). "
+            "Any further parameter needs a default."
+        ) from None
+
+
+def remarks_on_names(function: Callable[..., Any], parameters: str) -> list[str]:
+    """For a function that fails, since an argument that went by position may have reached the wrong parameter."""
+    with contextlib.suppress(Failure, ValueError):  # the call tells of these
+        reached = _bound(function, {name: name for name in parameters.split(", ")}).arguments
+        if pairs := [f"{own}={ours}" for own, ours in reached.items() if type(ours) is str and own != ours]:
+            return [f"The parameters are ({parameters}), so yours was called with {', '.join(pairs)}."]
+    return []
 
 
 def as_text(arguments: dict[str, Any]) -> str:
@@ -113,7 +123,8 @@ def place_of(error: BaseException) -> str:
 
 def _hint(error: BaseException, place: str) -> str:
     """Much teaching material still shows the interface of the old Gym."""
-    if "values to unpack" in str(error) and ".step(" in place:
+    is_of_step = ".step(" in place or "(expected 4" in str(error)  # the line's text may be unknown
+    if "too many values to unpack" in str(error) and is_of_step:
         return " env.step returns five values: next state, reward, terminated, truncated and info."
     variables = (
         value for frame, _ in traceback.walk_tb(error.__traceback__) for value in frame.f_locals.values()

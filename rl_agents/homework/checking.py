@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_agents.homework.calling import Caller, DirectCaller, seed_global_generators
+from rl_agents.homework.calling import Caller, DirectCaller, remarks_on_names, seed_global_generators
 from rl_agents.homework.exercises import Exercise, find_exercise
 from rl_agents.homework.report import Failure, Report
 from rl_agents.homework.time_limit import SECONDS, time_limit
@@ -33,18 +33,25 @@ def check(
     rng = random.Random(str(seed))
     with _undisturbed():
         seed_global_generators(rng.getrandbits(32))
-        return report_on(DirectCaller(function), found, rng, time_limit(seconds))
+        causes = remarks_on_names(function, found.parameters)
+        return report_on(DirectCaller(function), found, rng, time_limit(seconds), causes)
 
 
 def report_on(
-    call: Caller, exercise: Exercise, rng: random.Random, limit: contextlib.AbstractContextManager[None]
+    call: Caller,
+    exercise: Exercise,
+    rng: random.Random,
+    limit: contextlib.AbstractContextManager[None],
+    causes: list[str],
 ) -> Report:
+    """`causes` are remarks that matter only if the function fails."""
     try:
         with limit, np.errstate(all="ignore"):
             report = exercise.examine(call, rng)
     except Failure as failure:
         report = Report("", 0.0, [str(failure)])
-    return replace(report, exercise=exercise.name, remarks=report.remarks + call.remarks)
+    remarks = report.remarks + call.remarks + ([] if report.passed else causes)
+    return replace(report, exercise=exercise.name, remarks=remarks)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -174,11 +174,14 @@ def _reports(assignment: Assignment, submission: Submission, scratch: str) -> di
 
 
 def _report(assignment: Assignment, name: str, student: str, process: StudentProcess) -> Report:
-    rng, seconds = assignment.generator(student, name), assignment.seconds
+    exercise, rng, seconds = (
+        assignment.exercises[name],
+        assignment.generator(student, name),
+        assignment.seconds,
+    )
     try:
         with process.time_limit(_LOADING_FACTOR * seconds, waiting=WAITING_FACTOR * seconds):
-            troubles = process.load(name, rng.getrandbits(32))
+            troubles = process.load(name, exercise.parameters, rng.getrandbits(32))
     except Failure as failure:
         return Report(name, 0.0, [str(failure)])
-    report = report_on(process, assignment.exercises[name], rng, process.time_limit(seconds))
-    return report if report.passed else replace(report, remarks=report.remarks + troubles)
+    return report_on(process, exercise, rng, process.time_limit(seconds), troubles)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from rl_agents.homework.answers import Wanted
-from rl_agents.homework.calling import DirectCaller, seed_global_generators
+from rl_agents.homework.calling import DirectCaller, remarks_on_names, seed_global_generators
 from rl_agents.homework.report import Failure
 from rl_agents.homework.source import Source
 from rl_agents.homework.student_env import Outcome
@@ -78,11 +78,14 @@ def serve() -> None:
         request = marker.exchange(*reply)
         try:
             if request[0] == "load":
-                _, name, seed = request
+                _, name, parameters, seed = request
                 seed_global_generators(seed)
                 source = source or Source(Path.cwd())
                 function, troubles = source.load(name)
-                call, reply = DirectCaller(function), ["done", troubles]
+                call, reply = (
+                    DirectCaller(function),
+                    ["done", remarks_on_names(function, parameters) + troubles],
+                )
             else:
                 _, arguments, wanted = request
                 if "env" in arguments:

@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
     ]
     # Blackboard puts the assignment's title before the student. Both may hold underscores.
     titled = [match[1] for path in paths if (match := _BLACKBOARD.fullmatch(path.name))]
-    title = "".join(os.path.commonprefix(titled).rpartition("_")[:2])  # noqa: RUF071 (these are no paths)
+    words = map(set, zip(*(name.split("_")[:-1] for name in titled), strict=False))
+    title = "".join(f"{word}_" for (word,) in takewhile(lambda each: len(each) == 1, words))
     # Canvas gives each file a number of its own, which cs_285_2026_ada.py and cs_285_2026_bob.py lack.
     numbers = Counter(match[2] for path in paths if (match := _CANVAS.fullmatch(path.name)))
     for path in paths:

@@ -81,11 +81,11 @@ class StudentProcess:
         """False if it was stopped, or left in the middle of a call."""
         return not (self._is_busy or self._reason)
 
-    def load(self, name: str, seed: int) -> list[str]:
+    def load(self, name: str, parameters: str, seed: int) -> list[str]:
         """Returns what went wrong in the code around the function."""
         self.remarks = []
         with self._expecting_sense():
-            return _texts(self._converse(("load", name, seed), None))
+            return _texts(self._converse(("load", name, parameters, seed), None))
 
     def __call__(self, arguments: dict[str, Any], wanted: Wanted) -> np.ndarray:
         if world := arguments.get("env"):

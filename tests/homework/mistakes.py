@@ -52,6 +52,7 @@ def td_mistakes(old, zeroing):
         "ends_at_time_limit": (TARGET, TARGET.replace("terminated", "done")),
         "bootstraps_at_end": (TARGET, "r + gamma * future"),
         "bootstraps_if_both": (TARGET, "r if done and not truncated else r + gamma * future"),
+        "inverts_bits": (TARGET, "r + gamma * future * ~int(terminated)"),
         "skips_last_step": (DONE, "if terminated or truncated: break"),
         "zeroes_end_state": (DONE, f"{DONE}{NEXT_LINE}if terminated: {zeroing}"),
         "state_not_advanced": ("s = s_next", "pass"),

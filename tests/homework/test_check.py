@@ -65,6 +65,20 @@ def test_a_fixed_setting_is_named_with_its_value_and_the_acting_is_still_checked
     assert (report.mistakes[0], len(report.mistakes), report.score) == ("fixed_gamma", 2, 0)
 
 
+@pytest.mark.parametrize("exercise", ["value_iteration", "monte_carlo", "sarsa"])
+def test_rewards_that_are_cut_to_whole_numbers_do_not_pass(exercise):
+    cutting = edited("p * (r +", "p * (int(r) +", "append(r)", "append(int(r))", "else r +", "else int(r) +")
+    assert not check(cutting[exercise], exercise)
+
+
+def test_a_function_that_fails_is_told_where_its_arguments_went():
+    def q_learning(env, alpha=0.1, gamma=0.9, eps=0.1, n=500):
+        return RIGHT["q_learning"](env, n, alpha, gamma, eps)
+
+    assert check(q_learning, "q_learning").remarks[0].endswith("called with eps=episodes, n=epsilon.")
+    assert check(lambda table, g: RIGHT["value_iteration"](table, g), "value_iteration").remarks == []
+
+
 def test_uneven_exploration_is_caught():
     uneven = edited("random.randrange(len(q))", "min(random.randrange(2 * len(q) + 4), len(q) - 1)")
     assert check(uneven["q_learning"], "q_learning").mistakes[0].startswith("explores_")
@@ -102,6 +116,7 @@ def test_poor_habits_are_only_remarks(style, exercise, remarks):
         (("return Q", "return 1 / 0"), "raised ZeroDivisionError: division by zero.\nAt <string>, line"),
         (("return Q", "return env.unwrapped.P"), "does not show its table"),
         (("s, _ = env.reset()", "s = env.reset()"), "write `s, _ = env.reset()`"),
+        (("terminated, truncated, _ =", "done, _ ="), "env.step returns five values"),
         (("s, _ = env.reset()", "s = 0"), "env.step before env.reset"),
         (("done = terminated or truncated", "done = terminated"), "after a step that was truncated"),
         (("done = terminated or truncated", "done = env.reset()"), "in the middle of an episode"),
@@ -118,14 +133,6 @@ def test_what_goes_wrong_is_put_into_words(edit, message):
     report = check(edited(*edit)["q_learning"], "q_learning")
     assert report.score == 0
     assert message in report.problems[0]
-
-
-def test_the_old_gym_is_recognised():
-    def td(env, policy, episodes, alpha, gamma):
-        env.reset()
-        _s, _r, _done, _info = env.step(0)
-
-    assert "env.step returns five values" in check(td, "td").problems[0]
 
 
 def test_a_swapped_pair_is_explained():

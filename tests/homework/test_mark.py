@@ -255,6 +255,7 @@ def test_what_cannot_be_marked_says_why(tmp_path):
             "No module named 'absent'",
         ),
         "module/a.py": ("from tools import learn\ndef q_learning(*a): learn(*a)", "At tools.py, line 2"),
+        "order.py": ("def q_learning(env, alpha, gamma, eps, n): 1 / 0", "with eps=episodes, n=epsilon"),
         "twice/a.py": (TEXTBOOK, "written differently in a.py and b.py"),
         "helpers/a.py": (TEXTBOOK, "a helper of it is written differently"),
     }

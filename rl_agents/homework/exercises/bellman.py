@@ -211,10 +211,10 @@ def _problems_that_end(rng: random.Random, untied: Mistakes) -> Iterator[tuple[T
                 q = _action_values(P, gamma)[0]
                 P[0][int(q.argmin())] = list(P[0][int(q.argmax())])
             yield P, gamma
-    # Leave with 3, or walk on towards 10. That takes several improvements, and is worth it only near the end.
+    # Leave with 3, or walk on towards 10.5. That takes several improvements, and is worth it only near the end.
     # Both directions are tried, since the order of the states hides some mistakes.
     for path in ([0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0]):
-        P = {s: {0: [(1.0, s, 3.0, True)], 1: [(1.0, s, 10.0, True)]} for s in range(6)}
+        P = {s: {0: [(1.0, s, 3.0, True)], 1: [(1.0, s, 10.5, True)]} for s in range(6)}
         for s, s_next in pairwise(path):
             P[s][1] = [(1.0, s_next, 0.0, False)]
         yield P, 0.7

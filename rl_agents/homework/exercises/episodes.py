@@ -78,7 +78,7 @@ class Script:
 
 def drawn_episode(rng: random.Random, n_states: int, length: int, flags: tuple[bool, bool] = END) -> Episode:
     states = rng.choices(range(n_states), k=length + 1)
-    return Episode(states, rng.choices([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 4.0], k=length), flags)
+    return Episode(states, rng.choices([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0, 4.5], k=length), flags)
 
 
 def short_scripts(rng: random.Random, time_limits: bool = True) -> Iterator[list[Episode]]:
@@ -127,6 +127,7 @@ TD_MISTAKES = {
     "ends_at_time_limit": "At a time limit you dropped {future}. Only `terminated` means that nothing follows.",
     "bootstraps_at_end": "After a terminated step you still add {future}. There the target is just r.",
     "bootstraps_if_both": "When a step is both terminated and truncated you add {future}, but nothing follows it.",
+    "inverts_bits": "You multiply {future} by `~terminated`, which for a Python bool is −1 or −2. Write `not`.",
     "skips_last_step": "You leave the loop before you learn from an episode's last step.",
     "zeroes_end_state": "You set the last state of an episode to 0, but other episodes pass through that state.",
     "state_not_advanced": "You keep updating an episode's first state: `s = s_next` is missing.",
@@ -141,11 +142,13 @@ def bootstraps(step: Step, mistakes: Mistakes) -> bool:
         return False
     if step.truncated and "bootstraps_if_both" in mistakes:
         return True
-    return not step.terminated or "bootstraps_at_end" in mistakes
+    return not step.terminated or "bootstraps_at_end" in mistakes or "inverts_bits" in mistakes
 
 
 def td_target(step: Step, old: float, future: float, gamma: float, mistakes: Mistakes) -> float:
     target = step.r * (gamma if "discounts_reward" in mistakes else 1)
+    if "inverts_bits" in mistakes:
+        future *= -1 - step.terminated
     if bootstraps(step, mistakes):
         target += future * (1 if "no_discount" in mistakes else gamma)
     return target + (1 - gamma) * old * ("discounts_old_value" in mistakes)
