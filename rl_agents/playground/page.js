@@ -95,7 +95,11 @@ function render({ model, el }) {
     stroke.states.add(state);
   }
 
-  root.addEventListener("click", ({ target }) => sendFor(target.closest("button")));
+  root.addEventListener("click", ({ target }) => {
+    sendFor(target.closest("button"));
+    const mayBeCovered = getComputedStyle(root.querySelector(".cell") ?? root).position === "sticky";
+    if (mayBeCovered) target.closest(".board")?.scrollIntoView({ block: "nearest" });
+  });
   root.addEventListener("submit", (event) => {
     event.preventDefault();
     sendFor(event.target, { value: event.target.querySelector("textarea").value });

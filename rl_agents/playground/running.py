@@ -33,7 +33,7 @@ class Runner:
     """Finds how many steps fit a slice. Other agents or settings need a new one: their loop may be uncompiled."""
 
     def __init__(self) -> None:
-        self._steps_that_fit = _FEWEST_STEPS
+        self._steps_that_fit, self._least_seconds = _FEWEST_STEPS, math.inf
         self.awaits_compiler = False
 
     def advance(self, learners: Sequence[Learner], most_steps: float) -> None:
@@ -50,7 +50,10 @@ class Runner:
                 ) from None
             finally:
                 instead_of_compiling.reset(token)
-        growth = _SECONDS_PER_SLICE / (time.thread_time() - started + 1e-9)
+        seconds = time.thread_time() - started + 1e-9
+        self._least_seconds = min(self._least_seconds, seconds)
+        # On a slow machine, starting to learn may alone fill a slice, which would then never grow.
+        growth = max(_SECONDS_PER_SLICE, 2 * self._least_seconds) / seconds
         if steps == self._steps_that_fit or growth < 1:
             self._steps_that_fit = max(_FEWEST_STEPS, int(steps * min(growth, _FASTEST_GROWTH)))
 

@@ -143,6 +143,9 @@ def plan(user):
     user.press("Plan", "Forward", "Forward", "Forward", "Back")
     assert [value(user, s) for s in (7, 8, 9)] == ["0", "0.9", "1"]
     user.touch(7)
+    if isinstance(user, Finger):
+        expect(user.root.locator(".cell .backup")).to_be_in_viewport()
+        user.cell(7).tap(trial=True)  # the card has not come to cover it
     assert "1 chance × ( 0 reward + 0.9 γ × 0.9 V(8) ) = 0.81" in text(user, ".backup")
     user.slide("Sweep", 10)
     assert user.fact("largest error").text_content() == "0"
@@ -178,7 +181,7 @@ def drive(user):
 
 def race(user):
     user.press("Race on the cliff")
-    user.slide("Speed", "full speed")
+    user.slide("Speed", "10,000 steps a second")  # at full speed, another process would compile
     expect(user.fact("regret", 2)).to_have_text("0")
     assert user.root.locator("polyline").count() == 2
     user.touch(29)  # a wall on the shortest path

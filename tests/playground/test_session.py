@@ -2,6 +2,7 @@
 
 import re
 import sys
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -354,6 +355,16 @@ def test_a_slice_never_compiles_but_has_another_process_do_it(monkeypatch):
     do(session, "run")
     do(session, "tick")
     assert re.search(r"SARSA\(.*lam=0.5.*\)\nagent.learn", scripts[0])
+
+
+def test_slices_grow_even_where_starting_one_takes_all_of_its_time(monkeypatch):
+    slices = []
+    clock = SimpleNamespace(thread_time=lambda: 0.03 * len(slices) + 1e-4 * sum(slices))
+    monkeypatch.setattr(running, "time", clock)
+    runner = running.Runner()
+    for _ in range(20):
+        runner.advance([SimpleNamespace(learn=slices.append)], np.inf)
+    assert 1e-4 * slices[-1] == pytest.approx(0.03, rel=0.1)  # half of the time goes into steps
 
 
 def test_a_notebooks_own_random_numbers_are_left_alone():
