@@ -1,5 +1,6 @@
 """The base of an agent that learns from replay. It follows SB3's `OffPolicyAlgorithm` step for step."""
 
+import functools
 import math
 import warnings
 from abc import abstractmethod
@@ -91,7 +92,7 @@ class ReplayAgent(RuleAgent):
     tau: float
     train_freq: Any
 
-    exploration_rate = 0.0
+    _scheduled_epsilon = 0.0
     replay_buffer: Any = None
     last_batch: Batch | None = None  # what the loop last learned from
     _networks: QNetworks | None = None
@@ -120,14 +121,13 @@ class ReplayAgent(RuleAgent):
     def _make_loop(self, world: World) -> Callable[[], Any]:
         self._timing = timing = self._make_timing()
         trainer = self._make_trainer(self.batch_size, for_python=False)
-        if trainer.batch.legal_after.shape[1] not in (0, world.after.legal.shape[1]):
-            raise ValueError("The replay buffer was made for an environment with action masks")
         if self._bookmark.parts_left == TRAIN and not self.replay_buffer.size():
             timing.end_rollout(0, 0)  # a checkpoint owes updates, but came without its buffer
         self._acts_by_predict = any(map(self._overrides, ("predict", *_GREEDY_METHODS)))
         self._epsilon_curve = self._curve("exploration_schedule", self._epsilon(), 1)
         scratch = np.zeros(self.n_envs), np.zeros((2, self.action_space.n))
-        behaviour = EpsilonGreedy(self._epsilon_curve, *scratch, trainer.stream, self._acts_by_predict)
+        epsilons = self._epsilon_curve, self._assigned_epsilon
+        behaviour = EpsilonGreedy(*epsilons, *scratch, trainer.stream, self._acts_by_predict)
         networks = self._current_networks(0)
         driven = trainer if networks.are_compiled else hooked(trainer, world, networks.sync_statistics)
         return self._bind(
@@ -148,7 +148,8 @@ class ReplayAgent(RuleAgent):
     def _make_trainer(self, batch_size: int, for_python: bool) -> Trainer:
         self._check_settings()
         self._refuse("it was built for another, so make a new agent", **self._built_with)
-        buffer, encoder = checked_buffer(self), self._encoder
+        is_masked = self._environments.stepper.masked if self._environments else None
+        buffer, encoder = checked_buffer(self, is_masked), self._encoder
         size = whole_number("batch_size", batch_size if self.replay else buffer.capacity, high=MAX_BATCH_SIZE)
         self.last_batch = batch = (
             buffer.new_batch(size) if isinstance(buffer, ReplayBuffer) else new_batch(size, encoder, 0)
@@ -248,7 +249,7 @@ class ReplayAgent(RuleAgent):
             self.train(gradient_steps=int(n_updates), batch_size=self.batch_size)
 
     def _read_loop(self, plain: bool) -> None:
-        self.exploration_rate = float(self._epsilon_curve.at(self._clock.data))  # type: ignore[arg-type]
+        self._scheduled_epsilon = float(self._epsilon_curve.at(self._clock.data))  # type: ignore[arg-type]
         self.logger.record("rollout/exploration_rate", self.exploration_rate)
         self._read_report()
 
@@ -312,7 +313,7 @@ class ReplayAgent(RuleAgent):
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         had_env = self.env is not None
         super().set_env(env, force_reset)
-        # Only the environment tells whether frames are stacked and actions masked.
+        # Only the environment tells whether frames are stacked.
         if not had_env and not (self.replay_buffer and self.replay_buffer.size()):
             self.replay_buffer = make_buffer(self, self._generator)
 
@@ -333,6 +334,20 @@ class ReplayAgent(RuleAgent):
         end = number("exploration_final_eps", self.exploration_final_eps, 0, 1)
         fraction = number("exploration_fraction", self.exploration_fraction, 0)
         return Linear(start, end, fraction=fraction) if fraction else end
+
+    @property
+    def exploration_rate(self) -> float:
+        """ε. As in SB3, a value that is assigned holds for `predict`, and until the next step is stored."""
+        assigned = self._assigned_epsilon.item()
+        return self._scheduled_epsilon if math.isnan(assigned) else assigned
+
+    @exploration_rate.setter
+    def exploration_rate(self, epsilon: float) -> None:
+        self._assigned_epsilon[0] = number("exploration_rate", epsilon, 0, 1)
+
+    @functools.cached_property
+    def _assigned_epsilon(self) -> np.ndarray:
+        return np.full(1, np.nan)
 
     def _make_timing(self) -> Timing:
         given = self.train_freq if isinstance(self.train_freq, tuple | list) else (self.train_freq, "step")
@@ -420,7 +435,7 @@ class ReplayAgent(RuleAgent):
             raise ValueError("A replay buffer cannot be loaded during `learn`")
         if self.replay_buffer is None:
             self.replay_buffer = make_buffer(self, self._generator)
-        files.load(self.replay_buffer, path)
+        files.load(self.replay_buffer, path, may_need_masks=self.env is None)
 
     def _get_progress(self) -> dict[str, Any]:
         return super()._get_progress() | {
@@ -430,7 +445,7 @@ class ReplayAgent(RuleAgent):
 
     def _set_progress(self, progress: dict[str, Any], resume: bool) -> None:
         super()._set_progress(progress, resume)
-        self.exploration_rate = number("exploration_rate", progress["exploration_rate"], 0, 1)
+        self._scheduled_epsilon = number("exploration_rate", progress["exploration_rate"], 0, 1)
         self._counts[:] = [whole_number("A count of steps", count, low=0) for count in progress["replay"]]
 
     @classmethod

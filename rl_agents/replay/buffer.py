@@ -1,6 +1,7 @@
 """The replay buffer as Python sees it, with the methods of SB3's."""
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,9 @@ class ReplayBuffer:
     Observations are stacks of `n_stack` frames, and each frame is stored once. With `alpha`, a transition is
     drawn in proportion to `(|δ| + least_error) ** alpha`. With `in_order`, a batch takes each in turn.
     """
+
+    # The settings of the agent that made it, as they then were.
+    made_for: Mapping[str, Any] = {}
 
     def __init__(
         self,
@@ -87,6 +91,10 @@ class ReplayBuffer:
     @property
     def full(self) -> bool:
         return self.n_transitions == self.capacity
+
+    @property
+    def masked(self) -> bool:
+        return self._n_masks > 0
 
     def size(self) -> int:
         """The number of steps held for each environment."""
@@ -166,6 +174,15 @@ class ReplayBuffer:
 
     def restore(self, loaded: Memory, n_stack: int) -> None:
         self._memory, self.n_stack = loaded, n_stack
+
+    def keep_masks(self) -> None:
+        """From now on. In the transitions that are stored already, every action counts as legal."""
+        if not self.masked:
+            self._n_masks = int(self.action_space.n)
+            if self._memory:
+                legal = np.zeros((self.capacity, self._n_masks), bool)
+                legal[: self.n_transitions] = True
+                self._memory = self._memory._replace(legal_after=legal)
 
     def new_batch(self, n_rows: int) -> Batch:
         return new_batch(n_rows, self.encoder, self._n_masks)

@@ -13,7 +13,7 @@ from rl_agents.replay.buffer import ReplayBuffer
 from rl_agents.saving.settings import MissingCode, require_code, storable_class
 from rl_agents.sources import is_ours
 from rl_agents.stepping.masks import has_masks
-from rl_envs.checks import number, of_type
+from rl_envs.checks import number, of_type, whole_number
 
 # Ours gives the same samples as these, in less time and memory.
 _REPLACED_BUFFERS = sb3_buffers.ReplayBuffer, sb3_buffers.DictReplayBuffer, sb3_buffers.NStepReplayBuffer
@@ -30,7 +30,6 @@ def make_buffer(agent: Any, generator: np.random.Generator) -> Any:
     of_type("replay_buffer_class", kind, type | None, "a class")
     of_type("replay_buffer_kwargs", given, dict, "a dictionary")
     kind = ReplayBuffer if kind in (None, *_REPLACED_BUFFERS) else kind
-    size = agent.buffer_size if agent.replay else agent.train_freq.frequency * agent.n_envs
     options = {"device": agent.device, "n_envs": agent.n_envs}
     alpha = number("prioritized_replay_alpha", agent.prioritized_replay_alpha, 0, 1)
     least_error = number("prioritized_replay_eps", agent.prioritized_replay_eps, 1e-30)
@@ -51,11 +50,21 @@ def make_buffer(agent: Any, generator: np.random.Generator) -> Any:
         options |= {"env": env} if issubclass(kind, HerReplayBuffer) else {}
         options["optimize_memory_usage"] = agent.optimize_memory_usage
     require_code(given)
-    return kind(size, agent.observation_space, agent.action_space, **options | given)
+    buffer = kind(_size(agent), agent.observation_space, agent.action_space, **options | given)
+    if isinstance(buffer, ReplayBuffer):
+        buffer.made_for = {"size": _size(agent), "n_steps": agent.n_steps}
+    return buffer
 
 
-def checked_buffer(agent: Any) -> Any:
-    """The agent's buffer, which the user may have replaced, if it suits the environments."""
+def _size(agent: Any) -> int:
+    return agent.buffer_size if agent.replay else agent.train_freq.frequency * agent.n_envs
+
+
+def checked_buffer(agent: Any, is_masked: bool | None) -> Any:
+    """The agent's buffer, which the user may have replaced, if it suits the settings and the environments.
+
+    `is_masked` is None while no environment is being stepped.
+    """
     buffer = agent.replay_buffer
     if buffer is None:
         require_code(agent.replay_buffer_class)
@@ -64,18 +73,34 @@ def checked_buffer(agent: Any) -> Any:
         )
     if buffer.n_envs != agent.n_envs or buffer.action_space != agent.action_space:
         raise ValueError("The replay buffer was made for other environments")
-    if isinstance(buffer, ReplayBuffer):
-        if buffer.encoder.space != agent.observation_space:
-            raise ValueError(f"The replay buffer holds observations from {buffer.encoder.space}")
-        if not is_ours(buffer.sample) and (
-            buffer.alpha is not None or buffer.new_batch(0).legal_after.shape[1]
-        ):
+    if not isinstance(buffer, ReplayBuffer):
+        if is_masked:
             raise TypeError(
-                "A replaced `sample` gives no priorities or action masks, which this buffer keeps"
+                f"{type(buffer).__name__} keeps no action masks, so targets would take the values of illegal "
+                "actions: use the default replay_buffer_class"
             )
-        if "gamma" not in agent.replay_buffer_kwargs:
-            buffer.gamma = agent.gamma
+        return buffer
+    if buffer.encoder.space != agent.observation_space:
+        raise ValueError(f"The replay buffer holds observations from {buffer.encoder.space}")
+    if is_masked:
+        buffer.keep_masks()
+    elif buffer.masked and is_masked is not None:
+        raise ValueError("The replay buffer was made for an environment with action masks")
+    if not is_ours(buffer.sample) and (buffer.alpha is not None or buffer.masked):
+        raise TypeError("A replaced `sample` gives no priorities or action masks, which this buffer keeps")
+    _follow_settings(buffer, agent)
     return buffer
+
+
+def _follow_settings(buffer: ReplayBuffer, agent: Any) -> None:
+    if buffer.made_for and buffer.made_for["size"] != _size(agent):
+        name = "buffer_size" if agent.replay else "train_freq"
+        raise ValueError(f"{name} cannot change, since the replay buffer was built for it: make a new agent")
+    if buffer.made_for and buffer.made_for["n_steps"] != agent.n_steps:
+        buffer.n_steps = whole_number("n_steps", agent.n_steps)
+        buffer.made_for = {**buffer.made_for, "n_steps": agent.n_steps}
+    if "gamma" not in agent.replay_buffer_kwargs:
+        buffer.gamma = agent.gamma
 
 
 def _frames_per_observation(env: VecEnv | None, space: spaces.Space) -> int:

@@ -37,6 +37,12 @@ def make_dueling(policy: DQNPolicy) -> None:
     policy.q_net.q_net, policy.q_net_target.q_net = head, copy.deepcopy(head).eval()  # type: ignore[assignment]
     options = {"lr": policy.optimizer.defaults["lr"], **policy.optimizer_kwargs}
     policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), **options)
+    for module in policy, policy.q_net, policy.q_net_target:
+        vars(module)["save"] = _refuse_to_save
+
+
+def _refuse_to_save(path: str) -> None:
+    raise TypeError("SB3's classes could not load a network with dueling=True: use the agent's own save")
 
 
 @Kernel.rare

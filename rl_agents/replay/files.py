@@ -36,7 +36,7 @@ def save(buffer: ReplayBuffer, target: File) -> None:
         )
 
 
-def load(buffer: ReplayBuffer, source: File) -> None:
+def load(buffer: ReplayBuffer, source: File, may_need_masks: bool = False) -> None:
     """Replace the buffer's transitions with the file's. After an error, the old ones are still there."""
     _require_ours(buffer)
     with reading(source, _SUFFIX, "replay buffer") as archive:
@@ -52,6 +52,8 @@ def load(buffer: ReplayBuffer, source: File) -> None:
                 f"{name_of(source)} is for another model: "
                 f"its environments, inputs and actions number {found}, not {wanted}"
             )
+        if may_need_masks and _read_array(archive, "legal_after", bool, (size, None)).shape[1]:
+            buffer.keep_masks()
         buffer.restore(_read(buffer, archive, size, head, n_stack), n_stack)
 
 

@@ -1,5 +1,6 @@
 """DQN's loop: act, step and store; then, after each rollout, sample, work out the targets and optimise."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
@@ -34,6 +35,7 @@ def run_replay(
             world.step()
         if world.includes(STORE):
             memory.add(latest)
+            behaviour.assigned[0] = np.nan
             timing.count_step(world.done)
             if timing.sync_is_due():
                 trainer.sync_target()
@@ -116,6 +118,7 @@ class EpsilonGreedy(NamedTuple):
     """The network is asked only if one of the environments exploits."""
 
     epsilon: Curve
+    assigned: np.ndarray  # an ε for the next step alone, or NaN
     draws: np.ndarray
     scratch: np.ndarray  # [2, n_actions]
     stream: tuple[int, int]
@@ -124,7 +127,8 @@ class EpsilonGreedy(NamedTuple):
     def act(self, network: ActionValues, world: World, warming_up: bool) -> None:
         if self.only_warms_up and not warming_up:
             return
-        epsilon, exploits = 1.0 if warming_up else self.epsilon.at(world.clock), False
+        epsilon = self.epsilon.at(world.clock) if math.isnan(self.assigned[0]) else self.assigned[0]
+        epsilon, exploits = 1.0 if warming_up else epsilon, False
         for env in range(len(self.draws)):
             self.draws[env] = uniform(self.stream)
             exploits |= self.draws[env] >= epsilon

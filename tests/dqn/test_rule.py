@@ -7,10 +7,11 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from stable_baselines3.common import buffers
 from torch import nn
 
-from rl_agents import DQN, DivergenceError, grade
-from rl_agents.shipped import shipped_settings
+from rl_agents import DQN, DivergenceError, grade, shipped_settings
+from rl_agents.replay import ReplayBuffer
 from rl_envs import MDP, MDPEnv
 
 LINEAR_SGD = {"net_arch": [], "optimizer_class": torch.optim.SGD}
@@ -90,6 +91,24 @@ def test_illegal_actions_are_neither_taken_nor_bootstrapped_from():
     assert not model.predict(np.ones(100, int))[0].any()
     samples = model.replay_buffer.sample(1000)
     assert not samples.actions[samples.observations == 1].any()
+
+
+def test_masks_are_kept_whichever_way_the_buffer_came(tmp_path):
+    env = gym.make("RLCourse/Gambler-v0", goal=8)
+    first = DQN("MlpPolicy", env, buffer_size=40, learning_starts=0, seed=0).learn(40)
+    first.save(tmp_path / "model")
+    first.save_replay_buffer(tmp_path / "buffer")
+    loaded = DQN.load(tmp_path / "model")
+    loaded.load_replay_buffer(tmp_path / "buffer")
+    loaded.set_env(env)
+    first.replay_buffer = ReplayBuffer(40, env.observation_space, env.action_space)
+    for model in loaded, first:
+        batch = model.learn(4).last_batch
+        after = model.replay_buffer.as_samples(batch).next_observations.ravel()[~batch.terminated]
+        assert np.array_equal(batch.legal_after[~batch.terminated], env.unwrapped.mdp.legal[after.tolist()])
+    first.replay_buffer = buffers.ReplayBuffer(40, env.observation_space, env.action_space)
+    with pytest.raises(TypeError, match="keeps no action masks"):
+        first.learn(4)
 
 
 def test_without_replay_a_batch_is_the_last_rollout():

@@ -116,8 +116,6 @@ def halve_sampled_rewards(model):
     )
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script")
-
 CHANGES = {
     "freeze": lambda model: first(model).requires_grad_(False),
     "assign data": shrink,
@@ -148,7 +146,7 @@ CHANGES = {
         nn.utils.parametrizations.weight_norm(net.q_net[0]) for net in model.policy.children()
     ],
     "forward": lambda model: setattr(model.q_net.q_net[1], "forward", torch.sin),
-    "a scripted head": lambda model: setattr(model.q_net, "q_net", torch.jit.script(model.q_net.q_net)),
+    "a traced head": lambda model: setattr(model.q_net, "q_net", torch.fx.symbolic_trace(model.q_net.q_net)),
     "sync by hand": lambda model: polyak_update(
         model.q_net.parameters(), model.q_net_target.parameters(), 0.5
     ),
@@ -355,6 +353,62 @@ def test_an_environment_may_send_shared_weights_and_is_refused_others():
     model = new(DQN, env=Sending())
     model.policy.share_memory()
     torch.testing.assert_close(model.learn(12).policy.state_dict(), new(DQN).learn(12).policy.state_dict())
+
+
+class Exploiting(BaseCallback):
+    """Keeps the actions, after assigning ε = 0 in one of its hooks."""
+
+    def __init__(self, hook):
+        super().__init__()
+        self.hook, self.actions = hook, []
+
+    def assign(self, hook):
+        if hook == self.hook:
+            self.model.exploration_rate = 0
+
+    def _on_rollout_start(self):
+        self.assign("start")
+
+    def _on_rollout_end(self):
+        self.assign("end")
+
+    def _on_step(self):
+        self.actions.append(self.locals["actions"].item())
+        self.assign("step")
+        return True
+
+
+@pytest.mark.parametrize(("hook", "holds"), [("start", True), ("end", True), ("step", False)])
+@pytest.mark.parametrize("cls", [DQN, sb3.DQN])
+def test_an_assigned_exploration_rate_holds_until_the_next_step_is_stored(cls, hook, holds):
+    env = Constant()
+    env.action_space = gym.spaces.Discrete(9)
+    model = new(cls, env=env, train_freq=2, gradient_steps=0, exploration_final_eps=1)
+    model.learn(40, callback := Exploiting(hook))
+    assert (len({*callback.actions[2::2]}) == 1) == holds
+    assert len({*callback.actions[1::2]}) > 1
+
+
+def test_a_new_n_steps_is_honoured_whether_the_agent_or_its_buffer_gets_it():
+    model = new(DQN, gamma=0.5).learn(80, Calling(lambda model: setattr(model, "n_steps", 3), at=16))
+    assert model.last_batch.discount.min() == 0.5**3
+    model.replay_buffer.n_steps = 2
+    assert model.learn(4).last_batch.discount.min() == 0.5**2
+
+
+@pytest.mark.parametrize(("name", "settings"), [("buffer_size", {}), ("train_freq", {"replay": False})])
+def test_the_size_of_the_buffer_changes_only_with_a_new_one(name, settings):
+    model = new(DQN, **settings)
+    setattr(model, name, 8)
+    with pytest.raises(ValueError, match=f"{name} cannot change"):
+        model.learn(8)
+    model.replay_buffer = ReplayBuffer(8, model.observation_space, model.action_space)
+    assert model.learn(8).replay_buffer.full
+
+
+def test_a_dueling_policy_is_not_saved_to_a_file_that_could_not_be_loaded(tmp_path):
+    with pytest.raises(TypeError, match="dueling"):
+        new(DQN, dueling=True).policy.save(tmp_path / "policy")
 
 
 @pytest.mark.parametrize("name", ["dueling", "prioritized_replay", "replay"])
