@@ -102,10 +102,9 @@ class ActorCritic(OnPolicyAgent):
             "n_steps", default if self.n_steps is None else self.n_steps, high=MAX_ROLLOUT_STEPS
         )
 
-    def _default_policy_kwargs(self) -> dict[str, Any]:
-        if not self._has_network() or not self.use_rms_prop or "optimizer_class" in self.policy_kwargs:
-            return {}
-        return {
-            "optimizer_class": torch.optim.RMSprop,
-            "optimizer_kwargs": {"alpha": 0.99, "eps": self.rms_prop_eps},
-        }
+    def _all_policy_kwargs(self) -> dict[str, Any]:
+        given = super()._all_policy_kwargs()
+        if not self._has_network() or not self.use_rms_prop or "optimizer_class" in given:
+            return given
+        options = {"alpha": 0.99, "eps": self.rms_prop_eps} | (given.get("optimizer_kwargs") or {})
+        return given | {"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": options}

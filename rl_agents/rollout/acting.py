@@ -56,14 +56,14 @@ class GradientAgent(RuleAgent):
 
     # The policy
 
-    def _default_policy_kwargs(self) -> dict[str, Any]:
-        return {}
+    def _all_policy_kwargs(self) -> dict[str, Any]:
+        return dict(self.policy_kwargs)
 
     def _build_policy(self) -> Encoder:
         policy_class: Any = self.policy_class
         self._built_with = {name: getattr(self, name) for name in _SHAPING_SETTINGS if hasattr(self, name)}
         arguments: list[Any] = [self.observation_space, self.action_space]
-        kwargs = self._default_policy_kwargs() | self.policy_kwargs
+        kwargs = self._all_policy_kwargs()
         if issubclass(policy_class, policies.GradientPolicy):
             kwargs |= self._own_policy_kwargs()
         elif self._critic_values_actions():

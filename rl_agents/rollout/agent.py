@@ -200,11 +200,17 @@ class RolloutAgent(GradientAgent):
             has_critic=self._has_critic(),
             averages_steps=self._averages_steps(),
             normalizes=bool(self.normalize_advantage),
-            ent_coef=float(self.ent_coef),
+            is_scale_free=self._is_scale_free(),
+            ent_coef=self._entropy_weight(),
             vf_coef=float(self.vf_coef),
             evaluates_once=not has_modes,
             n_updates=self._update_count,
         )
+
+    def _entropy_weight(self) -> np.ndarray:
+        """Callbacks often anneal it step by step, and a constant's curve follows that without a new loop."""
+        weight = self.ent_coef
+        return (self._curve("ent_coef", weight) if weight >= 0 else constant(float(weight))).samples
 
     def _distribution(self) -> Distribution:
         actions = self._interface.actions
@@ -244,7 +250,7 @@ class RolloutAgent(GradientAgent):
                 statistics=self._statistics(),
                 n_outputs=policy.n_actor_outputs,
                 squared_norm=float(policy.linear.squared_norm),
-                ent_coef=float(self.ent_coef),
+                ent_coef=self._entropy_weight(),
             )
         vf_coef = float(self.vf_coef) * self._has_critic()
         rate = self.critic_learning_rate
@@ -336,7 +342,9 @@ class RolloutAgent(GradientAgent):
         assert self._callbacks is not None
         assert self._steps is not None
         name = "Q" if self._critic_values_actions() else "V"
-        for update in updates(seen, self._steps, self._actor, name, bool(self.reward_signal)):
+        for update in updates(
+            seen, self._steps, self._actor, name, self.gae_lambda, bool(self.reward_signal)
+        ):
             for listener in self._callbacks.update_listeners():
                 listener.on_update(update)
 

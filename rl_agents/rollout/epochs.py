@@ -68,7 +68,7 @@ class Minibatch(NamedTuple):
     order: np.ndarray  # of the rollout's rows in this epoch
     log_std: np.ndarray  # one row
     normalizes: bool
-    ent_coef: float
+    ent_coef: np.ndarray
     vf_coef: float
     clip_ranges: np.ndarray  # of the ratio and of the value, in this update
     figures: np.ndarray
@@ -90,7 +90,7 @@ class Minibatch(NamedTuple):
             steps.acted_log_prob[t], steps.advantage[t] = rollout.acted_log_prob[row], rollout.advantage[row]
             steps.G[t], steps.v[t] = rollout.G[row], rollout.v[row]
         if self.normalizes:
-            standardize(steps.advantage[: len(rows)])
+            standardize(steps.advantage[: len(rows)], True)
         steps.batch[1], steps.batch[2] = len(rows), taken + len(rows)
         return len(rows) > 0
 
@@ -110,8 +110,8 @@ class Minibatch(NamedTuple):
             self.rollout.weight[rows[t]] = weight = td_error(self.rule.apply(inputs), 0.0)
             _scale(at.gradient, weight)  # which needed log π first
             _scale(at.log_std_gradient, weight)
-            if self.ent_coef:
-                self.distribution.differentiate(at, steps.action[t], 0.0, share * self.ent_coef)
+            if self.ent_coef[0]:
+                self.distribution.differentiate(at, steps.action[t], 0.0, share * self.ent_coef[0])
 
             change = at.outputs[-1] - v
             error = td_error(G, v + clip(change, -clip_range_vf, clip_range_vf))

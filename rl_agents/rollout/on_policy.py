@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from gymnasium.spaces import Box
 from stable_baselines3.common.buffers import RolloutBuffer
@@ -11,9 +12,10 @@ from rl_agents.rollout import custom
 from rl_agents.rollout.agent import RolloutAgent
 from rl_agents.rollout.buffer import BufferOnDemand, ShownRollout
 from rl_agents.rollout.steps import require_legal
+from rl_agents.stepping.spaces import Clipping
 from rl_agents.stepping.steppers import StepResult
 from rl_agents.stepping.world import TRAIN, View
-from rl_agents.training.callbacks import OnDemand
+from rl_agents.training.callbacks import Callbacks, OnDemand
 from rl_agents.training.logs import LogInterval, LogTimer
 from rl_envs.checks import number, whole_number
 
@@ -23,6 +25,7 @@ MAX_ROLLOUT_STEPS = 1_000_000
 class OnPolicyAgent(RolloutAgent):
     _rollouts_between_logs: ClassVar[int] = 100
     _shown: ShownRollout | None = None
+    _unclipped: np.ndarray | None = None  # a Box's actions as drawn, while callbacks may edit them
     _has_overrides = _is_training = False
 
     @abstractmethod
@@ -81,7 +84,7 @@ class OnPolicyAgent(RolloutAgent):
 
     def _forget_episodes(self) -> None:
         super()._forget_episodes()
-        self._shown = None
+        self._shown = self._unclipped = None
 
     def _follow_environments(self, will_simulate: bool = False, between_calls: bool = False) -> None:
         """A rollout outlasts episodes that are cut off, or evaluating often would leave none to learn from."""
@@ -137,10 +140,23 @@ class OnPolicyAgent(RolloutAgent):
             "n_steps": self._rollout.length.item(0),
             "n_rollout_steps": self._rollout.n_steps,
         }
+        if isinstance(self._interface.actions, Clipping):
+            self._unclipped = self._drawn_actions()
+            names |= {"actions": self._unclipped, "clipped_actions": result.actions.copy()}
         if self._is_like_a2c():
             names |= {name: OnDemand(self._local, name) for name in ("obs_tensor", "values", "log_probs")}
             names["rollout_buffer"] = self.rollout_buffer
         return names
+
+    def _drawn_actions(self) -> np.ndarray:
+        space: Any = self.action_space
+        return self._active_environments().world.action.reshape(-1, *space.shape).astype(space.dtype)
+
+    def _finish_step(self, listener: Callbacks | None, stopping: bool) -> None:
+        shown, self._unclipped = self._unclipped, None
+        if shown is not None and not np.array_equal(shown, self._drawn_actions()):
+            self._active_environments().world.action[:] = shown.reshape(self.n_envs, -1)
+        super()._finish_step(listener, stopping)
 
     @torch.inference_mode()  # whose tensors refuse the edits that we would not see
     def _local(self, name: str) -> Any:

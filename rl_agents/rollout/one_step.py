@@ -23,7 +23,8 @@ class OneStep(NamedTuple):
     has_critic: bool
     averages_steps: bool  # or else it sums them
     normalizes: bool
-    ent_coef: float
+    is_scale_free: bool  # then the step compares weights with the critic's errors, so they keep their unit
+    ent_coef: np.ndarray
     vf_coef: float
     evaluates_once: bool  # whether `train` may go on from the outputs that `evaluate` got
     n_updates: np.ndarray
@@ -55,7 +56,7 @@ class OneStep(NamedTuple):
                 WeightInputs(G0, env, steps.done[t], steps, t, self.distribution, steps.point(t, log_std))
             )
         if self.normalizes:
-            standardize(steps.weight[start:stop])
+            standardize(steps.weight[start:stop], not self.is_scale_free)
 
     def differentiate(self, steps: Steps, log_std: np.ndarray) -> None:
         share = 1 / (steps.batch[1] - steps.batch[0]) if self.averages_steps else 1.0
@@ -63,7 +64,7 @@ class OneStep(NamedTuple):
             at = steps.point(t, log_std)
             at.gradient.fill(0.0)
             at.log_std_gradient.fill(0.0)
-            weight, bonus = td_error(steps.weight[t], 0.0), self.ent_coef * steps.discount[t]
+            weight, bonus = td_error(steps.weight[t], 0.0), self.ent_coef[0] * steps.discount[t]
             steps.log_prob[t], steps.entropy[t] = self.distribution.differentiate(
                 at, steps.action[t], share * weight, share * bonus
             )

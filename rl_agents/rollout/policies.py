@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from gymnasium import spaces
-from scipy.special import softmax
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import NatureCNN
 from torch import nn
@@ -50,11 +49,15 @@ class GradientPolicy(AgentPolicy):
     def critic_outputs(self, x: np.ndarray) -> np.ndarray:
         return self.values(x)[:, self.n_actor_outputs :]
 
+    def _preferences(self, x: np.ndarray) -> np.ndarray:
+        return self.actor_outputs(x)
+
     def probabilities_by_axis(self, view: View) -> list[np.ndarray]:
         if isinstance(self.actions, Clipping):
             raise ValueError("Continuous actions have a density, not probabilities")
-        axes = preferences_by_axis(self.actions, self.actor_outputs(view.x), view.legal)
-        return [softmax(axis, axis=1) for axis in axes]
+        axes = preferences_by_axis(self.actions, self._preferences(view.x), view.legal)
+        odds = [np.exp(axis - axis.max(axis=1, keepdims=True)) for axis in axes]
+        return [each / each.sum(axis=1, keepdims=True) for each in odds]
 
     def choose(self, view: View, deterministic: bool, generator: np.random.Generator) -> np.ndarray:
         if isinstance(self.actions, Clipping):
@@ -151,11 +154,8 @@ class NetworkGradientPolicy(NetworkPolicy, GradientPolicy):
             custom.state_values(self.module, x)[:, None] if self.why_custom() else super().critic_outputs(x)
         )
 
-    def probabilities_by_axis(self, view: View) -> list[np.ndarray]:
-        if isinstance(self.actions, Clipping) or not self.why_custom():
-            return super().probabilities_by_axis(view)
-        axes = preferences_by_axis(self.actions, custom.preferences(self.module, view.x), view.legal)
-        return [softmax(axis, axis=1) for axis in axes]
+    def _preferences(self, x: np.ndarray) -> np.ndarray:
+        return custom.preferences(self.module, x) if self.why_custom() else self.actor_outputs(x)
 
     def choose(self, view: View, deterministic: bool, generator: np.random.Generator) -> np.ndarray:
         if not self.why_custom():

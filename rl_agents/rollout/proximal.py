@@ -97,7 +97,7 @@ class ProximalAgent(OnPolicyAgent):
 
     def _update(self, function: Function, distribution: Distribution, critic: Critic, steps: Steps) -> Epochs:
         rows = Rollout.new(1, self._interface, self._rows_per_piece())
-        n_log_stds, of_values = steps.log_std_gradient.shape[1], self.clip_range_vf
+        n_log_stds, vf = steps.log_std_gradient.shape[1], self.clip_range_vf
         minibatch = Minibatch(
             rule=self._rule_from("weight"),
             objective=Rule(rule_function(self._logged_objective, RatioInputs), ()),
@@ -107,7 +107,7 @@ class ProximalAgent(OnPolicyAgent):
             order=np.zeros(len(steps.reward), np.int64),
             log_std=np.zeros((1, n_log_stds)),
             normalizes=bool(self.normalize_advantage),
-            ent_coef=float(self.ent_coef),
+            ent_coef=self._entropy_weight(),
             vf_coef=float(self.vf_coef),
             clip_ranges=np.zeros(2),
             figures=np.zeros((3, epochs.MINIBATCHES + 1)),
@@ -117,9 +117,7 @@ class ProximalAgent(OnPolicyAgent):
             minibatch=self._for_python(minibatch) if self._actor.why_uncompiled() else minibatch,
             n_epochs=int(self.n_epochs),
             clip_range=self._curve("clip_range", self.clip_range),
-            clip_range_vf=constant(math.inf)
-            if of_values is None
-            else self._curve("clip_range_vf", of_values),
+            clip_range_vf=constant(math.inf) if vf is None else self._curve("clip_range_vf", vf),
             most_kl=math.inf if self.target_kl is None else 1.5 * float(self.target_kl),
             n_updates=self._update_count,
             epochs_begun=np.zeros(1, np.int64),

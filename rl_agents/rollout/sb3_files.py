@@ -19,6 +19,10 @@ def load(cls: Any, name: str, archive: Archive, custom_objects: dict[str, Any], 
     data = archive.data | {"stats_window_size": archive.data.get("_stats_window_size", 100)}
     if "clip_range" not in data:
         raise ModelFileError(f"{name} was written neither by this PPO nor by SB3's")
+    if "maskable" in str(data.get("policy_class")).lower():
+        raise ModelFileError(
+            f"MaskablePPO wrote {name}: make a PPO with the same network and give the file to its set_parameters"
+        )
     if given["env"] is None:
         raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
     with blaming(f"{name}, which SB3 wrote, cannot be loaded"):

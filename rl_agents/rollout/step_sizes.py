@@ -65,7 +65,7 @@ class ScaleFreeStep(NamedTuple):
     statistics: np.ndarray  # a row for each region
     n_outputs: int  # of the actor
     squared_norm: float
-    ent_coef: float
+    ent_coef: np.ndarray
 
     def move_actor(
         self, approximator: LinearApproximator, log_std: np.ndarray, steps: Steps, rate: float
@@ -91,7 +91,7 @@ class ScaleFreeStep(NamedTuple):
             largest = max(largest, abs(steps.reward[t]), abs(steps.G[t]))
         for t in range(first, last):
             # While the critic errs by more than the actions differ, the actor waits for it.
-            doubts = square(steps.error[t]) + square(_ROUNDING * largest) + square(self.ent_coef)
+            doubts = square(steps.error[t]) + square(_ROUNDING * largest) + square(self.ent_coef[0])
             for region in self.regions.active(steps.x[t]):
                 self.statistics[region, PENDING] += (
                     square(steps.weight[t]) + square(steps.discount[t]) * doubts

@@ -123,9 +123,8 @@ class Steps(NamedTuple):
     length: np.ndarray
     capacity: int
     by_episode: bool
-    batch: (
-        np.ndarray
-    )  # the first row that is being learned from, the row after the last, and where to look next
+    # The first row that is being learned from, the row after the last, and where to look next.
+    batch: np.ndarray
     # What an update works out.
     outputs: np.ndarray  # the actor's, then the critic's
     gradient: np.ndarray  # of the objective, by those outputs
@@ -194,7 +193,7 @@ class Steps(NamedTuple):
 
 
 @jitable
-def standardize(numbers: np.ndarray) -> None:
+def standardize(numbers: np.ndarray, rescales: bool) -> None:
     n, mean, squares = len(numbers), 0.0, 0.0
     if n < 2:
         return
@@ -202,5 +201,6 @@ def standardize(numbers: np.ndarray) -> None:
         mean += number / n
     for number in numbers:
         squares += square(number - mean)
+    spread = math.sqrt(squares / (n - 1)) + 1e-8 if rescales else 1.0
     for index in range(n):
-        numbers[index] = (numbers[index] - mean) / (math.sqrt(squares / (n - 1)) + 1e-8)
+        numbers[index] = (numbers[index] - mean) / spread

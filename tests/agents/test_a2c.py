@@ -22,6 +22,8 @@ from torch import nn
 from rl_agents import REINFORCE, ActorCritic
 from tests.agents.support import FOOTBALL, Spy, one_state_env, weights
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 SMALL = {"net_arch": [8]}
 FACTORED = [spaces.MultiDiscrete([2, 3, 4]), spaces.MultiBinary(32)]
 
@@ -201,6 +203,33 @@ def test_a_frozen_spread_stays(optimizer):
 
 def test_edited_rewards_are_learned_from():
     beside_a2c(step=add_to_rewards)
+
+
+def test_a_box_s_actions_are_shown_before_clipping_and_may_be_edited():
+    def look(hooks):
+        seen = np.hstack([hooks.locals["actions"], hooks.locals["clipped_actions"]])
+        hooks.locals["actions"] /= 2
+        return seen
+
+    ours, theirs = beside_a2c("Pendulum-v1", step=look, policy_kwargs=SMALL | {"log_std_init": 2})
+    np.testing.assert_allclose(ours.seen, theirs.seen)
+    assert np.abs(ours.seen).max() > 2
+
+
+def test_an_entropy_bonus_that_falls_step_by_step_needs_no_new_loop():
+    def anneal(hooks):
+        hooks.model.ent_coef = 1 - hooks.n_calls / 16
+        return id(getattr(hooks.model, "_loop", None))
+
+    ours, _ = beside_a2c(step=anneal)
+    assert ours.ent_coef < 0
+    assert len({*ours.seen[:17]}) == 1
+
+
+def test_rms_props_settings_survive_other_optimizer_kwargs():
+    kwargs = {"optimizer_kwargs": {"momentum": 0.5}}
+    agent = ActorCritic("MlpPolicy", FOOTBALL, rms_prop_eps=0.25, policy_kwargs=kwargs)
+    assert [agent.policy.optimizer.defaults[name] for name in ("eps", "momentum")] == [0.25, 0.5]
 
 
 def test_callbacks_see_what_they_would_under_a2c():

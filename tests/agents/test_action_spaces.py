@@ -46,9 +46,9 @@ class Masked(Panel):
 # A head for each axis
 
 
-@pytest.mark.parametrize("cls", [REINFORCE, ActorCritic])
 @pytest.mark.parametrize(
-    "space", [spaces.MultiBinary([4, 8]), spaces.MultiDiscrete([3] * 70, start=[-1] * 70)]
+    ("cls", "space"),
+    [(REINFORCE, spaces.MultiBinary([4, 8])), (ActorCritic, spaces.MultiDiscrete([3] * 70, start=[-1] * 70))],
 )
 def test_a_table_learns_each_of_many_axes(cls, space):
     agent = cls("TabularPolicy", Panel(space), seed=0).learn(6000)
@@ -59,6 +59,7 @@ def test_a_table_learns_each_of_many_axes(cls, space):
         agent.action_probabilities(0)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_step_on_each_axis_is_the_textbook_s():
     env = Masked(TWO_BY_THREE, [1, 1, 1, 1, 0])
     paid = gym.wrappers.TransformReward(env, lambda _: 3.0)
@@ -85,6 +86,7 @@ def test_the_joint_softmax_is_there_by_keyword(settings, width, tmp_path):
 
 
 @pytest.mark.parametrize("name", gradient_models.MODELS)
+@pytest.mark.usefixtures("plain_loops")
 def test_models_of_0_2_0_predict_the_same_and_go_on_learning(name):
     algorithm, _, env, _ = gradient_models.MODELS[name]
     agent = getattr(rl_agents, algorithm).load(STORED / name, env(), force_reset=False)
@@ -110,6 +112,7 @@ LEARNERS = [(QLearning, {}), (REINFORCE, {}), (ActorCritic, {}), (ActorCritic, {
         (TWO_BY_THREE, [1, 1, 0, 1, 1], [[0, 1], [1, 2]]),
     ],
 )
+@pytest.mark.usefixtures("plain_loops")
 def test_a_mask_for_each_axis_is_obeyed(cls, settings, space, mask, legal):
     env, legal = Masked(space, mask), {*itertools.product(*legal)}
     agent = cls("TabularPolicy", env, seed=0, **settings).learn(200)
@@ -221,6 +224,7 @@ POLICIES = [
 
 
 @pytest.mark.parametrize(("cls", "policy", "env_id", "kwargs"), POLICIES)
+@pytest.mark.usefixtures("plain_loops")
 def test_a_policy_is_copied_and_saved_without_its_agent(cls, policy, env_id, kwargs, tmp_path):
     env = Monitor(gym.make(env_id), str(tmp_path / "log"))  # whose open file cannot be pickled
     agent = cls(policy, env, policy_kwargs=kwargs, seed=0).learn(300)

@@ -62,9 +62,19 @@ def test_the_size_of_the_rewards_changes_no_policy(cls, settings, env_id):
     np.testing.assert_allclose(large.critic_weights / 1000, usual.critic_weights, atol=1e-6)
 
 
+def test_nor_does_it_with_normalized_advantages():
+    usual, large = (
+        ActorCritic("TabularPolicy", scaled(GRID, factor), normalize_advantage=True, seed=0).learn(5000)
+        for factor in (1, 1024)
+    )
+    assert abs(usual.preferences).max() > 1
+    np.testing.assert_allclose(large.preferences, usual.preferences, atol=1e-9)
+
+
 @pytest.mark.parametrize(
     ("env_id", "features"), [("MountainCar-v0", Fourier(2)), ("Pendulum-v1", TileCoding(4, 4))]
 )
+@pytest.mark.usefixtures("plain_loops")
 def test_nor_does_it_with_features_or_continuous_actions(env_id, features):
     def learned(factor):
         env = gym.wrappers.TransformReward(gym.make(env_id), lambda reward: factor * reward)

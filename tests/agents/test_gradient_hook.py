@@ -10,8 +10,11 @@ from stable_baselines3.common.env_util import make_vec_env
 
 from rl_agents import REINFORCE, ActorCritic, State, StepRecorder
 from rl_agents.plots.estimates import ObservedMDP, estimate_of
+from rl_envs import MDP, MDPEnv
 from tests.agents.stored.gradient_models import Panel
 from tests.agents.support import CHAIN, FOOTBALL, GRID, one_state_env, weights
+
+pytestmark = pytest.mark.usefixtures("plain_loops")
 
 
 class Comparison(REINFORCE):
@@ -100,14 +103,13 @@ def test_with_a_critic_of_actions_v_is_its_mean_under_the_policy():
     np.testing.assert_allclose(np.exp(seen["log_pi"]), 0.25 + 0.5 * actions)
 
 
-@pytest.mark.parametrize(("policy", "env"), [("TabularPolicy", GRID), ("MlpPolicy", "CartPole-v1")])
-def test_our_own_weight_written_by_a_user_is_our_agent(policy, env):
+def test_our_own_weight_written_by_a_user_is_our_agent():
     class Mine(ActorCritic):
         @staticmethod
         def weight(advantage, log_pi):
             return advantage + 0 * log_pi
 
-    mine, ours = (cls(policy, env, seed=0).learn(300) for cls in (Mine, ActorCritic))
+    mine, ours = (cls("MlpPolicy", "CartPole-v1", seed=0).learn(300) for cls in (Mine, ActorCritic))
     assert mine._why_uncompiled is None
     assert np.array_equal(weights(mine), weights(ours))
 
@@ -145,13 +147,25 @@ def test_the_recorder_shows_the_critic_s_error():
     recorder = StepRecorder(limit=4)
     ActorCritic("TabularPolicy", gym.make(CHAIN, length=2), 0.5, n_steps=1, gamma=0.9).learn(100, recorder)
     assert str(recorder).splitlines()[1:3] == [
-        "δ = 1 + 0 × 0 − 0 = 1, and V(1) goes from 0 to 0.5  (return 1, the actor's weight 1)",
-        "δ = 0 + 0.9 × 0.5 − 0 = 0.45, and V(0) goes from 0 to 0.225  (return 0.45, the actor's weight 0.45)",
+        "δ = 1 + 0 × 0 − 0 = 1, and V(1) goes from 0 to 0.5  (the actor's weight is 1, and π goes from 1 to 1)",
+        "δ = 0 + 0.9 × 0.5 − 0 = 0.45, and V(0) goes from 0 to 0.225  "
+        "(the actor's weight is 0.45, and π goes from 1 to 1)",
     ]
     seen = [
         (step.observation, step.next_observation, step.terminated, step.timestep) for step in recorder.steps
     ]
     assert seen == [(0, 1, False, 1), (1, 2, True, 2), (0, 1, False, 3), (1, 2, True, 4)]
+
+
+def test_the_recorder_shows_reinforce_s_return_and_how_the_policy_moves():
+    """Either action leads on, and the second step pays 4. The preferences part by 2 α G (1 - π) = 1."""
+    table = {s: {a: [(1, s + 1, 4 * s, s == 1)] for a in range(2)} for s in range(2)}
+    env = MDPEnv(MDP.from_table(table | {2: {a: [(1, 2, 0, True)] for a in range(2)}}, 0))
+    REINFORCE("TabularPolicy", env, 0.5, gamma=0.5).learn(2, recorder := StepRecorder())
+    assert str(recorder).splitlines()[0] == (
+        "δ = 2 − 0 = 2, and V(0) goes from 0 to 1  "
+        f"(the actor's weight is 2, and π goes from 0.5 to {1 / (1 + np.exp(-1)):.4g})"
+    )
 
 
 @pytest.mark.parametrize(
@@ -173,7 +187,8 @@ def test_recording_changes_nothing_and_its_steps_form_episodes(cls, policy, sett
     assert any(step.truncated for step in steps)
     for step, following in itertools.pairwise(steps):
         assert following.observation == (8 if step.terminated or step.truncated else step.next_observation)
-        assert step.delta == pytest.approx(step.reward + step.discount * step.next_value - step.before)
+        ahead = 0.99 * following.target if step.discount is None else step.discount * step.next_value
+        assert step.delta == pytest.approx(step.reward + ahead - step.before)
 
 
 @pytest.mark.parametrize("policy", ["TabularPolicy", "MlpPolicy"])

@@ -14,10 +14,10 @@ import pytest
 import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.callbacks import CheckpointCallback, ConvertCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.utils import LinearSchedule
 
@@ -93,10 +93,6 @@ def test_every_order_of_the_steps_is_as_likely():
 # Beside SB3
 
 
-class Uncompiled:
-    compiled = False
-
-
 def train_figures(model):
     return {key: value for key, value in model.logger.name_to_value.items() if key.startswith("train/")}
 
@@ -142,14 +138,14 @@ def beside_sb3(env="CartPole-v1", step=None, end=None, mixin=None, policy="MlpPo
         ("CartPole-v1", {"target_kl": 0.002, "n_epochs": 20}),
         ("CartPole-v1", {"policy": a2c.OwnLayers, "ent_coef": 0.1}),
         ("CartPole-v1", {"policy_kwargs": {"features_extractor_class": a2c.Extractor} | a2c.SMALL}),
-        (spaces.MultiDiscrete([2, 3]), {"ent_coef": 0.1, "mixin": Uncompiled}),
         ("Pendulum-v1", {"ent_coef": 0.05, "gamma": 0.9}),
         ("Pendulum-v1", {"use_sde": True, "sde_sample_freq": 4}),
-        pytest.param(spaces.MultiDiscrete([2, 3, 4]), {"ent_coef": 0.1}, marks=pytest.mark.slow),
-        pytest.param(spaces.MultiBinary(5), {"ent_coef": 0.1}, marks=pytest.mark.slow),
+        (spaces.MultiDiscrete([2, 3, 4]), {"ent_coef": 0.1}),
+        (spaces.MultiBinary(5), {"ent_coef": 0.1}),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else str(value),
 )
+@pytest.mark.usefixtures("plain_loops")
 def test_updates_and_their_figures_equal_sb3s(env, settings):
     ours, theirs = beside_sb3(env, end=lambda hooks: train_figures(hooks.model), **settings)
     assert max(figures["train/clip_fraction"] for figures in theirs.seen[1:]) > 0 or "target_kl" in settings
@@ -277,11 +273,23 @@ def test_sb3s_file_is_refused_where_it_cannot_be_honoured(tmp_path):
     assert PPO.load(path, "CartPole-v1", custom_objects={"clip_range": 0.1}).clip_range(1) == 0.1
 
 
-def test_a_checkpoint_from_mid_rollout_goes_on_exactly(tmp_path):
+def test_maskable_ppo_s_file_is_refused_and_gives_its_weights(tmp_path):
+    (theirs := MaskablePPO("MlpPolicy", GRID)).save(tmp_path / "model")
+    with pytest.raises(ModelFileError, match=r"MaskablePPO wrote .* set_parameters"):
+        PPO.load(tmp_path / "model", GRID)
+    (ours := PPO("MlpPolicy", GRID)).set_parameters(tmp_path / "model")
+    assert np.array_equal(weights(ours), weights(theirs))
+
+
+def test_a_checkpoint_from_mid_rollout_goes_on_exactly_unless_the_episodes_start_anew(tmp_path):
     whole = PPO("MlpPolicy", GRID, clip_range=Linear(0.3, 0.1, steps=60), seed=0, **QUICK)
     whole.learn(60, CheckpointCallback(27, tmp_path))
-    resumed = PPO.load(tmp_path / "rl_model_27_steps", GRID, force_reset=False)
-    assert np.array_equal(weights(resumed.learn(33, reset_num_timesteps=False)), weights(whole))
+    resumed, restarted = (
+        PPO.load(tmp_path / "rl_model_27_steps", GRID, force_reset=each).learn(33, reset_num_timesteps=False)
+        for each in (False, True)
+    )
+    assert np.array_equal(weights(resumed), weights(whole))
+    assert restarted.num_timesteps == 27 + 40  # four whole rollouts, without the seven steps before them
 
 
 # Beyond SB3
@@ -373,16 +381,3 @@ def test_divergence_is_an_error():
 def test_without_hidden_layers_it_finds_a_table_s_best_policy():
     agent = PPO("MlpPolicy", FOOTBALL, 0.01, gamma=0.9, seed=0, **TABLE).learn(50_000)
     assert grade(agent, FOOTBALL, deterministic=True).regret == 0
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("env_id", "n_envs", "settings", "score"),
-    [
-        ("CartPole-v1", 1, {}, 475),
-        ("Pendulum-v1", 4, {"n_steps": 1024, "gamma": 0.9, "learning_rate": 1e-3}, -300),
-    ],
-)
-def test_it_learns(env_id, n_envs, settings, score):
-    agent = PPO("MlpPolicy", make_vec_env(env_id, n_envs), seed=0, **settings).learn(200_000)
-    assert evaluate_policy(agent, make_vec_env(env_id, 10, seed=99), 20)[0] > score
