@@ -47,6 +47,7 @@ from .grading import grade as grade
 from .measuring.callback import GradeCallback as GradeCallback
 from .measuring.value_error import RMSError as RMSError
 from .naming.environments import make_env as make_env
+from .naming.shipped import shipped_settings as shipped_settings
 from .networks.screens import ScreenCNN as ScreenCNN
 from .online.agent import OnlineAgent as OnlineAgent
 from .playground.notebook import play as play
@@ -56,7 +57,6 @@ from .schedules import Exponential as Exponential
 from .schedules import Linear as Linear
 from .schedules import PerStateVisit as PerStateVisit
 from .schedules import PerVisit as PerVisit
-from .shipped import shipped_settings as shipped_settings
 from .trained.evaluation import evaluate as evaluate
 from .trained.loading import load_model as load_model
 from .trained.watching import watch as watch

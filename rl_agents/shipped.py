@@ -44,6 +44,20 @@ _RARE_TARGETS = _SMALL_NETWORK | {
     "policy_kwargs": {"net_arch": [16]},
 }
 
+# Without hidden layers PPO is a table, and without the entropy it settles on never reaching the goal.
+_PROXIMAL_TABLE = {
+    "policy": "MlpPolicy",
+    "n_timesteps": 500_000,
+    "n_envs": 8,
+    "policy_kwargs": {"net_arch": []},
+    "learning_rate": Linear(0.1, 0),
+    "n_steps": 128,
+    "batch_size": 256,
+    "n_epochs": 4,
+    "gae_lambda": 0.8,
+    "ent_coef": 0.3,
+}
+
 # DQN's for every game. SB3's DQN takes all of these too.
 ATARI: dict[str, Any] = {
     "policy": "CnnPolicy",
@@ -106,6 +120,24 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
         "gamma": 1.0,
         "vf_coef": 10.0,
     },
+    # The Zoo's, but looking further ahead in place of `use_sde`.
+    ("PPO", "Pendulum-v1"): {
+        "policy": "MlpPolicy",
+        "n_timesteps": 300_000,
+        "n_envs": 4,
+        "learning_rate": Linear(1e-3, 0),
+        "n_steps": 1024,
+        "gamma": 0.95,
+    },
+    # With less noise, it learns to save fuel before it has seen the goal.
+    ("PPO", "MountainCarContinuous-v0"): {
+        "policy": "MlpPolicy",
+        "n_timesteps": 200_000,
+        "policy_kwargs": {"log_std_init": 1.0},
+        "learning_rate": 1e-3,
+        "gamma": 0.9999,
+    },
+    **_each("PPO", "Cliff Taxi-v4", _PROXIMAL_TABLE),
     ("DQN", "CartPole-v1"): preset("zoo-cartpole", policy="MlpPolicy", n_timesteps=50_000),
     ("DQN", "MountainCar-v0"): preset("zoo-mountaincar", policy="MlpPolicy", n_timesteps=120_000),
     ("DQN", "RLCourse/Football-v0"): preset("small-mdp", policy="MlpPolicy", n_timesteps=20_000),
@@ -122,13 +154,12 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
     **_each("REINFORCE", "WindyGrid Gambler FrozenLake-v1 Taxi-v4", _LONGER),
     **_each("REINFORCE", "JumpGrid Cliff", _MORE_ENTROPY),
     **_each("ActorCritic", "Gambler ShortCorridor FrozenLake-v1 Taxi-v4", _LONGER),
-    **_each("ActorCritic", "JumpGrid", _MORE_ENTROPY),
+    **_each("ActorCritic DifferentialActorCritic", "JumpGrid", _MORE_ENTROPY),
 }
 
 
 def shipped_settings(agent: str | type, env_id: str) -> dict[str, Any]:
-    """The settings for `agent` (a class or its name) on `env_id`; empty if we ship none."""
+    """The settings for `agent` (a class or its name) on exactly that id; empty if we ship none."""
     name = agent if isinstance(agent, str) else agent.__name__
-    env_id = env_id.rpartition(":")[2]
     is_atari = name == "DQN" and _ATARI_ID.fullmatch(env_id)
     return copy.deepcopy(ATARI if is_atari else SHIPPED.get((name, env_id), {}))

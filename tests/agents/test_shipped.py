@@ -1,13 +1,16 @@
 """What docs/defaults.md says of defaults and shipped settings: a sample here, and all in the slow run."""
 
+import itertools
+import json
+
 import numpy as np
 import pytest
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
 from benchmarks import regrets
-from rl_agents import REINFORCE, SARSA, ActorCritic, grade, shipped_settings, train
-from rl_agents.shipped import SHIPPED
+from rl_agents import DQN, PPO, REINFORCE, SARSA, ActorCritic, compare, grade, shipped_settings, train
+from rl_agents.shipped import ATARI, SHIPPED
 from rl_envs import as_mdp
 
 SEEDS = [pytest.param(1, 1, id="quick"), pytest.param(10, 8, id="ten seeds", marks=pytest.mark.slow)]
@@ -27,6 +30,8 @@ def new_agent(cls, env_id, seed):
         (REINFORCE, "CartPole-v1", 475),
         (ActorCritic, "CartPole-v1", 475),
         (ActorCritic, "Pendulum-v1", -250),
+        pytest.param(PPO, "Pendulum-v1", -250, marks=pytest.mark.slow),
+        pytest.param(PPO, "MountainCarContinuous-v0", 90, marks=pytest.mark.slow),
     ],
 )
 def test_greedy_scores(cls, env_id, goal, n_seeds, needed):
@@ -62,6 +67,8 @@ def test_default_networks_learn_cart_pole_without_overflowing():
         ("REINFORCE", "Cliff"),
         ("ActorCritic", "JumpGrid"),
         ("DQN", "WindyGrid"),
+        ("PPO", "Cliff"),
+        pytest.param("PPO", "Taxi", marks=pytest.mark.slow),
     ],
 )
 def test_shipped_settings_come_near_the_optimum(agent, env):
@@ -114,7 +121,32 @@ def test_monte_carlos_settings_still_let_it_evaluate_a_policy(env_id):
 def test_the_manual_marks_the_cells_that_have_shipped_settings():
     cells = regrets.read_cells(regrets.PAGE.read_text("utf-8"), "regrets")
     marked = {(agent, regrets.ENVS[env]) for (env, agent), text in cells.items() if "†" in text}
-    assert marked == {(agent, env_id) for agent, env_id in SHIPPED if env_id in regrets.ENVS.values()}
+    assert marked == SHIPPED.keys() & itertools.product(regrets.AGENTS, regrets.ENVS.values())
+
+
+def test_the_differential_actor_critic_finds_the_best_loop():
+    for seed in range(6):
+        agent = train("DifferentialActorCritic", "JumpGrid", seed=seed, progress=False)
+        assert grade(agent, "RLCourse/JumpGrid-v0").value == pytest.approx(10 / 5)
+
+
+def test_an_experiment_from_before_ppo_had_settings_keeps_its_meaning(tmp_path):
+    experiment = {"agents": "PPO", "env": "Cliff", "steps": 2, "n_steps": 2, "seeds": 1, "n_jobs": 1}
+    compare(shipped=False, out=tmp_path, **experiment)
+    line = json.loads((journal := tmp_path / "journal.jsonl").read_text())
+    line[4] = {"rlcourse": "0.4.0"}
+    journal.write_text(json.dumps(line))
+    with pytest.warns(UserWarning, match="results that other versions stored"):
+        assert compare(out=tmp_path, **experiment).reused == 1
+
+
+def test_settings_are_found_by_any_name_and_a_mistyped_one_is_refused():
+    assert shipped_settings("dqn", "Pong") == shipped_settings(DQN, "ALE/Pong-v5") == ATARI
+    assert shipped_settings("SARSA", "cliff") == SHIPPED["SARSA", "RLCourse/Cliff-v0"]
+    assert shipped_settings("QLearning", "Cliff") == {}
+    for names in ("DQN", "Pongg"), ("DNQ", "Pong"):
+        with pytest.raises(ValueError, match="There is no"):
+            shipped_settings(*names)
 
 
 def test_a_partial_run_keeps_the_other_cells_and_the_prose():

@@ -53,7 +53,10 @@ def test_a_search_of_two_trials_and_training_with_one_of_them(rlcourse, number):
     assert model.epsilon.end == pytest.approx(float(trial["params_final_epsilon"]))
 
 
-@pytest.mark.parametrize(("agent", "env_id"), SHIPPED)
+TUNED_BY_THE_ZOO = {("PPO", "Pendulum-v1"), ("PPO", "MountainCarContinuous-v0")}
+
+
+@pytest.mark.parametrize(("agent", "env_id"), sorted(SHIPPED.keys() - TUNED_BY_THE_ZOO))
 def test_the_zoo_starts_from_the_shipped_settings(agent, env_id, tmp_path, monkeypatch):
     from rl_agents.experiments import zoo
 

@@ -82,6 +82,7 @@ def test_a_planted_error_is_caught(algorithm, symptom):
         pytest.param("Pong", {}, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("plain_loops")
 def test_ppos_updates_equal_sb3s(env, changes):
     result = lockstep(Setup(env, changes, agent="ppo"), 11)
     assert (len(result.differences), result.mismatches) == (6, [])
@@ -95,6 +96,13 @@ def test_an_error_planted_in_ppo_is_caught(error, symptom):
         return PPO(*args, **kwargs | error)
 
     assert symptom in lockstep(Setup("CartPole-v1", agent="PPO"), 11, algorithm=wrong).mismatches
+
+
+@pytest.mark.usefixtures("plain_loops")
+def test_ppo_is_checked_with_its_shipped_settings():
+    setup = Setup("Pendulum", {"gamma": 0.5}, shipped=True, agent="PPO")
+    assert setup.settings(100).items() >= {"n_steps": 1024, "gamma": 0.5}.items()
+    assert not lockstep(setup, 11).mismatches
 
 
 def test_the_command_checks_ppo_too(tmp_path, monkeypatch):
@@ -142,14 +150,13 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypa
 
 
 def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_path, monkeypatch):
-    command = [
-        "crosscheck",
-        "RLCourse/Football-v0",
-        "--steps=200",
-        "--seeds=1",
-        "--updates=11",
-        f"--out={tmp_path}",
-    ]
+    in_new_process = crosscheck.whole_runs._in_new_process
+
+    def only_sb3s_apart(function, run, *rest):  # a new process takes seconds
+        return in_new_process(function, run, *rest) if run.side == THEIRS else function(run, *rest)
+
+    monkeypatch.setattr(crosscheck.whole_runs, "_in_new_process", only_sb3s_apart)
+    command = [*["crosscheck", "Football", "--steps=200", "--seeds=1", "--updates=11"], f"--out={tmp_path}"]
     result = CliRunner().invoke(app, command)
     assert result.exit_code == 0, result.output
     assert all(text in result.stdout for text in ("target weights", "peak memory", "No mismatch"))

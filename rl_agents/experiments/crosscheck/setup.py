@@ -57,18 +57,15 @@ class Setup:
             raise ValueError(f"{self.name} is not an Atari game, so it has no native environment")
 
     def make_env(self, seed: int, n_envs: int = 1) -> VecEnv:
-        if self.native:
-            from rl_agents.atari import NativeAtari
-
-            return NativeAtari(self.name, n_envs, seed)
-        env = self.maker.make_vector(n_envs, _LONGEST_EPISODE)
+        maker = EnvMaker(self.name, {"native": True}) if self.native else self.maker
+        env = maker.make_vector(n_envs, _LONGEST_EPISODE)
         env.seed(seed)
         return env
 
     def settings(self, steps: int) -> dict[str, Any]:
         """Keywords for a run of `steps`, of which at most a tenth is warm-up unless `changes` say otherwise."""
         if self.agent == "PPO":
-            return dict(self.changes)
+            return copy.deepcopy(self._shipped) | self.changes
         name = "zoo-atari" if self.is_atari else _PRESETS.get(self.name)
         settings = copy.deepcopy(self._shipped) or (preset(name) if name else {})
         settings["learning_starts"] = min(settings.get("learning_starts", 100), steps // 10)

@@ -18,7 +18,6 @@ from rl_agents.experiments.zoo import search
 from rl_agents.naming.agent_spec import AgentSpec
 from rl_agents.naming.environments import EnvMaker
 from rl_agents.schedules import Exponential, Linear, PerVisit
-from rl_agents.shipped import shipped_settings
 from rl_agents.training.agent import Agent
 
 # The names under which SB3's own agents go, where ours take their place.
@@ -61,9 +60,9 @@ class Manager(ExperimentManager):
 
     def _our_settings(self, agent: type) -> dict[str, Any]:
         env_id = self.env_name.gym_id
-        if self.algo in DROP_INS.values():  # the Zoo's own settings apply where we ship none
+        if self.algo in DROP_INS.values():  # the Zoo's own settings come first
             tuned = yaml.safe_load(Path(self.config).read_text())
-            if self._is_atari or (env_id in tuned and not shipped_settings(agent, env_id)):
+            if self._is_atari or env_id in tuned:
                 return tuned.get(env_id, tuned["atari"])
         # The Zoo adds the rest of `--hyperparams` itself; these two decide which shipped settings apply.
         asked = {
