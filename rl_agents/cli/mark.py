@@ -77,6 +77,8 @@ def mark(
         print_json([marks.row() for marks in marked])
     else:
         print_table([{"student": marks.student, **marks.points, "total": marks.total} for marks in marked])
+        if zeros := sum(not marks.total for marks in marked):
+            say(f"{zeros} of {len(marked)} got no points. Read why before you publish the marks.")
         say(
             f"Wrote {gradescope or output / 'marks.csv'}"
             + ("" if gradescope else f" and {output / 'feedback'}")

@@ -35,6 +35,7 @@ class Marks:
     points: dict[str, float]
     out_of: dict[str, float]
     reports: dict[str, Report]
+    notes: str = ""  # what the files' names tell, such as that they were late
 
     @property
     def total(self) -> float:
@@ -52,6 +53,7 @@ class Marks:
             **self.points,
             **totals,
             "problems": printable(" | ".join(mistakes)),
+            "notes": self.notes,
         }
 
     def feedback(self) -> str:
@@ -149,7 +151,7 @@ def _mark_all(assignment: Assignment, submissions: list[Submission], jobs: int) 
                 for name, each in reports.items()
             }
             points = {name: round(share * assignment.points[name], 2) for name, share in shares.items()}
-            yield Marks(submission.student, points, assignment.points, reports)
+            yield Marks(submission.student, points, assignment.points, reports, submission.notes)
 
 
 def _all_failed(assignment: Assignment, problem: str) -> dict[str, Report]:
@@ -157,7 +159,8 @@ def _all_failed(assignment: Assignment, problem: str) -> dict[str, Report]:
 
 
 def _reports(assignment: Assignment, submission: Submission, scratch: str) -> dict[str, Report]:
-    reports, waiting = {}, list(assignment.exercises)
+    reports: dict[str, Report] = {}
+    waiting = [(name, False) for name in assignment.exercises]
     while waiting:  # a process that had to be stopped is replaced, and so is its folder
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
             try:
@@ -166,14 +169,21 @@ def _reports(assignment: Assignment, submission: Submission, scratch: str) -> di
                 return _all_failed(assignment, str(failure))
             with contextlib.closing(StudentProcess(Path(folder), assignment.memory_mb)) as process:
                 while waiting:
-                    name = waiting.pop(0)
-                    reports[name] = _report(assignment, name, submission.student, process)
+                    name, latest_helpers = waiting.pop(0)
+                    report = _report(assignment, name, submission.student, process, latest_helpers)
+                    if not latest_helpers or report.score > reports[name].score:
+                        reports[name] = report
+                    # A helper that is defined anew further down may be the next exercise's, or a repair.
+                    if process.has_later_helpers and not (latest_helpers or report.passed):
+                        waiting.insert(0, (name, True))
                     if not process.is_ready:
                         break
     return reports
 
 
-def _report(assignment: Assignment, name: str, student: str, process: StudentProcess) -> Report:
+def _report(
+    assignment: Assignment, name: str, student: str, process: StudentProcess, latest_helpers: bool
+) -> Report:
     exercise, rng, seconds = (
         assignment.exercises[name],
         assignment.generator(student, name),
@@ -181,7 +191,7 @@ def _report(assignment: Assignment, name: str, student: str, process: StudentPro
     )
     try:
         with process.time_limit(_LOADING_FACTOR * seconds, waiting=WAITING_FACTOR * seconds):
-            troubles = process.load(name, exercise.parameters, rng.getrandbits(32))
+            troubles = process.load(name, exercise.parameters, rng.getrandbits(32), latest_helpers)
     except Failure as failure:
         return Report(name, 0.0, [str(failure)])
     return report_on(process, exercise, rng, process.time_limit(seconds), troubles)

@@ -19,7 +19,8 @@ from typing import Any
 
 from rl_agents.homework.calling import crash_message
 from rl_agents.homework.report import Failure
-from rl_agents.homework.statements import Statement, cells_of, statements_of
+from rl_agents.homework.statements import Statement, cells_of, statements_of, without_broken_blocks
+from rl_agents.homework.submissions import EARLIER
 
 
 class Source:
@@ -33,14 +34,14 @@ class Source:
         files = sorted(path for path in folder.rglob("*") if path.is_file())
         self._files = {path: list(self._statements(path)) for path in files}
 
-    def load(self, name: str) -> tuple[Any, list[str]]:
-        """The function, and what went wrong in the code that it may need."""
+    def load(self, name: str, latest_helpers: bool) -> tuple[Any, list[str], bool]:
+        """The function, what went wrong in the code that it may need, and whether `latest_helpers` matters."""
         path = self._file_with(name)
         self._start_beside(path)
         module = sys.modules["submission"] = types.ModuleType("submission")
         module.__file__, self._troubles[:] = str(path), self._unreadable
-        function = None
-        for statement in _needed(self._files[path], name):
+        function, versions = None, [_needed(self._files[path], name, latest) for latest in (False, True)]
+        for statement in versions[latest_helpers]:
             _run(statement, module, self._troubles)
             _import_ahead(statement.node)
             if callable(vars(module).get(name)):  # a curve or a number may get its name afterwards
@@ -49,7 +50,7 @@ class Source:
             raise Failure(
                 "\n".join([f"`{name}` is not a function once {path.name} has run.", *self._troubles])
             )
-        return function, self._troubles
+        return function, self._troubles, versions[0] != versions[1]
 
     def _finder_for(self, folder: str) -> FileFinder:
         if not Path(folder).resolve().is_relative_to(self._folder):
@@ -85,6 +86,7 @@ class Source:
         written = {
             path: found for path, found in written.items() if any(each.is_definition for each in found)
         } or written
+        written = {path: found for path, found in written.items() if EARLIER not in path.parts} or written
         versions = {
             frozenset(
                 [
@@ -104,7 +106,8 @@ class Source:
         )
         if path := next(iter(written), None) or next(importing, None):
             return path
-        raise Failure("\n".join([f"There is no function `{name}` in your submission.", *self._unreadable]))
+        where = "what could be read" if self._unreadable else "your submission"
+        raise Failure("\n".join([*self._unreadable, f"There is no function `{name}` in {where}."]))
 
     def _statements(self, path: Path) -> Iterator[Statement]:
         try:
@@ -115,14 +118,16 @@ class Source:
             return
         for place, text in cells.items():
             linecache.cache[place] = len(text), None, text.splitlines(keepends=True), place
+            errors: list[Any] = []
             try:
-                statements = statements_of(text, place)
+                if path.suffix.lower() == ".py":  # a notebook runs no part of a broken cell
+                    text, errors = without_broken_blocks(text)
+                yield from statements_of(text, place)
             except (SyntaxError, ValueError) as error:
-                self._unreadable.append(
-                    f"{place} is not valid Python: {str(error).replace('<unknown>, ', '')}."
-                )
-            else:
-                yield from statements
+                errors.append(error)
+            self._unreadable += [
+                f"{place} is not valid Python: {str(error).replace('<unknown>, ', '')}." for error in errors
+            ]
 
 
 class _OwnModuleLoader(SourceFileLoader):
@@ -133,7 +138,8 @@ class _OwnModuleLoader(SourceFileLoader):
         self._troubles = troubles
 
     def exec_module(self, module: types.ModuleType) -> None:
-        for statement in statements_of(self.get_source(self.name) or "", self.path):
+        text, _ = without_broken_blocks(self.get_source(self.name) or "")
+        for statement in statements_of(text, self.path):
             if not statement.is_in_main:
                 _run(statement, module, self._troubles)
 
@@ -167,7 +173,7 @@ def _late(statements: list[Statement], name: str) -> set[Statement]:
     return uses | {each for i, each in enumerate(statements) if i >= last_use or each.is_in_main}
 
 
-def _needed(statements: list[Statement], name: str) -> list[Statement]:
+def _needed(statements: list[Statement], name: str, latest_helpers: bool = False) -> list[Statement]:
     for each in statements:
         if isinstance(each.node, ast.Assign) and name in each.sets and each.calls(name):
             each.sets.remove(name)  # `sarsa = sarsa(env, ...)` is a use
@@ -181,6 +187,8 @@ def _needed(statements: list[Statement], name: str) -> list[Statement]:
     }
     # The next exercise's cells may define a helper anew, so late statements only supply what is missing.
     late = _late(statements, name)
+    if latest_helpers:
+        late = {each for each in late if each.is_in_main or not each.is_definition}
     settled = set(vars(builtins)).union(
         *(sets[each] for each in set(statements) - late - experiments if not each.is_placeholder)
     )

@@ -16,6 +16,7 @@ from pathlib import Path
 _MAGIC = re.compile(r"^([ \t]*)(?:(?:\w+ *= *)?[%!].*|\?.*|[\w.]+\?+ *)$", re.MULTILINE)
 _IF_MAIN = "__name__ == '__main__'", "'__main__' == __name__"
 _CHANGES_PATH = re.compile(r"\bsys\.path\.(append|insert|extend)\(")
+_MOST_ERRORS = 10
 _CHANGING_METHOD = re.compile("append|extend|insert|update|add|setdefault|fill|remove|pop|sort|reverse")
 
 
@@ -81,6 +82,25 @@ def statements_of(text: str, place: str) -> list[Statement]:
         else:
             found.append(Statement(node, place))
     return found
+
+
+def without_broken_blocks(text: str) -> tuple[str, list[SyntaxError]]:
+    """A script with empty lines in place of the top-level statements that are not Python, and their errors."""
+    lines, errors = text.split("\n"), list[SyntaxError]()
+    while len(errors) < _MOST_ERRORS:
+        try:
+            compile(_parsed("\n".join(lines)), "<unknown>", "exec", dont_inherit=True)
+            break
+        except SyntaxError as error:
+            errors.append(error)
+            # A body that is missing is noticed only at the next statement.
+            header = re.search(r"expected an indented block.* on line (\d+)", error.msg)
+            number = int(header[1]) if header else error.lineno or 1
+            starts = [i for i, line in enumerate(lines) if re.match(r"[\w@]", line)]
+            start = max((i for i in starts if i < number), default=0)
+            end = min((i for i in starts if i >= number), default=len(lines))
+            lines[start:end] = [""] * (end - start)
+    return "\n".join(lines), errors
 
 
 def _parsed(text: str) -> ast.Module:

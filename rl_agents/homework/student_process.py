@@ -78,14 +78,12 @@ def serve() -> None:
         request = marker.exchange(*reply)
         try:
             if request[0] == "load":
-                _, name, parameters, seed = request
+                _, name, parameters, seed, latest_helpers = request
                 seed_global_generators(seed)
                 source = source or Source(Path.cwd())
-                function, troubles = source.load(name)
-                call, reply = (
-                    DirectCaller(function),
-                    ["done", remarks_on_names(function, parameters) + troubles],
-                )
+                function, troubles, has_later_helpers = source.load(name, latest_helpers)
+                call, troubles = DirectCaller(function), remarks_on_names(function, parameters) + troubles
+                reply = ["done", [troubles, has_later_helpers]]
             else:
                 _, arguments, wanted = request
                 if "env" in arguments:

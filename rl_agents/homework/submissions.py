@@ -11,17 +11,27 @@ from typing import NamedTuple
 
 from rl_agents.homework.report import Failure
 
+# The folder for files that were handed in again. They supply only the functions that the latest ones lack.
+EARLIER = "earlier attempt"
 _MOST_FILES, _MOST_MB = 200, 100
+_CLUTTER = "__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini", "index.html"
 # What the platforms call a download. The first group is the student, and the last the file's own name.
 _CANVAS = re.compile(r"([^_]+(?:_late)?_\d{3,})_(\d{4,})_(.+)", re.IGNORECASE)
 _MOODLE = re.compile(r"(.+_\d+)_assignsubmission_[a-z]+_?(.*)")
-_BLACKBOARD = re.compile(r"(.+?)_attempt_\d{4}(?:-\d\d){5}_?(.*)")
+_BLACKBOARD = re.compile(r"(.+?)_attempt_(\d{4}(?:-\d\d){5})_?(.*)")
 
 
 class Submission(NamedTuple):
     student: str
     # Each with the name that the student's own imports know it by.
     paths: dict[Path, str]
+    notes: str = ""
+
+
+class _File(NamedTuple):
+    name: str
+    attempt: int = 0  # grows with time, where the platform tells
+    is_late: bool = False
 
 
 def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
@@ -30,7 +40,7 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
         raise NotADirectoryError(
             f"{folder} is not a folder. Give the folder that holds the submissions, unzipped."
         )
-    found: dict[str, dict[Path, str]] = {}
+    found: dict[str, dict[Path, _File]] = {}
     skipped = [path.resolve() for path in ignored]
     paths = [
         path for path in sorted(folder.iterdir()) if not _is_clutter(path) and path.resolve() not in skipped
@@ -42,11 +52,11 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
     # Canvas gives each file a number of its own, which cs_285_2026_ada.py and cs_285_2026_bob.py lack.
     numbers = Counter(match[2] for path in paths if (match := _CANVAS.fullmatch(path.name)))
     for path in paths:
-        student, name = _student_and_name(path, numbers)
-        found.setdefault(student.removeprefix(title) if student in titled else student, {})[path] = name
+        student, file = _student_and_file(path, numbers)
+        found.setdefault(student.removeprefix(title) if student in titled else student, {})[path] = file
     if not found:
         raise FileNotFoundError(f"{folder} holds no submissions.")
-    return [Submission(*item) for item in found.items()]
+    return [_submission(*item) for item in found.items()]
 
 
 def copy_code(submission: Submission, destination: Path) -> None:
@@ -64,13 +74,27 @@ def copy_code(submission: Submission, destination: Path) -> None:
         shutil.copyfile(path, copy)
 
 
-def _student_and_name(path: Path, numbers: Counter[str]) -> tuple[str, str]:
-    if match := _BLACKBOARD.fullmatch(path.name) or _MOODLE.fullmatch(path.name):
-        return match[1], match[2]
+def _student_and_file(path: Path, numbers: Counter[str]) -> tuple[str, _File]:
+    if match := _BLACKBOARD.fullmatch(path.name):
+        return match[1], _File(match[3], int(match[2].replace("-", "")))
+    if match := _MOODLE.fullmatch(path.name):
+        return match[1], _File(match[2])
     if (match := _CANVAS.fullmatch(path.name)) and numbers[match[2]] == 1:
+        student, is_late = re.subn(r"(?i)_late(?=_\d+$)", "", match[1])
         # It calls a file that is handed in again tools-1.py.
-        return re.sub(r"(?i)_late(?=_\d+$)", "", match[1]), re.sub(r"-\d+(?=\.py$)", "", match[3])
-    return path.name if path.is_dir() else path.stem, path.name
+        return student, _File(re.sub(r"-\d+(?=\.(py|ipynb)$)", "", match[3]), int(match[2]), bool(is_late))
+    return path.name if path.is_dir() else path.stem, _File(path.name)
+
+
+def _submission(student: str, files: dict[Path, _File]) -> Submission:
+    """Of the files with one name, the latest keeps it."""
+    latest = {file.name: file.attempt for file in sorted(files.values())}
+    earlier = {path for path, file in files.items() if file.attempt < latest[file.name] and _is_code(path)}
+    names = {
+        path: f"{EARLIER}/{file.attempt}/" * (path in earlier) + file.name for path, file in files.items()
+    }
+    notes = ["late"] * any(file.is_late for file in files.values()) + ["handed in again"] * bool(earlier)
+    return Submission(student, names, ", ".join(notes))
 
 
 def _code_files(path: Path, own_name: str) -> Iterator[tuple[Path, Path]]:
@@ -92,10 +116,4 @@ def _is_code(path: Path) -> bool:
 
 
 def _is_clutter(path: Path) -> bool:
-    is_hidden = path.name.startswith(".") or path.name in (
-        "__MACOSX",
-        "__pycache__",
-        "Thumbs.db",
-        "desktop.ini",
-    )
-    return is_hidden or os.path.exists(path / "pyvenv.cfg")
+    return path.name.startswith(".") or path.name in _CLUTTER or os.path.exists(path / "pyvenv.cfg")

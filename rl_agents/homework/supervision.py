@@ -64,7 +64,7 @@ class StudentProcess:
             start_new_session=True,
         )
         self.remarks: list[str] = []
-        self._is_busy = False
+        self._is_busy = self.has_later_helpers = False
         self._memory_mb, self._reason = memory_mb, ""
         self._limit: _TimeLimit | None = None
         self._main = psutil.Process(self._process.pid)
@@ -81,11 +81,13 @@ class StudentProcess:
         """False if it was stopped, or left in the middle of a call."""
         return not (self._is_busy or self._reason)
 
-    def load(self, name: str, parameters: str, seed: int) -> list[str]:
+    def load(self, name: str, parameters: str, seed: int, latest_helpers: bool) -> list[str]:
         """Returns what went wrong in the code around the function."""
-        self.remarks = []
+        self.remarks, self.has_later_helpers = [], False
         with self._expecting_sense():
-            return _texts(self._converse(("load", name, parameters, seed), None))
+            request = "load", name, parameters, seed, latest_helpers
+            troubles, self.has_later_helpers = self._converse(request, None)
+            return _texts(troubles)
 
     def __call__(self, arguments: dict[str, Any], wanted: Wanted) -> np.ndarray:
         if world := arguments.get("env"):

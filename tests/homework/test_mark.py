@@ -185,6 +185,24 @@ def test_what_works_for_the_student_works_for_the_marker(tmp_path):
             "history = []\ndef train():\n  while True: history.append(0); history.pop()\ntrain()",
             edited_text("    Q = zeros(env)", "    Q = zeros(env); history.append(Q)"),
         ),
+        "mends.ipynb": notebook(
+            edited_text("old + alpha * (target - old)", "target"),
+            uses,
+            "def moved(old, target, alpha): return old + alpha * (target - old)",
+        ),
+        "unfinished.py": edited_text(
+            "def backup",
+            "def todo():\n  # later\ndef backup",
+            "def sarsa(",
+            "def f():\n  x = (\n\ndef sarsa((",
+        )
+        + "return",
+        "HW_1_twice_attempt_2026-01-02-03-04-05_hw.py": HALF_RIGHT,
+        "HW_1_twice_attempt_2026-01-03-03-04-05_hw.py": TEXTBOOK,
+        "roe_1004_50004_hw.ipynb": notebook(HALF_RIGHT),
+        "roe_LATE_1004_50099_hw-1.ipynb": notebook(TEXTBOOK),
+        "parts_1005_50005_part-1.py": edited_text("def q_learning", "def unused"),
+        "parts_1005_50006_part-2.py": edited_text("def value_iteration", "def unused"),
         "results/homework.py": TEXTBOOK,
         "results/plots.py": "import homework\nq_learning = homework.q_learning(*input())",
         "cs_285_2026_ada.py": TEXTBOOK,
@@ -206,6 +224,8 @@ def test_what_works_for_the_student_works_for_the_marker(tmp_path):
     found = marked(tmp_path, files)
     assert [marks.feedback() for marks in found.values() if marks.total != 10] == []
     assert {"john_doe", "jane_doe"} < set(found)
+    notes = [found[name].row()["notes"] for name in ("john_doe", "twice", "roe_1004")]
+    assert notes == ["", "handed in again", "late, handed in again"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells queueing from waiting")
@@ -246,7 +266,10 @@ def test_an_interrupt_ends_a_submission_that_is_stuck_outside_python(tmp_path):
 
 def test_what_cannot_be_marked_says_why(tmp_path):
     cases = {
-        "syntax.py": (TEXTBOOK + "def f(:\n", "syntax.py is not valid Python: invalid syntax (line"),
+        "syntax.py": (
+            "def q_learning(:\n",
+            "not passed\n- syntax.py is not valid Python: invalid syntax (line 1)",
+        ),
         "latin.py": ((TEXTBOOK + "# é").encode("latin-1"), "cannot be read as UTF-8"),
         "broken.ipynb": (notebook(TEXTBOOK)[:-50], "cannot be read as a Jupyter notebook"),
         "essay.pdf": ("", "no .py or .ipynb file in essay.pdf"),
@@ -277,6 +300,7 @@ def test_names_and_messages_stay_text(tmp_path, rlcourse, monkeypatch):
     table = (tmp_path / "marks/marks.csv").read_text("utf-8-sig")
     feedback = (tmp_path / f"marks/feedback/{name}.txt").read_text("utf-8")
     assert "no sandbox" in printed
+    assert "no points" not in printed
     assert "\x1b" not in printed + table + feedback
     assert "\\x1b[31munknown" in feedback
     assert [(row["student"], row["total"]) for row in csv.DictReader(table.splitlines())] == [
@@ -284,6 +308,13 @@ def test_names_and_messages_stay_text(tmp_path, rlcourse, monkeypatch):
         ("half", "7.0"),
     ]
     assert "marks.csv exists" in rlcourse("mark a.toml in", status=2)
+
+
+def test_the_learning_tasks_environment_takes_options(tmp_path):
+    task = 'secret = "s"\n[points]\nlearning = 1\n[learning]\nenv = "maze.txt"\ngamma = 0.5\nsteps = 99\n'
+    write(tmp_path, {"maze.txt": "S.\n#+"})
+    found = marked(tmp_path, {"a.py": TEXTBOOK}, task + "env_options = {slip = 0, step_reward = 0}")
+    assert "the optimum 0.5," in found["a"].feedback()
 
 
 def test_partial_credit_can_be_turned_off(tmp_path):
@@ -316,6 +347,7 @@ def test_own_problems_follow_the_name_and_the_marks_repeat(tmp_path):
         ('own_problems = "no"\n' + TWO, "true or false"),
         (TWO + "[learning]\nsteps = 5", "has no points"),
         ("[points]\nlearning = 1", "needs secret"),
+        ('secret = "s"\n[points]\nlearning = 1\n[learning]\nenv = "Gambler"', "state .* lacks action"),
         ('secret = "s"\n[points]\nlearning = 1\n[learning]\nenv = "Chain"', "blindly is as good"),
     ],
 )

@@ -116,7 +116,7 @@ _ALL = [
     ),
 ]
 EXERCISES = {exercise.name: exercise for exercise in _ALL}
-LEARNING_OPTIONS = "env", "steps", "gamma", "target"
+LEARNING_OPTIONS = "env", "env_options", "steps", "gamma", "target"
 
 
 def find_exercise(name: str, **options: Any) -> Exercise:

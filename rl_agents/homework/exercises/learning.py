@@ -14,7 +14,7 @@ from rl_agents.homework.report import Failure, Report
 from rl_agents.homework.student_env import Outcome, check_turn
 from rl_agents.naming.environments import make_env, time_limit_of
 from rl_envs import GridWorldEnv, MDPEnv, as_mdp
-from rl_envs.checks import number, whole_number
+from rl_envs.checks import number, of_type, whole_number
 
 _SIDE = 5
 _MOVES = (0, 1), (1, 0), (0, -1), (-1, 0)
@@ -39,12 +39,22 @@ def own_problem(name: str | int) -> GridWorldEnv:
 
 class LearningTask:
     def __init__(
-        self, env: Any = None, steps: int = 10_000, gamma: float = 0.95, target: float = 0.9
+        self,
+        env: Any = None,
+        steps: int = 10_000,
+        gamma: float = 0.95,
+        target: float = 0.9,
+        env_options: Any = None,
     ) -> None:
         self._steps, self._gamma = whole_number("steps", steps), number("gamma", gamma, 0, 0.9999)
         self._target = number("target", target, 0.01, 1)
+        options = (
+            {} if env_options is None else of_type("env_options", env_options, dict, "a table of options")
+        )
+        if options and env is None:
+            raise ValueError("env_options needs an env.")
         # Solved now, so that a problem that will not do is refused before anyone is marked.
-        self._problem = None if env is None else _Problem(make_env(env), self._gamma)
+        self._problem = None if env is None else _Problem(make_env(env, **options), self._gamma)
 
     def __call__(self, call: Caller, rng: random.Random) -> Report:
         problem = self._problem or _Problem(own_problem(rng.getrandbits(64)), self._gamma)
@@ -73,8 +83,12 @@ class _Problem:
     def __init__(self, env: gym.Env, gamma: float) -> None:
         self.mdp = mdp = as_mdp(env)
         self.time_limit, (S, A) = time_limit_of(env), mdp.legal.shape
-        if mdp.has_illegal_actions or (mdp.observation != np.arange(S)).any():
-            raise ValueError("The learning task needs states that are seen, and actions that are all legal.")
+        if mdp.has_illegal_actions:
+            s, a = np.argwhere(~mdp.legal)[0].tolist()
+            lack = f"{mdp.describe_state(s)} lacks {mdp.describe_action(a)}"
+            raise ValueError(f"The learning task needs every action in every state, but {lack}.")
+        if (mdp.observation != np.arange(S)).any():
+            raise ValueError("The learning task needs states that are seen as they are.")
         if S * A * S > _LARGEST_TABLE:
             raise ValueError(
                 f"The learning task takes problems of states² x actions up to {_LARGEST_TABLE:,}."
