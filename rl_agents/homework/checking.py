@@ -34,22 +34,25 @@ def check(
     with _undisturbed():
         seed_global_generators(rng.getrandbits(32))
         causes = remarks_on_names(function, found.parameters)
-        return report_on(DirectCaller(function), found, rng, time_limit(seconds), causes)
+        return report_on(DirectCaller(function), found, rng, lambda: time_limit(seconds), causes)
 
 
 def report_on(
     call: Caller,
     exercise: Exercise,
     rng: random.Random,
-    limit: contextlib.AbstractContextManager[None],
+    limit: Callable[[], contextlib.AbstractContextManager[None]],
     causes: list[str],
 ) -> Report:
-    """`causes` are remarks that matter only if the function fails."""
+    """On the best attempt. `causes` are remarks that matter only if the function fails."""
+    reports: list[Report] = []
     try:
-        with limit, np.errstate(all="ignore"):
-            report = exercise.examine(call, rng)
+        while len(reports) < exercise.attempts and not any(reports):
+            with limit(), np.errstate(all="ignore"):
+                reports.append(exercise.examine(call, rng))
     except Failure as failure:
-        report = Report("", 0.0, [str(failure)])
+        reports.append(Report("", 0.0, [str(failure)]))
+    report = max(reports, key=lambda each: each.score)
     remarks = report.remarks + call.remarks + ([] if report.passed else causes)
     return replace(report, exercise=exercise.name, remarks=remarks)
 

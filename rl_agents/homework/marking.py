@@ -194,4 +194,4 @@ def _report(
             troubles = process.load(name, exercise.parameters, rng.getrandbits(32), latest_helpers)
     except Failure as failure:
         return Report(name, 0.0, [str(failure)])
-    return report_on(process, exercise, rng, process.time_limit(seconds), troubles)
+    return report_on(process, exercise, rng, lambda: process.time_limit(seconds), troubles)

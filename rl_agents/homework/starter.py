@@ -112,7 +112,7 @@ def _assignment_text(exercises: Iterable[str]) -> str:
 
 def _stubs(assignment: Assignment) -> str:
     functions, checks = "", []
-    for name, parameters, task, _ in assignment.exercises.values():
+    for name, parameters, task, *_ in assignment.exercises.values():
         body = textwrap.indent(f'"""{task}\n"""\nraise NotImplementedError', "    ")
         functions += f"def {name}({parameters}):\n{body}\n\n\n"
         options = {} if assignment.seconds == SECONDS else {"seconds": assignment.seconds}

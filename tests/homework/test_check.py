@@ -273,6 +273,23 @@ def test_the_learning_task_has_no_short_cut(learning, message):
     assert message in report.problems[0]
 
 
+@pytest.mark.parametrize(("unlucky", "calls", "passed"), [(0, 1, True), (2, 3, True), (3, 3, False)])
+def test_the_learning_task_has_three_attempts(unlucky, calls, passed):
+    P = {s: {a: [(1.0, s, float(a == s), True)] for a in range(2)} for s in range(2)}
+    envs = []
+
+    def learning(env, steps, gamma):
+        envs.append(env)
+        Q = np.zeros((2, 2))
+        for _ in range(steps):
+            s, _ = env.reset()
+            Q[s, 0] = env.step(0)[1] - 0.5
+        return Q if len(envs) > unlucky else -Q
+
+    report = check(learning, "learning", env=MDP.from_table(P, [0.5, 0.5]), steps=50)
+    assert (len(envs), report.passed) == (calls, passed)
+
+
 def test_the_learning_task_agrees_with_the_planners():
     report = check(RIGHT["learning"], "learning", env="GridWorld", gamma=0.9)
     assert report.passed

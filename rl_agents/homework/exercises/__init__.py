@@ -20,6 +20,7 @@ class Exercise(NamedTuple):
     # The docstring of the student's stub.
     task: str
     examine: Callable[[Caller, random.Random], Report]
+    attempts: int = 1
 
 
 _TABLE = """
@@ -113,6 +114,7 @@ _ALL = [
         "Learn by any method, with at most `steps` calls of env.step. The last of them is truncated.\n"
         "Return a policy: an action for each state, or Q [S, A].",
         LearningTask(),
+        attempts=3,  # with a constant α, one late slip can leave a good learner's policy in a loop
     ),
 ]
 EXERCISES = {exercise.name: exercise for exercise in _ALL}
