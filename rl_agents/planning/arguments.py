@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from rl_agents.planning.solvers.bellman import largest
 from rl_agents.planning.solvers.model import Floats
 from rl_envs import MDP
-from rl_envs.checks import SUM_TOLERANCE, number, one_of, whole_number
+from rl_envs.checks import SUM_TOLERANCE, flag, number, one_of, whole_number
 
 
 def checked_gamma(gamma: Any) -> float:
@@ -53,10 +53,15 @@ def checked_policy(mdp: MDP, policy: ArrayLike, allow_illegal: bool = False) -> 
         given = np.array([mdp.action_index(name) for name in given.tolist()])
     if given.dtype.kind not in "biuf" or given.shape not in ((S,), (S, A)):
         found = f"shape {given.shape}" if given.dtype.kind in "biuf" else type(policy).__name__
-        raise ValueError(f"A policy is {S} actions, or probabilities of shape ({S}, {A}); got {found}.")
+        advice = " Pass its .policy." * hasattr(policy, "Q") + " grade takes agents." * hasattr(
+            policy, "predict"
+        )
+        raise ValueError(
+            f"A policy is {S} actions, or probabilities of shape ({S}, {A}); got {found}.{advice}"
+        )
 
     given = _checked_actions(mdp, given) if given.ndim == 1 else _checked_probabilities(mdp, given)
-    if mdp.has_illegal_actions and not allow_illegal:
+    if not flag("allow_illegal", allow_illegal) and mdp.has_illegal_actions:
         illegal = taken_actions(given, A) & ~mdp.legal & ~mdp.terminal[:, None]
         if illegal.any():
             s, a = divmod(int(illegal.argmax()), A)

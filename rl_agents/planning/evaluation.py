@@ -21,7 +21,7 @@ from rl_agents.planning.solvers.bellman import backup, largest, swept
 from rl_agents.planning.solvers.bounds import backup_rounding
 from rl_agents.planning.solvers.chains import FIVE_DIGITS, ProvenValues
 from rl_agents.planning.solvers.endless import exact_values
-from rl_agents.planning.solvers.errors import ConvergenceError, naming_states
+from rl_agents.planning.solvers.errors import ConvergenceError, naming_states, unproven
 from rl_agents.planning.solvers.graphs import reachable
 from rl_agents.planning.solvers.horizon import limited_values
 from rl_agents.planning.solvers.model import (
@@ -51,7 +51,7 @@ def policy_evaluation(
     horizon: int | None = None,
     unbounded: str = "raise",
     allow_illegal: bool = False,
-    tol: float = 1e-6,
+    tol: float | None = None,
     sweep: str = "synchronous",
     initial: ArrayLike | None = None,
     max_iterations: int | None = None,
@@ -61,15 +61,16 @@ def policy_evaluation(
     """The values of `policy`, which is an action for each state or probabilities `[S, A]`.
 
     `method="direct"` solves `V = R + gamma P V` as closely as floats allow, and raises `ConvergenceError` if it
-    cannot prove five digits. `"iterative"` repeats that assignment until the error is at most `tol`, and takes
-    `sweep`, `initial`, `max_iterations` and `history` as `value_iteration` does. With a `horizon`, the values
-    are those with that many steps left.
+    cannot prove five digits, or a `tol` that is given. `"iterative"` repeats that assignment until the error is at
+    most `tol`, 1e-6 by default, and takes `sweep`, `initial`, `max_iterations` and `history` as `value_iteration`
+    does. With a `horizon`, the values are those with that many steps left.
 
     At gamma = 1 a policy may earn or pay for ever. That raises `UnboundedValueError`; with
     `unbounded="inf"` such states are worth inf or -inf, or nan if the total has no limit.
     `allow_illegal` gives illegal actions the outcome that the environment gives them.
     """
-    bellman, tol, horizon = Bellman(model, gamma), checked_tol(tol), checked_count(horizon, "horizon")
+    bellman, horizon = Bellman(model, gamma), checked_count(horizon, "horizon")
+    tol, aim = (math.inf, 1e-6) if tol is None else (checked_tol(tol),) * 2
     mdp, gamma, in_place = bellman.mdp, bellman.gamma, is_in_place(sweep)
     one_of("method", method, ("direct", "iterative"))
     one_of("unbounded", unbounded, ("raise", "inf"))
@@ -87,7 +88,7 @@ def policy_evaluation(
     with Progress("policy evaluation", progress) as status, naming_states(mdp):
         if method == "iterative":
             V = checked_values(mdp, 0 if initial is None else initial, "initial")
-            run = Sweeps(bellman, V, tol, max_iterations, history, status, policy=(chain, sizes))
+            run = Sweeps(bellman, V, aim, max_iterations, history, status, policy=(chain, sizes))
             while not run.is_over():
                 V, change = swept(chain, gamma, V, in_place)
                 run.record(V, change)
@@ -95,16 +96,26 @@ def policy_evaluation(
             return Evaluation(
                 mdp, gamma, V, q_values(with_end(V)), *facts, history=History(run.history) or None
             )
-        if horizon is None:
-            V, bounds, _ = exact_values(chain, gamma, sizes, status, allow_infinite=unbounded == "inf")
-            return Evaluation(mdp, gamma, V[:-1], q_values(V), largest(bounds), 1)
         if horizon == 0:
             nothing = np.where(mdp.legal | allow_illegal, 0.0, -np.inf)
             return Evaluation(mdp, gamma, np.zeros(mdp.n_states), nothing, 0.0, 0, horizon=0)
-        later, bound, sweeps = limited_values(chain, gamma, horizon - 1, sizes, tol, status)
-        V, change = swept(chain, gamma, later[:-1])
-        bound += backup_rounding(chain, RewardSize.of(chain, sizes), change.extent)
-        return Evaluation(mdp, gamma, V, q_values(later), float(bound), sweeps, horizon=horizon)
+        if horizon is None:
+            later, bounds, _ = exact_values(
+                chain,
+                gamma,
+                sizes,
+                status,
+                unbounded == "inf",
+                is_enough=lambda found: found.bounds.max() <= tol,
+            )
+            V, bound, sweeps = later[:-1], largest(bounds), 1
+        else:
+            later, bound, sweeps = limited_values(chain, gamma, horizon - 1, sizes, aim / 2, status)
+            V, change = swept(chain, gamma, later[:-1])
+            bound += backup_rounding(chain, RewardSize.of(chain, sizes), change.extent)
+    if bound > tol:
+        raise unproven(bound, tol)
+    return Evaluation(mdp, gamma, V, q_values(later), float(bound), sweeps, horizon=horizon)
 
 
 def reachable_states(model: Model, policy: ArrayLike | None = None) -> Mask:
@@ -157,9 +168,8 @@ def start_value(
             return at_start(
                 exact_values(chain, gamma, sizes, status, True, states=starts, is_enough=is_enough)
             )
-        size = largest(sizes)
-        V, bound, _ = limited_values(chain, gamma, horizon, sizes, 1e-6 * min(size, 1), status)
-    if bound > FIVE_DIGITS * max(size, largest(V)):
+        V, bound, _ = limited_values(chain, gamma, horizon, sizes, 1e-6, status)
+    if bound > FIVE_DIGITS * max(largest(sizes), largest(V)):
         raise ConvergenceError(f"The return over {horizon:,} steps cannot be proven to five digits.")
     return mean_with_bound(weights, V[starts], bound)
 

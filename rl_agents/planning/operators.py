@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_agents.planning.arguments import checked_gamma, checked_policy, checked_values
+from rl_agents.planning.arguments import checked_gamma, checked_policy, checked_values, taken_actions
 from rl_agents.planning.solvers.bellman import Change, backup, swept
 from rl_agents.planning.solvers.endless import exact_values
 from rl_agents.planning.solvers.linear import chain_values
@@ -43,7 +43,7 @@ def policy_tables(model: Model, policy: ArrayLike, *, sparse: bool = False) -> t
         raise ValueError(f"A dense [{S}, {S}] array would take {S * S * 8e-9:,.1f} GB: pass sparse=True.")
     goes_on = ~mdp.terminated | mdp.terminal[mdp.next_state]
     T = csr_array((mdp.probability * goes_on, mdp.next_state, mdp.offsets), shape=(mdp.R.size, S))
-    pi = mixing_matrix(policy if policy.ndim == 2 else np.eye(mdp.n_actions)[policy])
+    pi = mixing_matrix(policy if policy.ndim == 2 else taken_actions(policy, mdp.n_actions))
     return pi @ T if sparse else (pi @ T).toarray(), pi @ mdp.R.ravel()
 
 

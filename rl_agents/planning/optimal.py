@@ -1,8 +1,9 @@
 """`solve`: optimal values with a proven error bound, by the fastest method that fits the problem."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from rl_agents.planning.arguments import checked_count, checked_gamma, checked_tol
 from rl_agents.planning.results import Solution
@@ -20,8 +21,10 @@ from rl_agents.planning.solvers.model import PreparedMDP, prepare
 from rl_agents.planning.solvers.progress import Progress
 from rl_agents.planning.solvers.proof import ProvenOptimum, enclose
 from rl_agents.planning.solvers.search import Search
-from rl_agents.planning.solvers.undiscounted import Undiscounted, prefer_ending
+from rl_agents.planning.solvers.undiscounted import Undiscounted, ending_if_no_worse
 from rl_envs import Model, as_mdp
+
+T = TypeVar("T")
 
 SMALL_STATES = 512
 """Problems up to this size are solved to rounding whatever the tolerance, as that costs next to nothing."""
@@ -61,8 +64,10 @@ def solve_prepared(prepared: PreparedMDP, gamma: float, tol: float, progress: Pr
         if gamma < 1:
             search = Search(model, gamma, prepared.can_end, progress)
             step = search.run(0.8 * aim * (1 - gamma) / max(gamma, 1e-9), any_constant=True)[1]
-            centre, spread = step.change.centred(prepared.can_end)
-            bound = contraction_bound(gamma, spread, backup_rounding(model, size, step.change.extent))
+            rounding = backup_rounding(model, size, step.change.extent)
+            # Extrapolating mere rounding would blur values that are exact, such as a 0.
+            centre, spread = step.change.centred(prepared.can_end or step.change.largest <= rounding / 2)
+            bound = contraction_bound(gamma, spread, rounding)
             step.shift(centre * gamma / (1 - gamma))
         elif (cost := least_cost(model, size.largest)) > 1e-6 * size.largest:
             search = Search(model, gamma, prepared.can_end, progress)
@@ -72,26 +77,26 @@ def solve_prepared(prepared: PreparedMDP, gamma: float, tol: float, progress: Pr
         else:
             undiscounted = Undiscounted(aim * 1e-5, progress)
             proven = undiscounted.solve(model, sizes, tol)
-            return _solution(prepared, gamma, proven, undiscounted.iterations)
+            return _solution(prepared, gamma, proven, undiscounted.iterations, tol, progress)
         if bound <= tol:
             return _greedy_solution(prepared, gamma, step, bound, search.iterations)
         V = step.V
         del step
-        return _solution(prepared, gamma, enclose(search, V, sizes, tol), search.iterations)
+        return _solution(prepared, gamma, enclose(search, V, sizes, tol), search.iterations, tol, progress)
 
 
-def closest_solution(prepared: PreparedMDP, gamma: float, tol: float, progress: Progress) -> Solution:
+def closest(solve_to: Callable[[float], T], tol: float) -> T:
     """Within `tol` if floats can prove that, and otherwise about as close as they can."""
     try:
-        return solve_prepared(prepared, gamma, tol, progress)
+        return solve_to(tol)
     except ConvergenceError as error:
         if error.bound == math.inf:
             raise
-        return solve_prepared(prepared, gamma, 2 * error.bound, progress)
+        return solve_to(2 * error.bound)
 
 
 def closest_optimum(prepared: PreparedMDP, gamma: float, progress: Progress, tol: float) -> TrueValues:
-    best = closest_solution(prepared, gamma, tol, progress)
+    best = closest(lambda tol: solve_prepared(prepared, gamma, tol, progress), tol)
     return TrueValues(best.V, best.error_bound)
 
 
@@ -104,13 +109,21 @@ def _greedy_solution(
     return Solution(prepared.mdp, gamma, V, Q, float(bound), iterations, **extras)
 
 
-def _solution(prepared: PreparedMDP, gamma: float, proven: ProvenOptimum, iterations: int) -> Solution:
+def _solution(
+    prepared: PreparedMDP,
+    gamma: float,
+    proven: ProvenOptimum,
+    iterations: int,
+    tol: float,
+    progress: Progress,
+) -> Solution:
     model = prepared.model
     proven.V[:-1][prepared.mdp.terminal] = 0
     advantage, error = advantages(model, gamma, proven.V, prepared.sizes)
     optimal = advantage + error >= -2 * proven.bound
-    rows = prefer_ending(model, proven.rows, optimal) if gamma == 1 else proven.rows
-    optimal[rows] = True
+    if gamma == 1:
+        proven = ending_if_no_worse(model, prepared.sizes, proven, optimal, tol, progress)
+    optimal[proven.rows] = True
     V = proven.V[:-1]
     return Solution(
         prepared.mdp,
@@ -119,6 +132,6 @@ def _solution(prepared: PreparedMDP, gamma: float, proven: ProvenOptimum, iterat
         prepared.table(advantage) + V[:, None],
         float(proven.bound),
         iterations,
-        policy=prepared.actions(rows),
+        policy=prepared.actions(proven.rows),
         optimal_actions=prepared.table(optimal),
     )

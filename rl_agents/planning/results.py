@@ -80,9 +80,10 @@ class Evaluation(ShownAsTable):
     def _contents(self) -> Contents:
         horizon = "" if self.horizon is None else f", horizon {self.horizon}"
         warning = "" if self.converged else ", NOT converged"
+        mean = f" (the mean of {n:,} starts)" if (n := self.mdp.start_states.size) > 1 else ""
         caption = (
             f"{type(self).__name__} at gamma {self.gamma}{horizon}{warning}: "
-            f"start value {self.start_value:.6g}, error at most {self.error_bound:.2g}"
+            f"start value {self.start_value:.6g}{mean}, error at most {self.error_bound:.2g}"
         )
         return Contents(caption, _both_ends(self._row, self.mdp.n_states), self._header())
 
@@ -90,7 +91,7 @@ class Evaluation(ShownAsTable):
         return ["state", "value"]
 
     def _row(self, state: int) -> list[str]:
-        return [name_of(self.mdp.state_names, state), f"{self.V[state] + 0:.6g}"]
+        return [label_of(self.mdp.state_names, state), f"{self.V[state] + 0:.6g}"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -119,9 +120,9 @@ class Solution(Evaluation):
         chosen = int(self.policy[state])
         ties = np.flatnonzero(self.optimal_actions[state]).tolist() if self.converged else []
         actions = [chosen, *(action for action in ties if action != chosen)]
-        shown = [name_of(self.mdp.action_names, action) for action in actions[:SHOWN_ACTIONS]]
+        shown = [label_of(self.mdp.action_names, action) for action in actions[:SHOWN_ACTIONS]]
         text = ", ".join(shown + ["..."] * (len(actions) > SHOWN_ACTIONS))
-        return [*super()._row(state), "(terminal)" if self.mdp.terminal[state] else text]
+        return [*super()._row(state), terminal_note(self.mdp, state) or text]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,11 +139,12 @@ class AverageSolution(ShownAsTable):
     policy: Indices
     error_bound: float
     iterations: int
+    maximizes_gain = True  # for `grade`
 
     def _contents(self) -> Contents:
         def row(s: int) -> list[str]:
-            action = "(terminal)" if mdp.terminal[s] else name_of(mdp.action_names, int(self.policy[s]))
-            return [name_of(mdp.state_names, s), f"{self.bias[s] + 0:.6g}", action]
+            action = terminal_note(mdp, s) or label_of(mdp.action_names, int(self.policy[s]))
+            return [label_of(mdp.state_names, s), f"{self.bias[s] + 0:.6g}", action]
 
         mdp, caption = self.mdp, f"Gain {self.gain + 0:.7g} a step, error at most {self.error_bound:.2g}"
         return Contents(caption, _both_ends(row, mdp.n_states), ["state", "bias", "action"])
@@ -150,6 +152,21 @@ class AverageSolution(ShownAsTable):
 
 def name_of(names: Sequence[str] | None, index: int) -> str:
     return str(index) if names is None else names[index]
+
+
+def label_of(names: Sequence[str] | None, index: int) -> str:
+    """A name that is a number could be taken for the index."""
+    name = name_of(names, index)
+    return f"{name} (index {index})" if name.lstrip("-").isdecimal() and name != str(index) else name
+
+
+def terminal_note(mdp: MDP, state: int) -> str:
+    """What stands in place of an action. A wall is terminal too, but no episode ends in it."""
+    if not mdp.terminal[state]:
+        return ""
+    loops = mdp.offsets[(state + 1) * mdp.n_actions] - mdp.offsets[state * mdp.n_actions]
+    is_entered = mdp.initial[state] or np.count_nonzero(mdp.next_state == state) > loops
+    return "(terminal)" if is_entered else "(never entered)"
 
 
 def _both_ends(row: Callable[[int], list[str]], count: int) -> list[list[str]]:

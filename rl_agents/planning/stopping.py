@@ -11,7 +11,12 @@ from rl_agents.planning.results import Iteration
 from rl_agents.planning.solvers.bellman import Change, largest, row_maxima
 from rl_agents.planning.solvers.bounds import TrueValues, backup_rounding, contraction_bound
 from rl_agents.planning.solvers.endless import exact_values
-from rl_agents.planning.solvers.errors import ConvergenceError, unproven
+from rl_agents.planning.solvers.errors import (
+    ConvergenceError,
+    EndlessRewardError,
+    UnboundedValueError,
+    unproven,
+)
 from rl_agents.planning.solvers.model import Floats, RewardSize, SparseModel
 from rl_agents.planning.solvers.progress import Progress
 from rl_agents.planning.ties import rounding_of
@@ -71,6 +76,15 @@ class Sweeps(Run):
         self._note(V, None, change.largest)
 
     def _find_truth(self) -> TrueValues:
+        try:
+            return self._solve()
+        except (ConvergenceError, EndlessRewardError, UnboundedValueError):
+            if self._max_iterations is None:
+                raise
+            # A few sweeps can be asked of any model, with or without a limit that they approach.
+            return TrueValues(np.zeros(self._model.n_states), math.inf)
+
+    def _solve(self) -> TrueValues:
         tol = self._tol / 2
         if self._policy is None:
             return closest_optimum(self._bellman.prepared, self._gamma, self._progress, tol)

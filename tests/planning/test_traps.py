@@ -95,6 +95,42 @@ def test_cancelling_cycles_are_solved_unless_staying_could_pay(build):
         solve(seesaw(-5), 1)
 
 
+def test_a_tiny_gain_or_cost_on_a_cycle_is_not_taken_to_cancel(build):
+    def beside(prize, reward):
+        return build([[[(1, 1, reward)], [(1, None, prize)]], [[(1, 0, reward)], [(1, None, prize)]]])
+
+    with pytest.raises(UnboundedValueError, match=r"\+inf"):
+        solve(beside(1, 1e-17), 1)
+    for prize in 1, -1:
+        assert_allclose(solve(beside(prize, -1e-17), 1).V, prize)
+    with pytest.raises(ConvergenceError):  # below the proof's own margin, which is no gain of the model's
+        solve(build([[[(1, 0, 0)], [(1, 0, -1e-200)]]]), 1)
+
+
+def test_the_policy_takes_no_way_round_that_only_seems_to_cancel(build):
+    leave, cheap, dear = [(1, None, 2)], [(1, 2, -1e-17)], [(1, 0, -1e-12)]
+    table = [[leave, [(1, 1, 0)]], [dear, cheap], [[(1, 0, -1e-17)], [(1, 2, -1e-17)]]]
+    result = solve(build(table), 1)
+    assert result.policy.tolist() == [0, 1, 0]
+    assert abs(result.V - 2).max() <= result.error_bound < 1e-13
+
+
+def test_the_policy_does_not_end_by_a_tiny_loss_repeated_for_ages(build):
+    rest, wait_to_pay = [(1, 0, 0)], [(1 - 1e-14, 0, 0), (1e-14, 1, -1)]
+    result = solve(build([[rest, wait_to_pay], [[(1, 1, 0)], [(0.5, None, 2), (0.5, 0, -1)]]]), 1)
+    assert_allclose(result.V, [0, 0.5], atol=1e-12)
+    assert result.policy.tolist() == [0, 1]
+
+
+def test_a_few_sweeps_need_no_limit_to_approach(build):
+    """Berkeley's racing car, which can earn for ever."""
+    cool, warm = [[(1, 0, 1)], [(0.5, 0, 2), (0.5, 1, 2)]], [[(0.5, 0, 1), (0.5, 1, 1)], [(1, None, -10)]]
+    run = value_iteration(car := build([cool, warm]), 1, max_iterations=2, history=True)
+    assert [step.V.tolist() for step in run.history] == [[0, 0], [2, 1], [3.5, 2.5]]
+    assert (run.converged, run.error_bound) == (False, np.inf)
+    assert policy_evaluation(car, [0, 0], 1, method="iterative", max_iterations=3).V.tolist() == [3, 3]
+
+
 @pytest.mark.parametrize("method", ["direct", "iterative"])
 def test_evaluating_a_policy_that_pays_for_ever_names_a_state(method):
     with pytest.raises(UnboundedValueError, match=r"state 0\b.* is -inf"):
@@ -160,6 +196,33 @@ def test_huge_horizons_stop_once_values_settle(football, build):
     assert_array_equal(blinking.V, [5e8 + 1, 5e8])
 
 
+def test_a_discounted_cycle_settles_in_spite_of_rounding(build):
+    rewards = np.array([-152.19295841, -1473.88794804, 1028.8543478, -1934.95963661])
+    result = solve(build([[[(1, (s + 1) % 4, r)]] for s, r in enumerate(rewards)]), 0.999, horizon=10**5)
+    assert result.iterations < 50_000
+    assert abs(result.V[0] - rewards @ 0.999 ** np.arange(4) / (1 - 0.999**4)) <= result.error_bound <= 1e-6
+
+
+def test_tiny_rewards_are_planned_over_the_whole_horizon(build):
+    mdp = build([[[(1, None, 1e-12)], [(1, 1, 0)]], [[(1, 2, 0)]] * 2, [[(1, None, 5e-12)]] * 2])
+    assert solve(mdp, 1, horizon=9).V[0] == 5e-12
+    slow = build([[[(0.99, 0, 0), (0.01, None, 1e-12)]]])
+    assert policy_evaluation(slow, [0], 1, horizon=500).V[0] / 1e-12 == pytest.approx(1 - 0.99**500)
+
+
+def test_a_horizon_beyond_floats_is_refused(build):
+    with pytest.raises(ConvergenceError, match="cannot prove"):
+        policy_evaluation(build([[[(1 - 1e-13, 1, 1)]], [[(1, 0, 0)]]]), [0, 0], 1, horizon=10**18)
+
+
+@pytest.mark.parametrize("horizon", [None, 50])
+def test_direct_evaluation_keeps_to_a_tolerance_that_is_given(horizon, build):
+    mdp = build([[[(1, 0, 1e12 / 3)]]])
+    assert policy_evaluation(mdp, [0], 0.9, horizon=horizon).error_bound > 1e-6
+    with pytest.raises(ConvergenceError, match="Raise tol"):
+        policy_evaluation(mdp, [0], 0.9, horizon=horizon, tol=1e-6)
+
+
 @every_planner
 def test_environments_whose_table_is_not_the_model_are_refused(planner):
     with pytest.raises(NoTableError, match="fickle"):
@@ -213,6 +276,15 @@ def test_results_show_names_as_text(build):
     assert "<td>&lt;b&gt;</td>" in result._repr_html_()
     assert "NOT converged" in str(value_iteration(mdp, 0.5, max_iterations=1))
     assert len(str(solve(gym.make("Taxi-v4"), 0.9)).splitlines()) < 30
+
+
+def test_results_tell_walls_from_ends_and_names_from_indices(build):
+    lines = str(solve("RLCourse/GridWorld-v0", 1)).splitlines()
+    assert [line[:6] for line in lines if "(terminal)" in line] == ["(0, 3)", "(1, 3)"]
+    assert [line[:6] for line in lines if "(never entered)" in line] == ["(1, 1)"]
+    shown = str(solve(build([[[(1, 1, 3)]], [[(1, 1, 0)]]], state_names=["1", "2"]), 0.9))
+    assert "(the mean of 2 starts)" in shown
+    assert shown.splitlines()[-1].split() == ["2", "(index", "1)", "0", "0"]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,7 @@ def backward_induction(
         return first_backup(model.with_reward(np.where(model.reward > -np.inf, 0, -np.inf))), 0.0, 0, None
 
     step, spare = first_backup(model), np.zeros(model.n_states + 1)
+    aim = _within_six_digits(tol, prepared.reward_size.largest) / 1000
     schedule, steps, error, may_settle = PolicySchedule(step.rows), 1, 0.0, True
     while True:
         rounding = backup_rounding(model, prepared.reward_size, step.change.extent)
@@ -66,7 +67,12 @@ def backward_induction(
         remaining = _discounted_steps(gamma, horizon - steps)
         centre, spread = step.change.centred(prepared.can_end)
         shift, bound = centre * remaining, error + (spread + 2 * rounding) * remaining
-        if bound <= tol / 1000 or (bound <= tol and (spread <= rounding or steps == horizon)):
+        if bound <= aim or (bound <= tol and (spread <= rounding or steps == horizon)):
+            break
+        # On a cycle, rounding can keep the values from ever settling.
+        tail = gamma**steps * prepared.reward_size.largest / (1 - gamma) if gamma < 1 else math.inf
+        if tail <= min(aim, tol - error):
+            shift, bound = 0.0, error + tail
             break
         if spread <= rounding and may_settle:
             # Rounding, times all the steps left, can hide that the values have reached their limit.
@@ -101,6 +107,7 @@ def limited_values(
     form once the expected rewards have died away or become constant.
     """
     n, rounding, reward_size = chain.n_states, chain.rounding, largest(sizes)
+    tol = _within_six_digits(tol, reward_size)
     if horizon == 0:
         return np.zeros(n + 1), 0.0, 0
     if horizon >= LONG_HORIZON:
@@ -159,7 +166,14 @@ def _doubled(chain: SparseModel, gamma: float, horizon: int, reward_size: float)
         power /= np.maximum(power.sum(axis=1, keepdims=True), 1)
     steps = total[:, 1].max()
     relative = (chain.rounding + 2 * n * EPSILON) * 4 * (steps + horizon.bit_length())
-    return np.append(total[:, 0], 0.0), min(relative, 2) * steps * reward_size
+    if relative > 0.1:  # Then the count of steps is not to be trusted either.
+        raise ConvergenceError(f"64-bit floats cannot prove this policy's values over {horizon:,} steps.")
+    return np.append(total[:, 0], 0.0), relative * steps * reward_size
+
+
+def _within_six_digits(tol: float, reward_size: float) -> float:
+    """Or tiny rewards would seem to have settled after one step."""
+    return min(tol, 1e-6 * reward_size)
 
 
 def _discounted_steps(gamma: float, steps: int) -> float:

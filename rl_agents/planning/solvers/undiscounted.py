@@ -1,13 +1,14 @@
 """Optimal values at gamma = 1, where a cycle that pays nothing would let a greedy policy wander for ever."""
 
+import math
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_agents.planning.solvers.bellman import advantages, largest
-from rl_agents.planning.solvers.endless import CANCELLING
-from rl_agents.planning.solvers.errors import CANCELS, ConvergenceError, EndlessRewardError
+from rl_agents.planning.solvers.endless import CANCELLING, exact_values
+from rl_agents.planning.solvers.errors import CANCELS, EARNS, ConvergenceError, EndlessRewardError, unproven
 from rl_agents.planning.solvers.graphs import end_components, head_for, staying_inside, strong_components
 from rl_agents.planning.solvers.model import (
     EPSILON,
@@ -69,7 +70,10 @@ class Undiscounted:
                 return enclose(search, V, sizes, tol)
             # The proof's margin made a cycle earn, so on its own it earns next to nothing, or a little.
             V = search.run(0.0)[0]
-            return self._solve_cancelling(model, sizes, V, tol) or enclose(search, V, sizes, tol)
+            ceiling = self._cancelling_ceiling(model, sizes, V, tol)
+            with suppress(EndlessRewardError):
+                return enclose(search, V, sizes, tol, ceiling)
+            raise unproven(math.inf, tol)
         finally:
             self.iterations += search.iterations
 
@@ -90,22 +94,33 @@ class Undiscounted:
         proven = self.solve(merged.model, merged.sizes, tol / 4, may_rest=False)
         return proven.V[merged.group] + (proven.bound + 2 * EPSILON * largest(proven.V))
 
-    def _solve_cancelling(
-        self, model: SparseModel, sizes: Floats, V: Floats, tol: float
-    ) -> ProvenOptimum | None:
-        """Where a cycle's gains and losses cancel, advantages in place of rewards make it free."""
-        advantage, _ = advantages(model, 1.0, V, sizes)
-        _, cancelling = end_components(model, advantage >= -CANCELLING * largest(V))
+    def _cancelling_ceiling(self, model: SparseModel, sizes: Floats, V: Floats, tol: float) -> Floats | None:
+        """The same where a cycle's gains and losses cancel: advantages in place of rewards make it free."""
+        # Beside large values, the search cannot see a tiny gain.
+        if (earning := end_components(model, model.reward >= 0)[1] & (model.reward > 0)).any():
+            raise EndlessRewardError(model.owners()[earning.argmax()], EARNS)
+        advantage, error = advantages(model, 1.0, V, sizes)
+        # Dropping a loss can only raise values. A gain must be as small as the rounding of its own terms.
+        blur = error / model.rounding + largest(V) * _chance_to_move(model)
+        is_level = (-CANCELLING * largest(V) <= advantage) & (advantage <= CANCELLING * blur)
+        labels, cancelling = end_components(model, is_level)
         if not cancelling.any():
             return None
         advantage[cancelling] = 0
-        rest = self.solve(model.with_reward(advantage), sizes + 2 * largest(V), tol / 2, may_rest=False)
-        V, on_cycles = V + rest.V, model.owners()[cancelling]
+        try:
+            rest = self.solve(model.with_reward(advantage), sizes + 2 * largest(V), tol / 2, may_rest=False)
+        except EndlessRewardError:  # Advantages are rounded, so it says nothing of the rewards.
+            return None
+        V, may_gain = V + rest.V, np.isin(labels, labels[model.owners()[cancelling & (model.reward > 0)]])
         # Circling earns V(first state) - V(last state): no better than leaving, unless a value is negative.
-        lowest = on_cycles[V[on_cycles].argmin()]
-        if V[lowest] < -2 * rest.bound:
-            raise EndlessRewardError(lowest, CANCELS)
-        return ProvenOptimum(V, rest.rows, 2 * rest.bound)
+        if (is_negative := may_gain & (V[:-1] < -2 * rest.bound)).any():
+            raise EndlessRewardError(int(is_negative.argmax()), CANCELS)
+        return V + (rest.bound + 2 * EPSILON * largest(V))
+
+
+def _chance_to_move(model: SparseModel) -> Floats:
+    moves = model.successor != model.owners().repeat(np.diff(model.offsets))
+    return np.add.reduceat(model.probability * moves, model.offsets[:-1])
 
 
 def free_cycles(model: SparseModel) -> tuple[np.ndarray, Mask]:
@@ -122,6 +137,21 @@ def prefer_ending(model: SparseModel, rows: Indices, as_good: Mask, ends: Any = 
         return rows
     ending = head_for(model, allowed | (as_good & stuck[model.owners()]), ends)
     return np.where(ending < 0, rows, ending)
+
+
+def ending_if_no_worse(
+    model: SparseModel, sizes: Floats, best: ProvenOptimum, as_good: Mask, tol: float, progress: Progress
+) -> ProvenOptimum:
+    """`prefer_ending`, if its values bear it out: a loss too small to see in one step may be repeated for ages."""
+    rows = prefer_ending(model, best.rows, as_good)
+    if (rows == best.rows).all():
+        return best
+    with suppress(ConvergenceError, EndlessRewardError):
+        V, bounds, _ = exact_values(select(model, rows), 1.0, sizes[rows], progress, guess=best.V)
+        bound = max(best.bound, float((best.V - V + bounds).max()))
+        if (best.V - V - bounds).max() <= best.bound and bound <= tol:
+            return ProvenOptimum(best.V, rows, bound)
+    return best
 
 
 def resting_rows(model: SparseModel) -> Indices:
