@@ -36,6 +36,12 @@ def as_env(model: Model) -> gym.Env:
         return model
     if isinstance(model, str) and model not in gym.registry and os.path.isfile(model):
         raise ValueError(f"{model} is a file, not an id. Read it with MDP.from_csv or GridWorldEnv.")
+    if (
+        isinstance(model, str)
+        and model not in gym.registry
+        and (full := f"RLCourse/{model}-v0") in gym.registry
+    ):
+        raise ValueError(f"{model!r} is not an id. Write {full!r}.")
     return gym.make(model) if isinstance(model, str) else MDPEnv(as_mdp(model))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 from operator import index
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Never
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rl_envs.checks import of_type, one_of, whole_number
 from rl_envs.mdp import MDP
+from rl_envs.options import Fixed, is_ours, names_a_start, options_of
 from rl_envs.rendering import text
 from rl_envs.sampling import pick
 from rl_envs.time_limit import make_sets_the_limit
@@ -36,9 +37,21 @@ class MDPEnv(gym.Env[int, int]):
     _follows_table = True  # for `layers`
     _changes = ""  # how the problem changes while it is played, if it does; no table then stands in for it
 
+    s = Fixed("s", "Call reset(options={'state': s}).")  # toy-text's name for the state
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for name in options_of(cls) if is_ours(cls) else ():
+            if not hasattr(cls, name):
+                setattr(cls, name, Fixed(name, f"Make a new environment with {name}=."))
+
     def __init__(
-        self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None
+        self, mdp: MDP, render_mode: str | None = None, max_episode_steps: int | None = None, **unknown: Never
     ) -> None:
+        for name in unknown:
+            raise TypeError(
+                f"{type(self).__name__} has no option {name!r}, only {', '.join(options_of(type(self)))}."
+            )
         self._mdp: MDP = of_type("mdp", mdp, MDP, "an MDP, such as MDP.from_arrays(T, R)")
         if render_mode is not None:
             one_of("render_mode", render_mode, self.metadata["render_modes"])
@@ -109,7 +122,7 @@ class MDPEnv(gym.Env[int, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         mdp = self._mdp
-        chosen = mdp.state_index(options["state"]) if options and "state" in options else None
+        chosen = mdp.state_index(options["state"]) if options and names_a_start(options) else None
         if seed is not None:
             super().reset(seed=seed)
         u, n_starts = self.np_random.random(), mdp.start_states.size

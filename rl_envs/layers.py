@@ -10,6 +10,8 @@ import gymnasium as gym
 from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 
+from rl_envs.options import Fixed
+
 # The Zoo swaps Gymnasium's class for a subclass.
 _TimeLimit = next(cls for cls in gym.wrappers.TimeLimit.__mro__ if gym.Wrapper in cls.__bases__)
 TOY_TEXT = CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
@@ -111,7 +113,8 @@ def _intercepted(env: Any) -> set[str]:
 
 
 def _is_code(cls: type, name: str) -> bool:
-    return next((hasattr(vars(base)[name], "__get__") for base in cls.__mro__ if name in vars(base)), False)
+    found = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    return hasattr(found, "__get__") and not isinstance(found, Fixed)
 
 
 def _is_own_method(cls: type, name: str) -> bool:

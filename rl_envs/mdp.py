@@ -228,6 +228,11 @@ class MDP:
         return read_only(cumulative, np.float64)
 
     @cached_property
+    def shows_states(self) -> bool:
+        """Whether each state's observation is its own number."""
+        return np.array_equal(self.observation, np.arange(self.n_states))
+
+    @cached_property
     def start_states(self) -> NDArray[np.int32]:
         return read_only(np.flatnonzero(self.initial), np.int32)
 

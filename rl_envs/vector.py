@@ -12,6 +12,7 @@ from rl_envs.checks import booleans, of_type, one_of, whole_number
 from rl_envs.env import MDPEnv
 from rl_envs.inspection import inspect_env
 from rl_envs.mdp import MDP
+from rl_envs.options import names_a_start
 
 _MOST_COPIES = 10_000_000
 _NEVER = 2**62
@@ -57,7 +58,6 @@ class MDPVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._picker = _RowPicker(self.mdp)
-        self._sees_states = np.array_equal(self.mdp.observation, np.arange(self.mdp.n_states))
         self._states: Indices | None = None
         self._ended = np.empty(0, np.int64)
         # One clock for all, so that a step need not count for each copy. No deadline is before `_next_check`.
@@ -81,7 +81,7 @@ class MDPVectorEnv(VectorEnv):
             states = self.states.copy()
         else:
             chosen, states = np.arange(self.num_envs), np.empty(self.num_envs, np.int64)
-        wanted = self._state_indices(options["state"]) if "state" in options else None
+        wanted = self._state_indices(options["state"]) if names_a_start(options) else None
         self._restart(states, chosen)
         if wanted is not None:
             states[chosen] = wanted[chosen]
@@ -170,7 +170,7 @@ class MDPVectorEnv(VectorEnv):
         }
 
     def _observe(self, states: Indices) -> Indices:
-        return states.copy() if self._sees_states else self.mdp.observation.take(states).astype(np.int64)
+        return states.copy() if self.mdp.shows_states else self.mdp.observation.take(states).astype(np.int64)
 
     def _step_info(self, states: Indices, rows: Indices, restarted: Indices) -> Info:
         info = self._mask_info(states)

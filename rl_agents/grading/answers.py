@@ -28,7 +28,7 @@ def sees_states(model: Any, mdp: MDP) -> bool:
     if hasattr(model, "predict") or callable(model):
         return False
     if isinstance(model, Mapping):
-        return mdp.n_observations == mdp.n_states
+        return mdp.shows_states
     return not as_array(getattr(model, "policy", model)).shape[:1] == (mdp.n_observations,) != (mdp.n_states,)
 
 

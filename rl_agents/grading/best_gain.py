@@ -3,12 +3,10 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
-from rl_agents.grading.optimum import keep
-from rl_agents.planning import reachable_states, solve_average
+from rl_agents.grading.optimum import acting_states, keep, usual_tol
+from rl_agents.planning import solve_average
 from rl_agents.planning.arguments import checked_tol
-from rl_agents.planning.solvers.model import prepare
+from rl_agents.planning.optimal import closest
 from rl_envs import MDP
 
 AVERAGE = "average"
@@ -17,14 +15,19 @@ AVERAGE = "average"
 
 class BestGain:
     def __init__(self, mdp: MDP, tol: float | None) -> None:
-        self.tol = max(1e-6 * prepare(mdp).reward_size.largest, 1e-80) if tol is None else checked_tol(tol)
-        solution, self.reachable = keep(mdp, "gain", self.tol, lambda: _solve(mdp, self.tol))
-        self.solution = dataclasses.replace(solution, mdp=mdp)
+        tol = tol if tol is None else checked_tol(tol)
+        solution, self.tol = keep(mdp, "gain", tol, lambda: _solve(mdp, tol))
+        self.solution, self.reachable = dataclasses.replace(solution, mdp=mdp), acting_states(mdp)
 
 
-def _solve(mdp: MDP, tol: float) -> tuple[Any, np.ndarray]:
-    """The solution without its MDP, which could not die if this kept it, and the states in which agents act."""
-    solution = solve_average(mdp, tol=tol, restart=True)
+def _solve(mdp: MDP, tol: float | None) -> tuple[Any, float]:
+    """The solution without its MDP, which could not die if this kept it, and the tolerance."""
+    if tol is not None:
+        solution = solve_average(mdp, tol=tol, restart=True)
+    else:
+        tol = usual_tol(mdp, 1e-6)
+        solution = closest(lambda tol: solve_average(mdp, tol=tol, restart=True), tol)
+        tol = max(tol, 1e-8 * abs(solution.gain))
     for array in solution.bias, solution.Q, solution.policy:
         array.setflags(write=False)  # later grades share them
-    return dataclasses.replace(solution, mdp=None), reachable_states(mdp) & ~mdp.terminal  # type: ignore[arg-type]
+    return dataclasses.replace(solution, mdp=None), tol  # type: ignore[arg-type]

@@ -9,15 +9,16 @@ import gymnasium as gym
 import numpy as np
 
 from rl_agents.display import Contents, ShownAsTable
-from rl_agents.grading.answers import answers_of, learns_a_distribution, sees_states
+from rl_agents.grading.answers import Answers, answers_of, learns_a_distribution, sees_states
 from rl_agents.grading.best_gain import AVERAGE, BestGain
 from rl_agents.grading.observed import ObservedMDP
 from rl_agents.grading.optimum import CLEAR, BestValue, Optimum
 from rl_agents.planning import Evaluation, Gain, Solution, policy_evaluation, policy_gain
 from rl_agents.planning.arguments import checked_policy, taken_actions
 from rl_agents.planning.evaluation import reached_states, start_value
-from rl_agents.planning.results import name_of
-from rl_envs import MDP
+from rl_agents.planning.results import label_of
+from rl_envs import MDP, as_env
+from rl_envs.checks import flag
 
 _SHOWN_STATES = 10
 _UNPROVEN = "Floats cannot prove this policy's value to within tol: raise tol"
@@ -95,9 +96,10 @@ class Grade(ShownAsTable):
             rows["value error"] = f"{self.value_error:.6g}"
         if not self.states_look_alike:
             names, wrong = self.solution.mdp.state_names, self.wrong_states.tolist()
-            shown = [name_of(names, state) for state in wrong[:_SHOWN_STATES]]
-            more = [f"... ({len(wrong):,} in all)"] * (len(wrong) > _SHOWN_STATES)
-            rows["wrong states"] = ", ".join(shown + more) or ("none proven" if self.doubt else "none")
+            shown = [label_of(names, state) for state in wrong[:_SHOWN_STATES]]
+            listed = ", ".join(shown + ["..."] * (len(wrong) > _SHOWN_STATES))
+            counted = f"{len(wrong):,} state{'s' * (len(wrong) > 1)}: {listed}"
+            rows["wrong states"] = counted if wrong else "none proven" if self.doubt else "none"
         how = "by the reward per step" if self.gamma == AVERAGE else f"at gamma {self.gamma}"
         return Contents(f"Grade {how}", list(rows.items()))
 
@@ -135,7 +137,7 @@ class Grader:
     """Reads and solves an environment once, to grade many models on it, and again only if it has changed."""
 
     def __init__(self, env: Any, gamma: float | str, *, tol: float | None = None) -> None:
-        self._env, self._gamma, self._tol = gym.make(env) if isinstance(env, str) else env, gamma, tol
+        self._env, self._gamma, self._tol = as_env(env) if isinstance(env, str) else env, gamma, tol
         self._read()
 
     def _read(self) -> None:
@@ -169,6 +171,8 @@ def grade(
     by default that is done only for a learned distribution, where states look alike.
     Raises `ConvergenceError` if the policy's value cannot be proven.
     """
+    if isinstance(model, gym.Env | MDP | str):
+        raise ValueError("The policy comes first, and then the environment: grade(model, env).")
     gamma, observed = gamma_of(model, gamma), ObservedMDP(env)
     return _grade(model, observed, _optimum_of(observed.mdp, gamma, tol), deterministic)
 
@@ -194,10 +198,7 @@ def _grade(
     mdp, solution = observed.mdp, optimum.solution
     looks = None if sees_states(model, mdp) else observed.looks()
     best = optimum.seeing_states if looks is None else optimum.seeing_only(looks)
-    if deterministic is None:
-        deterministic = not (best.states_look_alike and learns_a_distribution(model))
-    policy, values, evaluates = answers_of(model, observed, deterministic)
-    policy = checked_policy(mdp, policy, allow_illegal=True)
+    policy, values, evaluates = _checked_answers(model, observed, deterministic, best.states_look_alike)
 
     def wanted_bound(value: float) -> float:
         return max(optimum.tol / 2, abs(best.value - value) / 1e5)
@@ -218,6 +219,25 @@ def _grade(
         observed.time_limit,
         optimum.reachable,
     )
+
+
+def _checked_answers(
+    model: Any, observed: ObservedMDP, deterministic: bool | None, look_alike: bool
+) -> Answers:
+    mdp, usual = observed.mdp, not (look_alike and learns_a_distribution(model))
+    answers = answers_of(
+        model, observed, usual if deterministic is None else flag("deterministic", deterministic)
+    )
+    policy = checked_policy(mdp, answers.policy, allow_illegal=True)
+    if deterministic and policy.ndim == 2 and not answers.evaluates:
+        policy = policy.argmax(axis=1)
+    is_unclear = mdp.n_observations == mdp.n_states and not mdp.shows_states and not hasattr(model, "policy")
+    if is_unclear and sees_states(model, mdp) and (policy != policy[mdp.observation])[~mdp.terminal].any():
+        raise ValueError(
+            f"This table could have a row for each of the {mdp.n_states} states, or for each observation. "
+            "Pass a function of the observation, such as lambda o: table[o]; or, by state, use policy_evaluation."
+        )
+    return answers._replace(policy=policy)
 
 
 def _regret(value: float, bound: float, best: BestValue, optimum: Optimum) -> tuple[float, float, str | None]:
@@ -252,10 +272,7 @@ def _grade_by_gain(
     mdp, best = observed.mdp, optimum.solution
     looks = None if sees_states(model, mdp) else observed.looks()
     look_alike = looks is not None and np.unique(looks[optimum.reachable]).size < optimum.reachable.sum()
-    if deterministic is None:
-        deterministic = not (look_alike and learns_a_distribution(model))
-    policy, values, evaluates = answers_of(model, observed, deterministic)
-    policy = checked_policy(mdp, policy, allow_illegal=True)
+    policy, values, evaluates = _checked_answers(model, observed, deterministic, bool(look_alike))
     found = policy_gain(mdp, policy, restart=True, allow_illegal=True)
     gap, doubt = best.gain - found.gain, None
     bound = best.error_bound + found.error_bound + math.ulp(gap)

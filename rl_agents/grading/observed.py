@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from rl_agents.stepping.spaces import Numbering, stack
-from rl_envs import MDP, NoTableError, as_mdp
+from rl_envs import MDP, NoTableError, as_env, as_mdp
 from rl_envs.inspection import TableView, inspect_env, model_of, position_hidden, tried_time_limit
 
 # By name, so that grading a policy array loads no torch.
@@ -31,7 +31,7 @@ class ObservedMDP:
         self._view: TableView | None = None
         # Blackjack shows tuples, which its table numbers.
         self._tuples: Numbering | None = None
-        self._source = env = gym.make(env) if isinstance(env, str) else env
+        self._source = env = as_env(env) if isinstance(env, str) else env
         if isinstance(env, MDP | Mapping | Sequence):
             self.mdp = as_mdp(env)
             self.observation_space: gym.Space = discrete(self.mdp.n_observations)

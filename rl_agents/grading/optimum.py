@@ -12,12 +12,11 @@ from rl_agents.grading.look_alike import look_alike_optimum
 from rl_agents.planning import ConvergenceError, UnboundedValueError, reachable_states, solve
 from rl_agents.planning.arguments import checked_gamma, checked_tol
 from rl_agents.planning.evaluation import mean_with_bound
-from rl_agents.planning.optimal import closest_solution
+from rl_agents.planning.optimal import closest
 from rl_agents.planning.solvers.bellman import first_backup, largest
 from rl_agents.planning.solvers.chains import FIVE_DIGITS
 from rl_agents.planning.solvers.errors import unproven
 from rl_agents.planning.solvers.model import prepare
-from rl_agents.planning.solvers.progress import Progress
 from rl_envs import MDP
 
 T = TypeVar("T")
@@ -35,6 +34,17 @@ def keep(mdp: MDP, name: str, key: Hashable, compute: Callable[[], T]) -> T:
     return latest[1]
 
 
+def acting_states(mdp: MDP) -> np.ndarray:
+    """The mask of the states in which an agent can come to act."""
+    return keep(mdp, "reachable", None, lambda: reachable_states(mdp) & ~mdp.terminal)
+
+
+def usual_tol(mdp: MDP, share: float) -> float:
+    """1e-6, or that `share` of the states' best rewards if they are tiny. A huge penalty does not loosen it."""
+    best_reward = first_backup(prepare(mdp).model).change.largest or 1.0
+    return min(max(best_reward * share, 1e-80), 1e-6)
+
+
 class BestValue(NamedTuple):
     value: float
     bound: float
@@ -47,7 +57,7 @@ class Optimum:
         self._settings = self.gamma, tol if tol is None else checked_tol(tol)
         solution, self.tol = keep(mdp, "solution", self._settings, lambda: _solve(mdp, *self._settings))
         self.solution = dataclasses.replace(solution, mdp=mdp)
-        self.reachable = keep(mdp, "reachable", None, lambda: reachable_states(mdp) & ~mdp.terminal)
+        self.reachable = acting_states(mdp)
         starts = mdp.start_states
         self.seeing_states = BestValue(
             *mean_with_bound(mdp.initial[starts], self.solution.V[starts], self.solution.error_bound)
@@ -99,11 +109,8 @@ def _solve(mdp: MDP, gamma: float, tol: float | None) -> tuple[Any, float]:
     if tol is not None:
         solution = solve(mdp, gamma, tol=tol)
     else:
-        prepared = prepare(mdp)
-        best_reward = first_backup(prepared.model).change.largest or 1.0
-        tol = min(max(best_reward / 1e4, 1e-80), 1e-6)
-        with Progress("solve", None) as progress:
-            solution = closest_solution(prepared, gamma, tol, progress)
+        tol = usual_tol(mdp, 1e-4)
+        solution = closest(lambda tol: solve(mdp, gamma, tol=tol), tol)
         size = largest(solution.V)
         if solution.error_bound > max(tol, FIVE_DIGITS * size):
             raise unproven(solution.error_bound, tol)

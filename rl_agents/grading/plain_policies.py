@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from rl_agents.grading.observed import ObservedMDP
+from rl_agents.grading.optimum import acting_states
 from rl_agents.planning.arguments import as_array
-from rl_agents.planning.evaluation import reached_states
 from rl_envs import MDP
 from rl_envs.checks import SUM_TOLERANCE
 
@@ -48,7 +48,7 @@ def greedy_if_q(table: Any, mdp: MDP) -> tuple[Any, np.ndarray | None]:
 def table_of_function(function: Callable[[Any], Any], observed: ObservedMDP) -> np.ndarray:
     """It is given each observation in which an agent can come to act."""
     mdp = observed.mdp
-    states = np.flatnonzero(_acting_states(mdp)).tolist()
+    states = np.flatnonzero(acting_states(mdp)).tolist()
 
     def table() -> np.ndarray:
         answers = (_entry(function(observation), mdp) for observation in observed.each_observation(states))
@@ -71,7 +71,7 @@ def table_of_dict(policy: Mapping[Any, Any], observed: ObservedMDP) -> np.ndarra
             "Under an observation wrapper, a dict's keys could be states or observations. Pass a function."
         )
     mdp = observed.mdp
-    by_observation = mdp.n_observations != mdp.n_states
+    by_observation = not mdp.shows_states
     numbers = {observed.unwrapped_observation(i): i for i in range(mdp.n_observations * by_observation)}
 
     def index(key: Any) -> int:
@@ -91,7 +91,7 @@ def table_of_dict(policy: Mapping[Any, Any], observed: ObservedMDP) -> np.ndarra
     if entries and pairs:
         raise ValueError("The keys of a policy must all be states, or all be pairs (state, action).")
     found = {}
-    for s in np.flatnonzero(_acting_states(mdp)).tolist():
+    for s in np.flatnonzero(acting_states(mdp)).tolist():
         key = int(mdp.observation[s]) if by_observation else s
         if key not in (pairs or entries) and not default:
             raise _no_entry(mdp.describe_state(s))
@@ -101,10 +101,6 @@ def table_of_dict(policy: Mapping[Any, Any], observed: ObservedMDP) -> np.ndarra
 
 def _no_entry(what: str) -> ValueError:
     return ValueError(f"The policy has no entry for {what}. Add one, or pass a defaultdict.")
-
-
-def _acting_states(mdp: MDP) -> np.ndarray:
-    return reached_states(mdp, None) & ~mdp.terminal
 
 
 def _entry(answer: Any, mdp: MDP, s: int | None = None) -> np.ndarray:

@@ -90,7 +90,8 @@ def _read_lines(lines: Sequence[str], legend: Legend) -> Grid:
     whole_number("The number of cells", sum(map(len, rows.values())), 1, MAX_CELLS)
     cells = _look_up_symbols(rows, legend)
     for name in legend.cells.keys() - cells.keys():
-        if len(name) > 1 or (name.upper() in cells and name.upper() not in legend.cells):
+        is_miscased = name.upper() in cells and name.upper() not in legend.cells
+        if len(name) > 1 or is_miscased or name in legend.bare_numbers:
             raise ValueError(f"{name!r} is neither on the map nor one of {', '.join(SETTINGS)}.")
     code_of = {symbol: code for code, symbol in enumerate(cells)}
     kinds = np.fromiter(map(code_of.__getitem__, chain.from_iterable(rows.values())), np.int32)

@@ -36,6 +36,7 @@ class Legend:
     def __init__(self) -> None:
         self.cells: dict[str, Cell] = {}
         self.settings: dict[str, Any] = {}
+        self.bare_numbers: set[str] = set()  # such as `r = -1`, which may be meant as a setting
         self._jump_targets: set[str | None] = set()
 
     def define(self, name: str, text: str) -> None:
@@ -53,6 +54,7 @@ class Legend:
         else:
             self.cells[name] = _read_meaning(name, text)
             self._jump_targets.add(self.cells[name].jump)
+            self.bare_numbers |= {name} if re.match(r"[-+.\d]", text) else set()
 
     def look_up(self, symbol: str, on_map: Collection[str]) -> Cell:
         """What `symbol` means, among the symbols `on_map`."""

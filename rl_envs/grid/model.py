@@ -29,9 +29,7 @@ class Grid:
     starts: NDArray[np.bool_]
     exits: NDArray[np.bool_]
     cliffs: NDArray[np.bool_]
-    rewards: NDArray[
-        np.float64
-    ]  # paid on entering the cell, but on leaving a jump; for exits, see `exits_pay`
+    rewards: NDArray[np.float64]  # paid on entering, but on leaving a jump; for exits, see `exits_pay`
     jumps: NDArray[np.int32]  # the state to which every action leads, or -1
     wind: NDArray[np.int64]  # [width], cells upward
     slip: float = 0.2

@@ -49,8 +49,14 @@ CLIFF = """
 class _TextbookGridEnv(GridWorldEnv):
     layout: str
 
-    def __init__(self, slip: float = 0.0, **options: Any) -> None:
-        super().__init__(self.layout, slip, **options)
+    def __init__(
+        self,
+        slip: float = 0.0,
+        step_reward: float | None = None,
+        exits_pay: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(self.layout, slip, step_reward, exits_pay=exits_pay, **options)
 
 
 class JumpGridEnv(_TextbookGridEnv):

@@ -48,6 +48,7 @@ class RacetrackEnv(MDPEnv):
         if not self.track.exits.any():
             raise ValueError("The track has no finish: mark its cells F.")
         super().__init__(_race(self.track, slip, n_speeds), **options)
+        _check_finish_is_ahead(self.track)
 
     def draw_text(self, state: int) -> str:
         return text_picture(self.track, self._cell(state), self._caption(state))
@@ -88,6 +89,17 @@ def _drawn(stretches: list[tuple[int, int, int]]) -> list[str]:
     ]
     rows = [row[:-1] + row[-1].replace(".", "F") for row in rows]
     return [*rows[:-1], rows[-1].replace(".", "S")]
+
+
+def _check_finish_is_ahead(track: Grid) -> None:
+    """Tracks from elsewhere may turn left or go down."""
+    ahead = {*map(tuple, np.argwhere(track.exits).tolist())}
+    for row, flipped in np.argwhere(~track.walls[:, ::-1]).tolist():  # from the top right
+        column = track.shape[1] - 1 - flipped
+        if ahead & {(row - 1, column), (row - 1, column + 1), (row, column + 1)}:
+            ahead.add((row, column))
+    if ahead.isdisjoint(map(tuple, np.argwhere(track.starts).tolist())):
+        raise ValueError("The car drives only up and to the right, and so cannot reach this track's finish.")
 
 
 def _race(track: Grid, slip: float, n_speeds: int) -> MDP:

@@ -114,6 +114,10 @@ def start_chances(start: Any) -> list[tuple[Any, float]]:
             states = dict.fromkeys(start if isinstance(start, list | range) else [start])
         except TypeError:
             raise ValueError(f"A start state must be hashable, such as a tuple, but got {start!r}.") from None
+        if isinstance(start, list) and len(states) < len(start):
+            raise ValueError(
+                "A start state is listed twice. If it is the likelier, give {state: probability}."
+            )
         start = {state: 1 / len(states) for state in states}
     if not start:
         raise ValueError("Give at least one start state.")

@@ -12,7 +12,7 @@ from rl_envs.readers.assembly import Arrays, Outcomes, assemble_named, start_cha
 from rl_envs.readers.csv_cells import find_decimal_mark, read_flag, read_number, read_probability
 from rl_envs.readers.csv_sheet import Sheet
 
-_WHOLE = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:[.,]0*)?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9]\d{0,17}))(?:\.0*|,0{0,2})?")  # but "1,000" is not 1
 # Other spaces may carry meaning: "1 11" is not "11 1", nor "A BC" "AB C".
 _IDLE_SPACE = re.compile(r" (?=[,;()\[\]])|(?<=[,;()\[\]]) |(?<=[^\W\d]) (?=\d)|(?<=\d) (?=[^\W\d])")
 _SAYS_END = re.compile(
@@ -26,7 +26,7 @@ _MOST_TYPOS = 3
 def read_csv(text: str, initial: Any, terminal: Any) -> Arrays:
     sheet = Sheet(text)
     states, actions = _Names(sheet, "state", "next_state"), _Names(sheet, "action")
-    states.refuse_unclear_case()
+    states.refuse_unclear_twins()
     decimal_mark = find_decimal_mark(sheet.distinct("probability", "reward"), sheet.delimiter)
     outcomes = Outcomes.of(
         sheet.read("state", states.index, np.int32),
@@ -36,10 +36,10 @@ def read_csv(text: str, initial: Any, terminal: Any) -> Arrays:
         sheet.read("reward", partial(read_number, decimal_mark=decimal_mark), float),
         "terminated" in sheet.columns and sheet.read("terminated", read_flag),
     )
-    chances = start_chances(states.names[outcomes.state[0]] if initial is None else initial)
+    ends = _ends(sheet, outcomes, states, terminal)
+    chances = start_chances(states.names[_first_live_state(outcomes, ends)] if initial is None else initial)
     starts = [states.find(name, "start") for name, _ in chances]
     start = np.bincount(starts, [p for _, p in chances], len(states.names))
-    ends = _ends(sheet, outcomes, states, terminal)
     _refuse_misplaced_rows(sheet, outcomes, states.names, ends if initial is None else ends + starts)
     return assemble_named(outcomes, states.names, actions.names, start, ends)
 
@@ -70,9 +70,11 @@ class _Names:
             raise ValueError(f"the {role} state {name!r} is not in the table.")
         return self._index_of[_key(str(name))]
 
-    def refuse_unclear_case(self) -> None:
-        """high, High and HIGH are one word, but A and a, Aa and AA, or Ab and aB may be two states."""
+    def refuse_unclear_twins(self) -> None:
+        """high, High and HIGH are one word, but A and a, Aa and AA, Ab and aB, or 1 and 1.000 may be two states."""
         for spelling, key in self._key_of.items():
+            if spelling == f"{key}.000" != "0.000" and key in self._key_of:
+                raise ValueError(f"is {spelling!r} the state {key} or {key}000? Write it without the dot.")
             if spelling != (name := self._name_of[key]):
                 usual = key, key.upper(), key.title(), key.capitalize()
                 one, other = _tidy(name), _tidy(spelling)
@@ -118,6 +120,13 @@ def _ends(sheet: Sheet, outcomes: Outcomes, states: _Names, terminal: Any) -> li
             f"rows. If it ends the episode, {advice}.",
         )
     return ends
+
+
+def _first_live_state(outcomes: Outcomes, ends: list[int]) -> int:
+    """A table that is sorted by state may begin with the rows of an end, where no episode can start."""
+    is_idle = outcomes.terminated & (outcomes.next_state == outcomes.state) & (outcomes.reward == 0)
+    is_live = np.isin(outcomes.state, np.setdiff1d(outcomes.state[~is_idle], ends))
+    return outcomes.state[is_live.argmax()]
 
 
 def _refuse_misplaced_rows(sheet: Sheet, outcomes: Outcomes, names: list[str], declared: list[int]) -> None:

@@ -28,7 +28,10 @@ def test_the_best_of_ten_drawn_means():
 
 
 def test_rewards_have_their_distributions():
-    assert stats.kstest(pulls(bandit(means=[0, 3], noise=2), [1] * 20_000, 0), "norm", (3, 2)).pvalue > 0.001
+    assert (
+        stats.kstest(pulls(bandit(means=[0, 3], noise=2), [1] * 20_000, 0), stats.norm(3, 2).cdf).pvalue
+        > 0.001
+    )
     wins = pulls(bandit(means=[0, 0.3, 1], rewards="bernoulli"), [0, 1, 2] * 3000, 0).reshape(-1, 3)
     assert set(wins.ravel()) == {0, 1}
     assert (wins[:, [0, 2]] == [0, 1]).all()
@@ -62,7 +65,7 @@ def test_drifting_means_walk_and_are_never_solved():
     env.reset(seed=0)
     for _ in range(400):
         assert env.means[3] == env.step(3)[1]
-    assert stats.kstest(env.means, "norm", (0, 0.01 * np.sqrt(400))).pvalue > 0.001
+    assert stats.kstest(env.means, stats.norm(0, 0.01 * np.sqrt(400)).cdf).pvalue > 0.001
     assert_allclose(copy.deepcopy(env).R[0], env.means, atol=1e-13)
     with pytest.raises(NoTableError, match=r"means drift by 0\.01"):
         solve(env, gamma=1)

@@ -188,6 +188,8 @@ def test_both_tracks_can_be_finished_from_anywhere(layout, shape):
     [
         ("S..", "no finish"),
         ("..F", "no start"),
+        ("F..\n##.\nS..", "only up and to the right"),
+        ("S..\n##F", "only up and to the right"),
         ("S.C.F", "unknown symbol 'C'"),
         ("S.F\nwind: 0 1 0", "'wind'"),
     ],

@@ -13,7 +13,7 @@ from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
-from rl_envs import ENV_IDS, MDP, MDPEnv
+from rl_envs import ENV_IDS, MDP, GridWorldEnv, MDPEnv, as_mdp
 from rl_envs.inspection import inspect_env
 from tests.envs.generating import SMALL
 
@@ -202,3 +202,28 @@ for env_id in rl_envs.ENV_IDS:
 print({"torch", "numba", "scipy", "pygame", "PIL", "matplotlib", "rl_agents"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_what_would_be_ignored_is_refused():
+    env = gym.make("RLCourse/Cliff-v0")
+    for name in "slip", "step_reward", "max_episode_steps", "s":
+        with pytest.raises(AttributeError, match=f"Assigning {name} would change nothing"):
+            setattr(env, name, 0)
+        assert not hasattr(env, name)
+    with pytest.raises(ValueError, match="no option 'start'"):
+        env.reset(options={"start": 0})
+    with pytest.raises(TypeError, match="no option 'noise', only slip, step_reward"):
+        gym.make("RLCourse/Cliff-v0", noise=0.2)
+    with pytest.raises(ValueError, match="Write 'RLCourse/Cliff-v0'"):
+        as_mdp("Cliff")
+    with pytest.raises(ValueError, match="'r' is neither on the map nor one of slip"):
+        GridWorldEnv("S . +\nr = -1")
+
+
+def test_a_subclass_may_keep_its_options():
+    class Icy(GridWorldEnv):
+        def __init__(self, slip):
+            self.slip = slip
+            super().__init__("S +", self.slip)
+
+    assert as_mdp(Icy(0.5)).T[0, 1, 1] == 0.5

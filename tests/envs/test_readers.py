@@ -105,6 +105,8 @@ def test_a_table_as_people_save_it(read, text):
         (HEADER + "Aa,self,AA,1/4,1\nAa,self,Aa,1/2,0\nAa,self,aa,1/4,0", "'Aa' and 'AA' one state or two"),
         (HEADER + "Ab,go,aB,1,0", "'Ab' and 'aB' one state or two"),
         (HEADER + "A,go,a,1,0", "'A' and 'a' one state or two"),
+        (HEADER + "1,go,1.000,1,0", "is '1.000' the state 1 or 1000"),
+        (HEADER + '1,go,"1,000",1,0', "'1,000' has no rows"),
         (HEADER + "CO,go,end,1,0\nCo,go,end,1,0", "sum to 2"),
     ],
     ids=lambda text: text[-40:],
@@ -206,6 +208,13 @@ def test_start_states(read):
     assert read(ROBOT, {"low": 0.75, "high": 0.25}).initial.tolist() == [0.25, 0.75, 0]
     with pytest.raises(ValueError, match="'medium' is not in the table"):
         read(ROBOT, "medium")
+    with pytest.raises(ValueError, match="listed twice"):
+        read(ROBOT, ["high", "low", "high"])
+
+
+def test_episodes_do_not_start_in_an_end_that_is_listed_first(read):
+    assert read(HEADER + "0,go,0,1,0\n1,go,0,1,5", terminal=0).initial.tolist() == [0, 1]
+    assert read(HEADER.replace("\n", ",done\n") + "0,go,0,1,0,1\n1,go,0,1,5,1").initial.tolist() == [0, 1]
 
 
 def test_other_encodings_are_asked_for_not_guessed(read):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rl_agents import DifferentialQLearning, GradeCallback, OnlineAgent, QLearning, compare, evaluate, grade
-from rl_agents.planning import MultichainError
+from rl_agents.planning import MultichainError, solve_average
 from rl_envs import MDP
 
 JUMPS = "RLCourse/JumpGrid-v0"
@@ -23,6 +23,23 @@ def test_only_what_is_done_for_ever_counts():
     assert [bad.value, bad.optimal_value, bad.regret, mixed.regret] == pytest.approx([1, 3, 2, 0.5])
     assert bad.wrong_states.tolist() == mixed.wrong_states.tolist() == [1]
     assert "by the reward per step" in repr(bad)
+
+
+def test_a_huge_penalty_hides_no_regret():
+    """Beyond 512 states, the search stops at `tol`."""
+    S, s = 600, np.arange(600)
+    rewards = np.column_stack([s == 0, np.zeros(S), np.full(S, -1e9)]).ravel()
+    ring = MDP(
+        S,
+        3,
+        np.arange(3 * S + 1),
+        np.ones(3 * S),
+        ((s[:, None] + [1, 0, 0]) % S).ravel(),
+        rewards,
+        [0] * 3 * S,
+    )
+    assert grade(np.ones(S, int), ring, "average").regret == pytest.approx(1 / S, abs=2e-6)
+    assert grade(solve_average(ring), ring).regret == 0
 
 
 def test_a_constant_in_all_values_is_no_error():

@@ -24,7 +24,7 @@ def test_settling_for_a_field_goal():
     assert (result.value, result.optimal_value, result.regret) == pytest.approx((2.7, 6.3, 3.6))
     assert (result.wrong_states.tolist(), result.wrong_anywhere.tolist()) == ([4], [1, 4])
     assert (result.episode_return, result.value_error) == (pytest.approx(3), None)
-    assert "wrong states   4" in repr(result)
+    assert "wrong states   1 state: 4" in repr(result)
 
 
 def test_greedy_by_default_and_stochastic_on_request():
@@ -130,7 +130,7 @@ def test_mismatches_are_named():
 
 def test_names_stay_text_in_notebooks():
     mdp = MDP.from_arrays(np.ones((1, 2, 1)), [[0, 1]], state_names=["<b>"])
-    assert "<td>&lt;b&gt;</td>" in grade([0], mdp, 0.5)._repr_html_()
+    assert "<td>1 state: &lt;b&gt;</td>" in grade([0], mdp, 0.5)._repr_html_()
 
 
 def test_the_callback_logs_stops_and_leaves_training_alone(tmp_path, capsys):

@@ -9,6 +9,7 @@ import pytest
 
 from rl_agents import grade
 from rl_agents.planning import solve
+from rl_envs import MDP
 
 FOOTBALL = "RLCourse/Football-v0"
 # Right, right, right and then up: the field goal is worth 0.9 * 3, where the touchdown is worth 0.9 * 7.
@@ -60,6 +61,24 @@ def test_a_function_is_given_what_the_environment_shows():
     for policy in (lambda observation: [0.5, 0.5], {0: [0.5, 0.5]}):
         corridor = grade(policy, "RLCourse/ShortCorridor-v0", 1)
         assert (corridor.value, corridor.optimal_value) == pytest.approx((-12, -11.657), abs=1e-3)
+
+
+def test_as_many_observations_as_states_are_not_taken_for_them():
+    """State 1 looks like state 0, so an agent never fills row 1. The second action is right everywhere."""
+    alike = MDP.from_arrays(np.full((3, 2, 3), 1 / 3), [[0, 1]] * 3, observation=[0, 0, 2])
+    learned = np.array([[0, 2.0], [0, 0], [0, 2]])
+    with pytest.raises(ValueError, match="or for each observation"):
+        grade(learned, alike, 0.5)
+    for policy in learned.__getitem__, {0: 1, 2: 1}, [1, 1, 1], solve(alike, 0.5):
+        assert grade(policy, alike, 0.5).regret == 0
+
+
+def test_probabilities_are_made_greedy_on_request():
+    leaning = 0.1 + 0.6 * np.eye(4)[[0] * 7]
+    assert grade(leaning, FOOTBALL, 0.9).regret > 0.5
+    assert grade(leaning, FOOTBALL, 0.9, deterministic=True).regret == 0
+    with pytest.raises(ValueError, match="policy comes first"):
+        grade(FOOTBALL, leaning)
 
 
 def test_blackjack_is_asked_in_tuples():
