@@ -8,17 +8,17 @@ class Fixed:
     """In place of an attribute that users may assign in the hope of changing one of our problems."""
 
     def __init__(self, name: str, advice: str) -> None:
-        self._name, self._advice = name, advice
+        self.name, self.advice = name, advice
 
     def __get__(self, env: Any, owner: Any = None) -> Any:
-        if env is None or self._name not in vars(env):
-            raise AttributeError(f"{owner.__name__} has no attribute {self._name!r}.", name=self._name)
-        return vars(env)[self._name]
+        if env is None or self.name not in vars(env):
+            raise AttributeError(f"{owner.__name__} has no attribute {self.name!r}.", name=self.name)
+        return vars(env)[self.name]
 
     def __set__(self, env: Any, value: Any) -> None:
         if is_ours(type(env)):
-            raise AttributeError(f"Assigning {self._name} would change nothing. {self._advice}")
-        vars(env)[self._name] = value  # a user's subclass may keep what it likes
+            raise AttributeError(f"Assigning {self.name} would change nothing. {self.advice}")
+        vars(env)[self.name] = value  # a user's subclass may keep what it likes
 
 
 def is_ours(problem: type) -> bool:
