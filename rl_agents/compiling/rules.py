@@ -8,9 +8,11 @@ the method's result of its name, so what a rule does not ask for is never comput
 import functools
 import inspect
 import itertools
+import reprlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.extending import overload_attribute, overload_method
 
@@ -56,10 +58,18 @@ class RuleFunction:
     """One version of a function, with the few lines that hand it its arguments.
 
     `per_episode` has the start value and the number of axes of each attribute with a row for each environment.
+    Only a whole update may return nothing.
     """
 
-    def __init__(self, function: Any, inputs: Any, per_episode: tuple[tuple[str, float, int], ...]) -> None:
+    def __init__(
+        self,
+        function: Any,
+        inputs: Any,
+        per_episode: tuple[tuple[str, float, int], ...],
+        is_whole_update: bool,
+    ) -> None:
         self.names = parameters(function)
+        self._number_from = None if is_whole_update else function.__qualname__
         self.attribute_names = [name for name in self.names if name not in input_names(inputs)]
         self.is_users = not (is_ours(function) and are_as_imported())
         name = f"{function.__module__}.{function.__qualname__}({inputs.__name__}, {per_episode})"
@@ -86,7 +96,10 @@ class RuleFunction:
         return f"def call(self, inputs, attributes):\n{call}{resets}    return result"
 
     def call(self, inputs: Any, attributes: tuple[Any, ...]) -> Any:
-        return self._plain(self, inputs, attributes)
+        result = self._plain(self, inputs, attributes)
+        if self._number_from and not isinstance(result, float) and (result is None or np.ndim(result)):
+            raise TypeError(f"{self._number_from} must return one number, not {reprlib.repr(result)}")
+        return result
 
     def asks_for(self, name: str) -> bool:
         return name in self.names
@@ -98,15 +111,17 @@ def _define(source: str, rule: Any) -> Callable[..., Any]:
     return scope["call"]
 
 
-def rule_function(function: Any, inputs: type, per_episode: tuple[Any, ...] = ()) -> RuleFunction:
+def rule_function(
+    function: Any, inputs: type, per_episode: tuple[Any, ...] = (), is_whole_update: bool = False
+) -> RuleFunction:
     # Compiling freezes the globals that a function reads, so new values make a new version.
     version = function.__code__ if is_ours(function) else dependencies(function)
-    return _rule_function(function, inputs, per_episode, version)
+    return _rule_function(version, function, inputs, per_episode, is_whole_update)
 
 
 @functools.cache
-def _rule_function(function: Any, inputs: type, per_episode: tuple[Any, ...], _version: Any) -> RuleFunction:
-    return RuleFunction(function, inputs, per_episode)
+def _rule_function(_version: Any, *arguments: Any) -> RuleFunction:
+    return RuleFunction(*arguments)
 
 
 @overload_method(_FunctionType, "call", strict=False, jit_options=INLINED)

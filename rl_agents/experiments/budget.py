@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from rl_agents.training.agent import NO_LIMIT
 from rl_envs.checks import whole_number
-
-_NO_LIMIT = 2**53
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Budget:
 
     @property
     def most_steps(self) -> int:
-        return self.steps or _NO_LIMIT
+        return self.steps or NO_LIMIT
 
     def spend(self, model: Any, callback: Any) -> None:
         """Let `model` learn for what is left after its own counts."""

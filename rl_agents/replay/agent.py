@@ -103,7 +103,7 @@ class ReplayAgent(RuleAgent):
 
     def learn(
         self,
-        total_timesteps: int,
+        total_timesteps: int | None = None,
         callback: MaybeCallback = None,
         log_interval: LogInterval = 4,
         tb_log_name: str | None = "DQN",

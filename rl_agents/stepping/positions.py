@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs import toy_text
-from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from rl_agents.stepping.monitor import monitors_of, running_length
@@ -40,9 +39,15 @@ class Positions:
 
     def read(self) -> list[tuple[Any, ...]]:
         """The fields of a `Position` for each environment."""
-        return [
-            (*_counts(monitor), name and getattr(base, name, None)) for monitor, base, name in self._sources
-        ]
+        positions = []
+        for monitor, base, name in self._sources:
+            state = name and getattr(base, name, None)
+            positions.append(
+                (None, None, state)
+                if monitor is None
+                else (monitor.total_steps, running_length(monitor), state)
+            )
+        return positions
 
     def observations_after_move(self, observations: Any, env: int, old: Any, new: Any) -> Any:
         """`observations`, with the new state's in place of the old one's, if that is what they showed."""
@@ -60,10 +65,6 @@ class Positions:
         if not isinstance(state, int | np.integer) or not 0 <= state < len(table):
             raise ValueError(f"The environment was put into the state {state!r}, which it does not have")
         return all(ends and to == state for outcomes in table[state].values() for _, to, _, ends in outcomes)
-
-
-def _counts(monitor: Monitor | None) -> tuple[int | None, int | None]:
-    return (None, None) if monitor is None else (monitor.total_steps, running_length(monitor))
 
 
 def _name_of_state(base: gym.Env) -> str | None:

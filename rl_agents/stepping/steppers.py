@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from math import isfinite
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -13,6 +14,8 @@ from rl_agents.stepping.masks import LegalActions
 from rl_agents.stepping.spaces import Numbering, stack
 from rl_agents.stepping.step_checks import check_reward, check_step
 from rl_agents.stepping.world import World
+
+_USUAL_REWARDS = float, int, np.float64
 
 
 def is_bare(env: VecEnv) -> TypeGuard[DummyVecEnv]:
@@ -33,31 +36,23 @@ class StepResult(NamedTuple):
 
     def contents(self) -> tuple[Any, ...]:
         """A copy, for comparing, of all that is learned from: one entry for each field."""
-        ends = [
-            (info.get("TimeLimit.truncated"), as_bytes(info.get("terminal_observation")))
-            for info in self.infos
-        ]
-        return (
-            as_bytes(self.actions),
-            as_bytes(self.new_obs),
-            self.rewards.tobytes(),
-            self.dones.tobytes(),
-            ends,
-        )
+        actions, new_obs, rewards, dones, infos = self
+        ends: list[Any] = []
+        for info in infos:
+            last = info.get("terminal_observation")
+            ends += info.get("TimeLimit.truncated"), last is None or [as_bytes(last)]
+        return as_bytes(actions), as_bytes(new_obs), rewards.tobytes(), dones.tobytes(), ends
 
     def edited_since(self, contents: tuple[Any, ...]) -> list[str]:
-        now = self.contents()
-        return (
-            []
-            if now == contents
-            else [name for name, a, b in zip(self._fields, contents, now, strict=True) if a != b]
-        )
+        if (now := self.contents()) == contents:
+            return []
+        return [name for name, a, b in zip(self._fields, contents, now, strict=True) if a != b]
 
 
 def as_bytes(value: Any) -> Any:
     """A copy of observations or actions that `==` can compare."""
-    if value is None or isinstance(value, np.ndarray):
-        return value if value is None else value.tobytes()
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
     if isinstance(value, (dict, tuple, list)):
         return [*map(as_bytes, value.values() if isinstance(value, dict) else value)]
     return value
@@ -165,9 +160,9 @@ class DirectStepper(VecStepper):
 
     def result(self) -> StepResult:
         result, env = super().result(), self.env
-        env.buf_rews[:], env.buf_dones[:], env.buf_infos[:] = result[2:]
+        env.buf_rews[...], env.buf_dones[...], env.buf_infos[:] = result[2:]
         for key, buffer in env.buf_obs.items():
-            buffer[:] = result.new_obs if key is None else result.new_obs[key]
+            buffer[...] = result.new_obs if key is None else result.new_obs[key]
         return result
 
     def steps(self) -> Iterator[None]:
@@ -186,7 +181,7 @@ class DirectStepper(VecStepper):
             for index in indices:
                 action = decode(actions[index]) if decode else actions[index]
                 result = observation, reward, terminated, truncated, info = envs[index].step(action)
-                if type(reward) is not float or reward - reward or type(info) is not dict:  # inf - inf is NaN
+                if not (type(reward) in _USUAL_REWARDS and isfinite(reward) and type(info) is dict):
                     check_step(result)
                 rewards[index] = reward
                 if type(observation) is int and 0 <= observation < n_rows:

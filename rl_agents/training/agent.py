@@ -30,12 +30,14 @@ from rl_agents.stepping.world import (
     Episodes,
     World,
 )
-from rl_agents.training.callbacks import Callbacks, Locals
+from rl_agents.training.callbacks import Callbacks, Locals, refuse_classes
 from rl_agents.training.ingredients import Ingredients
 from rl_agents.training.logs import LogInterval, LogTimer
 from rl_agents.training.progress import TrackedAgent
 from rl_agents.training.stretches import StretchLength
 from rl_envs.checks import whole_number
+
+NO_LIMIT = 2**53  # steps, for a run that is given in episodes
 
 _INNER_METHODS = (
     "collect_rollouts _on_step _sample_action _store_transition _update_current_progress_remaining"
@@ -146,7 +148,7 @@ class Agent(TrackedAgent):
 
     def learn(
         self,
-        total_timesteps: int,
+        total_timesteps: int | None = None,
         callback: MaybeCallback = None,
         log_interval: LogInterval = "auto",
         tb_log_name: str | None = None,
@@ -163,7 +165,12 @@ class Agent(TrackedAgent):
             )
         if self._environments is not None:
             raise ValueError("learn was called from inside learn, by a callback or an environment")
-        steps = whole_number("total_timesteps", total_timesteps, low=0)
+        if total_timesteps is None and max_episodes is None:
+            raise TypeError("learn needs total_timesteps, max_episodes or both")
+        refuse_classes(callback)
+        steps = (
+            NO_LIMIT if total_timesteps is None else whole_number("total_timesteps", total_timesteps, low=0)
+        )
         episodes = NEVER if max_episodes is None else whole_number("max_episodes", max_episodes)
         log_timer = self._log_timer(log_interval, -(-steps // self.n_envs), episodes)
         tb_log_name = tb_log_name or type(self).__name__
@@ -176,9 +183,9 @@ class Agent(TrackedAgent):
             total_timesteps, callback = self._setup_learn(
                 steps, callback, reset_num_timesteps, tb_log_name, progress_bar
             )
-            if steps and (reset_num_timesteps or self._run_length == RunLength()):
+            if steps:
                 last_episode = self._episode_num + episodes if max_episodes else np.inf
-                self._run_length = RunLength(total_timesteps, last_episode)
+                self._plan_run(RunLength(total_timesteps, last_episode), is_new=reset_num_timesteps)
             if log_interval == "auto" and not (self.logger.output_formats or self._overrides("dump_logs")):
                 log_timer = LogTimer()
             self._follow_environments(between_calls=True)
@@ -361,11 +368,9 @@ class Agent(TrackedAgent):
         self._active_environments().go_on_with_step(self._loop or self._current_loop(), parts)
 
     def _count_episodes(self, finished: Episodes, step: StepResult | None = None) -> None:
-        infos = (
-            []
-            if finished is NO_EPISODES
-            else self._active_environments().final_infos(finished, self.stats_window_size)
-        )
+        infos = []
+        if finished is not NO_EPISODES:
+            infos = self._active_environments().final_infos(finished, self.stats_window_size)
         if step and self._needs_plain_steps and self._overrides("_update_info_buffer"):
             self._update_info_buffer(step.infos, step.dones)
         elif infos:

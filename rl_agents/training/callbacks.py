@@ -74,6 +74,13 @@ def _redefines(callback: BaseCallback, *methods: str) -> bool:
     )
 
 
+def refuse_classes(given: Any) -> None:
+    """SB3 would take a class for a function, and call it with `locals`."""
+    for callback in given if isinstance(given, list) else [given]:
+        if isinstance(callback, type):
+            raise TypeError(f"A callback is an object: write {callback.__name__}(), with the parentheses")
+
+
 class OnDemand(functools.partial[Any]):
     """An entry of `Locals` that is too dear to work out unless a callback asks for it."""
 
@@ -127,8 +134,10 @@ class Callbacks:
             self._members.append(callback)
 
     def steps_until_due(self) -> int:
-        if any(owner.callbacks != children for owner, children in self._lists):
-            self._list()
+        for owner, children in self._lists:
+            if owner.callbacks != children:
+                self._list()
+                break
         if self.every_step:
             return 1
         waits = (_STOCK_TIMERS[type(callback).__name__](callback) for callback in self._stock)
@@ -140,7 +149,8 @@ class Callbacks:
 
     def due_by_episodes(self) -> list[Any]:
         """Those whose `after_episodes` is to be called, now that a whole step has ended their wait."""
-        return [callback for callback in self._episode_timers if callback.episodes_until_due() <= 0]
+        timers = self._episode_timers
+        return timers and [callback for callback in timers if callback.episodes_until_due() <= 0]
 
     def tell_of_steps(self, steps: Steps) -> None:
         for listener in self.step_listeners:
@@ -148,7 +158,8 @@ class Callbacks:
 
     def update_listeners(self) -> list[Any]:
         """The callbacks that want to hear of the next step's updates, through `on_update`."""
-        return [callback for callback in self._update_listeners if self._waits.get(id(callback), 1) == 1]
+        listeners = self._update_listeners
+        return listeners and [callback for callback in listeners if self._waits.get(id(callback), 1) == 1]
 
     def skip(self, vector_steps: int, episodes: Episodes) -> None:
         """Account for a stretch of steps on which no callback was due."""

@@ -31,7 +31,7 @@ from rl_agents.stepping.normalization import normalized
 from rl_agents.stepping.simulation import KnownTables
 from rl_agents.stepping.step_checks import check_space
 from rl_agents.stepping.world import View
-from rl_envs import NoTableError
+from rl_envs import MDP, MDPEnv, NoTableError
 from rl_envs.checks import of_type, whole_number
 
 _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_aliases.items()}
@@ -60,8 +60,13 @@ class Predictor(BaseAlgorithm):
         **unknown: Any,
     ) -> None:
         if unknown:
-            known = ", ".join(setting_names(type(self)))
-            raise TypeError(f"{type(self).__name__} has no setting {', '.join(unknown)}. It has {known}")
+            known = ", ".join(
+                name for name in setting_names(type(self)) if name not in self.refused_settings()
+            )
+            hint = " The step size α is learning_rate." * ("alpha" in unknown)
+            raise TypeError(
+                f"{type(self).__name__} has no setting {', '.join(unknown)}.{hint} It has {known}"
+            )
         if isinstance(policy, type) and policy not in self.policy_aliases.values():
             policy = _SB3_POLICY_NAMES.get(policy, policy)
         if isinstance(policy, gym.Env | VecEnv) or (env is None and _init_setup_model):
@@ -111,6 +116,11 @@ class Predictor(BaseAlgorithm):
 
     @abstractmethod
     def _state_values(self, view: View) -> np.ndarray: ...
+
+    @classmethod
+    def refused_settings(cls) -> list[str]:
+        """The constructor's keywords that it only inherits."""
+        return []
 
     @property
     def has_values(self) -> bool:
@@ -203,7 +213,7 @@ class Predictor(BaseAlgorithm):
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.vector.VectorEnv):
             raise TypeError("Agents take SB3's VecEnvs, not Gymnasium's: use `make_vec_env(id, n_envs=...)`")
-        env = maybe_make_env(env, verbose)
+        env = MDPEnv(env) if isinstance(env, MDP) else maybe_make_env(env, verbose)
         if isinstance(env, gym.Env):
             check_space(env.observation_space)
         if monitor_wrapper and isinstance(env, gym.Env) and not is_wrapped(env, Monitor):

@@ -13,21 +13,22 @@ from rl_agents.approximators.features import OneHot, TileCoding, default_feature
 from rl_agents.display import Contents, ShownAsTable
 from rl_agents.saving import SafeSaving
 from rl_agents.saving.mixin import constructor_defaults, setting_names
-from rl_agents.schedules import Curve, RunLength
+from rl_agents.schedules import Curve, Linear, RunLength, is_function
 from rl_agents.stepping.normalization import statistics_of
-from rl_agents.stepping.world import (
-    EPISODES,
-    STEPS,
-    new_clock,
-)
+from rl_agents.stepping.world import EPISODES, STEPS, new_clock
 from rl_agents.training.curves import Curves
 from rl_agents.training.ingredients import overrides
 from rl_agents.training.logs import LogInterval, LogTimer, record_progress, silent_logger
 from rl_agents.training.predictor import Predictor
 from rl_envs.checks import whole_number
 
+# At 0 these let an agent learn nothing.
+_STEP_SIZES = "learning_rate", "critic_learning_rate", "clip_range", "clip_range_vf"
+
 
 class TrackedAgent(SafeSaving, Predictor, ShownAsTable):
+    _longer_run: RunLength | None = None  # to the end of the latest call, if that lies past the run's
+
     @functools.cached_property
     def _clock(self) -> np.ndarray:
         return new_clock()
@@ -62,14 +63,25 @@ class TrackedAgent(SafeSaving, Predictor, ShownAsTable):
 
     @property
     def _current_progress_remaining(self) -> float:
-        return max(0.0, 1 - self.num_timesteps / self._run_length.steps)
+        return max(0.0, 1 - self.num_timesteps / (self._longer_run or self._run_length).steps)
 
     @_current_progress_remaining.setter
     def _current_progress_remaining(self, _: float) -> None:
         """SB3 keeps this up to date. Ours follows from the steps taken."""
 
     def _curve(self, name: str, schedule: Any, high: float = np.inf) -> Curve:
-        return self._curves.of(name, schedule, self._run_length, high)
+        stretches = name in _STEP_SIZES and (
+            is_function(schedule) or (isinstance(schedule, Linear) and schedule.end == 0)
+        )
+        run = self._longer_run if stretches and self._longer_run else self._run_length
+        return self._curves.of(name, schedule, run, high)
+
+    def _plan_run(self, end: RunLength, is_new: bool) -> None:
+        """Hear where a call of `learn` is to end."""
+        if is_new or self._run_length == RunLength():
+            self._run_length = end
+        is_past = end.steps > self._run_length.steps or end.episodes > self._run_length.episodes
+        self._longer_run = end if is_past else None
 
     def _rate_setting(self) -> Any:
         """SB3's programs assign `learning_rate` or `lr_schedule`."""

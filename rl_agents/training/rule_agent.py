@@ -54,7 +54,7 @@ class RuleAgent(Agent):
         per_episode = [
             (name, s.initial, s.array_of(self).ndim - 1) for name, s in used.items() if s.per_episode
         ]
-        called = rule_function(function, inputs, tuple(per_episode))
+        called = rule_function(function, inputs, tuple(per_episode), is_whole_update=hook == "rule")
         given |= {name: state.array_of(self) for name, state in used.items()}
         attributes = (
             given[name] if name in given else plain_number(self, name) for name in called.attribute_names

@@ -40,7 +40,7 @@ class Update:
 
 
 class StepRecorder(BaseCallback):
-    """Keeps the first `limit` updates in `steps`, or all with `limit=None`. Then the loop runs at full speed."""
+    """Keeps a run's first `limit` updates in `steps`, or all with `limit=None`. Then the loop runs at full speed."""
 
     def __init__(self, limit: int | None = 100, verbose: int = 0) -> None:
         super().__init__(verbose)
@@ -54,6 +54,10 @@ class StepRecorder(BaseCallback):
                 f"StepRecorder follows the TD family and the policy-gradient agents, not {type(self.model).__name__}"
             )
         self._action_names = labels_of(self.training_env).get("action_names")
+
+    def _on_training_start(self) -> None:
+        if self.model.num_timesteps == 0:
+            self.steps = []
 
     def steps_until_due(self) -> int:
         return 1 if len(self.steps) < self.limit else NEVER

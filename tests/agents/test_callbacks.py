@@ -13,7 +13,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.utils import LinearSchedule
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rl_agents import ActorCritic, EpisodeRecorder, Exponential, Linear, QLearning
+from rl_agents import ActorCritic, EpisodeRecorder, Exponential, Linear, QLearning, StepRecorder
+from rl_envs import MDP
 from tests.agents.support import CHAIN, FOOTBALL, GRID, Spy, one_state_env, real_steps
 
 
@@ -286,7 +287,41 @@ def test_bad_schedules_and_lengths_are_refused(build, message):
         build()
 
 
+@pytest.mark.parametrize("rate", [Linear(1, 0), lambda remaining: remaining])
+def test_a_step_size_stretches_as_in_sb3_when_a_call_goes_past_the_run(rate):
+    """At γ = 0 each step closes α of the gap to the reward 1, and α is the share of the steps that are left."""
+    agent = QLearning("TabularPolicy", one_state_env(), rate, gamma=0, epsilon=Linear(1, 0)).learn(2)
+    agent.q_table[:] = 0
+    agent.learn(3, reset_num_timesteps=False)
+    assert agent.q_table.item() == pytest.approx(1 - 3 / 5 * 4 / 5, abs=2e-3)
+    assert agent.exploration_rate == 0
+
+
 def test_continuing_with_a_spent_learning_rate_warns():
-    agent = q_learning(learning_rate=Linear(1, 0)).learn(100)
+    agent = q_learning(learning_rate=Linear(1, 0, steps=100)).learn(100)
     with pytest.warns(UserWarning, match="learns nothing"):
         agent.learn(100, reset_num_timesteps=False)
+
+
+def test_a_run_may_be_given_in_episodes_alone_and_on_an_mdp():
+    agent = QLearning("TabularPolicy", MDP.from_arrays(np.ones((1, 1, 1)), np.ones((1, 1))))
+    assert agent.learn(max_episodes=3).num_timesteps == 3 * 100  # the default time limit
+    with pytest.raises(TypeError, match="total_timesteps, max_episodes or both"):
+        agent.learn()
+
+
+def test_a_step_recorder_starts_anew_with_each_run_and_needs_its_parentheses():
+    agent, recorder = q_learning(), StepRecorder()
+    agent.learn(5, recorder).learn(2, recorder).learn(1, recorder, reset_num_timesteps=False)
+    assert len(recorder.steps) == 3
+    with pytest.raises(TypeError, match=r"write StepRecorder\(\)"):
+        agent.learn(1, [StepRecorder])
+
+
+@pytest.mark.parametrize("forgetful", [lambda r: None, lambda q_next: q_next])
+def test_a_target_must_return_one_number(forgetful):
+    class Own(QLearning):
+        compiled, target = False, staticmethod(forgetful)
+
+    with pytest.raises(TypeError, match="must return one number"):
+        Own("TabularPolicy", "RLCourse/Football-v0").learn(1)

@@ -34,7 +34,8 @@ def test_both_paths_leave_the_same_table_environment_and_monitor(env_id, options
         agent = QLearning("TabularPolicy", env, seed=1, verbose=1).learn(3003, log_interval=None)
         for _ in range(250):  # shows the state, the generator, the time limit's count and the running episode
             env.step(np.ones(n_envs, int))
-        logs = [(m.get_episode_rewards(), m.get_episode_lengths(), m.get_total_steps()) for m in env.envs]
+        # Since 3.12, Python's `sum` makes up for its rounding, so a Monitor's own last bits may differ.
+        logs = [(np.round(m.episode_returns, 9).tolist(), m.episode_lengths, m.total_steps) for m in env.envs]
         return agent.q_table.tolist(), logs, [member.np_random.random() for member in env.envs]
 
     simulated = run(lambda env: env)
@@ -250,5 +251,5 @@ def test_another_class_s_rule_never_stands_in_for_the_user_s(tmp_path):
 
 
 def test_a_mistyped_setting_lists_the_real_ones():
-    with pytest.raises(TypeError, match=r"QLearning has no setting alpha\. It has learning_rate, gamma"):
+    with pytest.raises(TypeError, match=r"QLearning has no setting alpha.* is learning_rate.*, gamma"):
         QLearning("TabularPolicy", FOOTBALL, alpha=0.1)

@@ -11,6 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from rl_agents import SARSA, EpisodeRecorder, TileCoding
 from rl_agents.networks import RowEncoder
+from rl_agents.stepping.simulators import simulation, staged
 from rl_agents.stepping.spaces import Numbering
 from rl_envs import FunctionEnv
 from tests.agents.support import Opaque, Spy, real_steps, weights
@@ -19,6 +20,11 @@ from tests.agents.test_simulators import assert_same_steps, insides
 
 PAY = 1.0
 SQUARE = Box(-1, 1, (2,))
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_short(monkeypatch):
+    monkeypatch.setattr(simulation, "SHORT_JOB", 0)
 
 
 def drag(v):
@@ -41,6 +47,15 @@ def boat(step=sail, **settings):
 
 def sarsa(env, **settings):
     return SARSA("LinearPolicy", env, lam=0.9, seed=0, policy_kwargs={"features": TileCoding()}, **settings)
+
+
+def test_a_short_job_compiles_no_stages_and_gives_the_same_run(monkeypatch):
+    staged_run = weights(sarsa(boat()).learn(300))
+    monkeypatch.setattr(simulation, "SHORT_JOB", 301)
+    monkeypatch.setitem(staged._steps_asked_for, FunctionEnv, 0)
+    with real_steps(FunctionEnv.step) as calls:
+        assert np.array_equal(weights(sarsa(boat()).learn(300)), staged_run)
+    assert len(calls) == 300
 
 
 def test_one_seed_gives_one_run_on_every_path():

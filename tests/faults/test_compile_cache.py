@@ -69,9 +69,9 @@ def test_a_disk_that_fills_after_an_upgrade_leaves_no_old_code_in_use(nursery, f
             return call_kernel(folder)
 
     nursery.run(lambda: call_kernel(folder)).result()
-    (folder / "small.py").write_text(KERNEL.replace(str(MARK), "5"))
-    assert nursery.run(on_a_full_disk).result() == (3, 5, "compiled")
-    assert nursery.run(lambda: call_kernel(folder)).result() == (3, 5, "compiled")
+    (folder / "small.py").write_text(KERNEL.replace(str(MARK), "5000"))
+    assert nursery.run(on_a_full_disk).result() == (3, 5000, "compiled")
+    assert nursery.run(lambda: call_kernel(folder)).result() == (3, 5000, "compiled")
     assert len(list(folder.glob("__pycache__/*"))) == 1
 
 
@@ -179,22 +179,6 @@ print(*agent.v_table[8:10], "compiled" if compiles.buffer else "cached")
 """
 
 
-def test_a_loop_is_compiled_again_only_when_a_source_changes_and_needs_no_cache(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
-    package = shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)
-    assert python(TRAIN, tmp_path) == "2.0 1.0 compiled"
-    assert python(TRAIN, tmp_path) == "2.0 1.0 cached"
-    rule = package / "algorithms/q_learning.py"
-    rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
-    for path in [package, *package.rglob("*")]:
-        path.chmod(0o555)
-    as_a_student = f"from tests.faults.nursery import obey_permissions; obey_permissions(){TRAIN}"
-    assert (
-        python(as_a_student, tmp_path, PYTHONPATH=str(ROOT), XDG_CACHE_HOME=str(package))
-        == "2.0 3.0 compiled"
-    )
-
-
 EDIT_AFTER_IMPORT = """
 import pathlib
 from rl_agents import QLearning
@@ -203,8 +187,15 @@ rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
 """
 
 
-def test_code_that_was_imported_before_an_edit_is_not_cached_as_the_edited_code(tmp_path):
-    ignored = shutil.ignore_patterns("__pycache__")
+def test_a_loop_is_cached_until_a_source_changes_and_never_as_code_that_was_not_imported(tmp_path):
+    ignored = shutil.ignore_patterns("*.nbc", "*.waited")
     shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)
+    assert python(TRAIN, tmp_path) == "2.0 1.0 compiled"
+    assert python(TRAIN, tmp_path) == "2.0 1.0 cached"
     assert python(EDIT_AFTER_IMPORT + TRAIN, tmp_path) == "2.0 1.0 compiled"
-    assert python(TRAIN, tmp_path) == "2.0 3.0 compiled"
+    for path in [package := tmp_path / "rl_agents", *package.rglob("*")]:
+        path.chmod(0o555)
+    # One who can write nowhere reads what is there, and compiles the rest.
+    as_a_student = f"from tests.faults.nursery import obey_permissions; obey_permissions(){TRAIN}"
+    nowhere = {"PYTHONPATH": str(ROOT), "XDG_CACHE_HOME": str(package)}
+    assert python(as_a_student, tmp_path, **nowhere) == "2.0 3.0 compiled"

@@ -2,15 +2,16 @@
 
 import json
 import os
+import pickle
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 from joblib.externals.loky import ProcessPoolExecutor
+from joblib.hashing import NumpyHasher
 from matplotlib.axes import Axes
 
 from rl_agents.experiments.checkpoints import RunFolder
@@ -98,7 +99,7 @@ def head_to_head(
     episodes = whole_number("episodes", episodes)
     seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     plan: dict[str, Any] = {"steps": steps, "episodes": episodes, "native": setup.native}
-    plan["environment"] = joblib.hash(setup.maker.identity())
+    plan["environment"] = _Hasher().hash(setup.maker.identity())
     plan |= {"n_envs": setup.n_envs} if setup.n_envs > 1 else {}
     plan |= {} if setup.agent == "DQN" else {"agent": setup.agent}
     runs = []
@@ -114,6 +115,16 @@ def head_to_head(
                 runs.append(run)
                 on_run(run)
     return HeadToHead(setup.name, runs, setup.agent)
+
+
+class _Hasher(NumpyHasher):
+    """joblib's own pickles a dtype in Python's default protocol, which 3.14 has changed."""
+
+    def save(self, value: Any) -> None:
+        if isinstance(value, np.dtype):
+            self._hash.update(b"_HASHED_DTYPE" + pickle.dumps(value, protocol=4))
+        else:
+            super().save(value)
 
 
 def _code_of(setup: Setup) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from rl_agents.stepping.world import NEVER, Episodes, World
 from rl_envs import FunctionEnv, NoTableError
 from rl_envs.layers import Layers
 
-# Gymnasium takes so many steps sooner than we compile its equations. The results are the same.
+# A real environment takes so many steps sooner than we compile its stages. The results are the same.
 SHORT_JOB = 20_000
 
 
@@ -65,8 +65,8 @@ class EquationSimulation(StagedSimulation):
 
     def _read_environments(self) -> None:
         known, bases = self._known, self._bases
+        self._require_steps(SHORT_JOB)
         if isinstance(known, BuiltIn):
-            self._require_steps(SHORT_JOB)
             for base in bases:
                 known.check(base)
         self._take_generators(known.set_by_reset)
