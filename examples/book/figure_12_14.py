@@ -1,7 +1,8 @@
 """Figure 12.14: The effect of λ
 
 Each point is the best of several step sizes, and lower is better. On both problems λ = 1, which is Monte Carlo, is
-the worst choice, and replacing traces with a λ a little below it are the best.
+the worst choice, and replacing traces with a λ between 0.7 and 0.95 are the best. The car's episodes are cut off after
+1,000 steps.
 
 The book collects this figure from older studies and does not give their settings. These are ours, and its puddle world
 and pole are left out.

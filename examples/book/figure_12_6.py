@@ -41,6 +41,8 @@ panels = {
 
 for title, errors in panels.items():
     _, ax = plt.subplots(figsize=(5.3, 4.2), layout="constrained")
-    plots.parameter_study(errors, xlabel="α", ylabel=f"RMS error over the first {EPISODES} episodes", ax=ax)
-    ax.set(title=title, ylim=(0.25, 0.55))
+    # Where a few runs blow up, an interval would fill the picture.
+    means = {label: {alpha: runs.mean() for alpha, runs in line.items()} for label, line in errors.items()}
+    plots.parameter_study(means, xlabel="α", ylabel=f"RMS error over the first {EPISODES} episodes", ax=ax)
+    ax.set(title=f"{title}, mean of {RUNS} runs", ylim=(0.25, 0.55))
 plt.show()

@@ -11,6 +11,7 @@ def test_figure_2_1():
     np.testing.assert_allclose(np.std(figure.rewards, axis=1), 1)
 
 
+@pytest.mark.slow
 def test_figure_2_2():
     figure = run("figure_2_2", RUNS=300)
     assert figure.best_mean == pytest.approx(1.53875, abs=5e-6)
@@ -22,6 +23,7 @@ def test_figure_2_2():
     assert never == pytest.approx(1 / 3, abs=0.1)
 
 
+@pytest.mark.slow
 def test_figure_2_3():
     figure = run("figure_2_3", RUNS=300)
     assert figure.optimistic[:10].mean() == pytest.approx(
@@ -32,6 +34,7 @@ def test_figure_2_3():
     assert figure.optimistic[-200:].mean() > figure.realistic[-200:].mean() + 0.05
 
 
+@pytest.mark.slow
 def test_figure_2_4():
     figure = run("figure_2_4", RUNS=300)
     # The best of ten rewards, each of variance 2, comes from an arm whose mean is half of it on average.
@@ -40,6 +43,7 @@ def test_figure_2_4():
     assert figure.ucb[-500:].mean() > figure.epsilon_greedy[-500:].mean() + 0.05
 
 
+@pytest.mark.slow
 def test_figure_2_5():
     figure = run("figure_2_5", RUNS=200)
     slow, fast, slow_without, fast_without = (

@@ -26,6 +26,7 @@ def test_figure_6_2():
     assert by_td[-1] < by_td[9] / 2
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_example_6_5():
     figure = run("example_6_5")
     lengths = figure.episodes.lengths

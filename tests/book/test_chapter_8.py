@@ -13,6 +13,7 @@ def test_figure_8_2():
     assert 14 <= many[-3:].mean() < 22
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_figure_8_3():
     cells = run("figure_8_3").cells_with_arrows
     assert cells[0] == 1

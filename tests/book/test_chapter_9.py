@@ -44,6 +44,7 @@ def test_figure_9_5():
     assert max(last["Fourier 5"], last["Fourier 20"]) < min(last["Polynomial 5"], last["Polynomial 20"])
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_figure_9_8():
     figure = run("figure_9_8")
     assert figure.reach["Narrow", 10] < 0.6 * figure.reach["Broad", 10]

@@ -152,6 +152,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("name", EDITS)
+@pytest.mark.usefixtures("plain_loops")
 def test_an_example_runs_with_all_its_settings_changed(name):
     [script] = example_scripts(name)
     settings = [node.targets[0].id for node in settings_in(ast.parse(script.read_text("utf-8")))]

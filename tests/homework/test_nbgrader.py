@@ -7,6 +7,7 @@ import sysconfig
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbgrader.api import Gradebook
 
 from tests.homework.mistakes import MISTAKES, TEXTBOOK, edited_text
@@ -23,6 +24,7 @@ def save(notebook, path):
     nbformat.write(notebook, path)
 
 
+@pytest.mark.slow
 def test_nbgrader_gives_the_points_and_shows_the_mistake(tmp_path):
     def nbgrader(command):
         variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "HOME": str(tmp_path)}
