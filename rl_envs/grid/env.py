@@ -55,7 +55,8 @@ class GridWorldEnv(MDPEnv):
 def text_picture(grid: Grid, state: int, caption: str) -> str:
     row, column = divmod(state, grid.shape[1])
     rows, columns = grid.cells_around(state)
-    table = grid.symbol_array[grid.kinds[rows.start : rows.stop, columns.start : columns.stop]].tolist()
+    kinds = grid.kinds[rows.start : rows.stop, columns.start : columns.stop].tolist()
+    table = [[grid.symbols[kind] for kind in line] for line in kinds]
     if row in rows:  # the end is no cell
         table[row - rows.start][column - columns.start] = "@"
     if grid.is_windy:

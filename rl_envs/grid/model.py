@@ -49,11 +49,6 @@ class Grid:
         return self.walls.shape[0], self.walls.shape[1]
 
     @cached_property
-    def symbol_array(self) -> NDArray[np.object_]:
-        """`symbols`, in a form that `kinds` can index."""
-        return np.array(self.symbols, object)
-
-    @cached_property
     def is_windy(self) -> bool:
         return bool(self.wind.any())
 

@@ -79,16 +79,14 @@ def one_hot(env):
         (A2C, {}, one_hot),
     ],
 )
-@pytest.mark.parametrize("deterministic", [True, False])
-def test_grades_of_sb3_s_agents_agree_with_evaluate_policy(cls, settings, wrapper, deterministic):
+def test_grades_of_sb3_s_agents_agree_with_evaluate_policy(cls, settings, wrapper):
     model = cls("MlpPolicy", make_vec_env(GRID, wrapper_class=wrapper), seed=0, **settings).learn(2048)
-    result = grade(model, model.get_env(), deterministic=deterministic)
-    envs = make_vec_env(GRID, 20, seed=1, wrapper_class=wrapper)
-    returns, _ = evaluate_policy(model, envs, 1000, deterministic=deterministic, return_episode_rewards=True)
-    assert result.episode_return == pytest.approx(
-        np.mean(returns), abs=4 * np.std(returns) / 1000**0.5 + 1e-6
-    )
-    assert result.value_error > 0
+    envs = make_vec_env(GRID, 100, seed=1, wrapper_class=wrapper)
+    for greedy in True, False:
+        result = grade(model, model.get_env(), deterministic=greedy)
+        returns, _ = evaluate_policy(model, envs, 1000, deterministic=greedy, return_episode_rewards=True)
+        assert abs(result.episode_return - np.mean(returns)) <= 4 * np.std(returns) / 1000**0.5 + 1e-6
+        assert result.value_error > 0
 
 
 def test_vec_normalize_s_observations_are_applied():
