@@ -16,6 +16,8 @@ from rl_agents.files import replacing
 
 Rows = Sequence[Mapping[str, Any]]
 
+OR_OVERWRITE = "or replace it with --overwrite (in Python, overwrite=True)"
+
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
 _NUMBER = re.compile(r"[-+]?[0-9.]+")
 
@@ -132,8 +134,6 @@ def refuse_to_replace(path: str | os.PathLike[str], overwrite: bool, advice: str
     if os.path.isdir(path):
         raise IsADirectoryError(f"{os.fspath(path)} is a folder: give the name of a file")
     if os.path.exists(path) and not overwrite:
-        raise FileExistsError(
-            f"{os.fspath(path)} exists. Choose another name{advice}, or ask to overwrite it."
-        )
+        raise FileExistsError(f"{os.fspath(path)} exists. Choose another name{advice}, {OR_OVERWRITE}.")
     if os.path.exists(path) and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "The file is read-only", os.fspath(path))

@@ -26,6 +26,18 @@ def count_option(help: str) -> Any:
     return Option(parser=_count, metavar="COUNT", help=help)
 
 
+def _number(text: str) -> float:
+    from rl_agents.naming.notation import read_value
+
+    if isinstance(value := read_value(text), int | float):
+        return float(value)
+    raise typer.BadParameter(f"{text!r} is not a number such as 0.9 or 1/2.")
+
+
+def number_option(help: str) -> Any:
+    return Option(parser=_number, metavar="NUMBER", help=help)
+
+
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that exist.")]
 Stochastic = Annotated[bool, Option("--stochastic", help="Use the stochastic policy, not the greedy one.")]

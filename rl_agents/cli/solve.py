@@ -1,12 +1,21 @@
 """`rlcourse solve`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from rl_agents.cli.imports import importing
-from rl_agents.cli.options import ENV_HELP, AsJson, EnvOptions, Overwrite, count_option, read_env_options
+from rl_agents.cli.options import (
+    ENV_HELP,
+    AsJson,
+    EnvOptions,
+    Overwrite,
+    count_option,
+    number_option,
+    read_env_options,
+)
 from rl_agents.cli.output import note, print_json, print_table, say
 from rl_agents.writing import claimed, save_figure
 
@@ -16,7 +25,7 @@ _ARROWS = "↑→↓←"
 
 def solve(
     env: Annotated[str, Argument(help=ENV_HELP)],
-    gamma: Annotated[float | None, Option(help="The discount factor: 0.99, or 1 with a horizon.")] = None,
+    gamma: Annotated[float | None, number_option("The discount factor: 0.99, or 1 with a horizon.")] = None,
     horizon: Annotated[int | None, count_option("Solve for this many steps left.")] = None,
     tol: Annotated[float, Option(help="The largest error allowed in any value.")] = 1e-6,
     env_option: EnvOptions = None,
@@ -37,10 +46,10 @@ def solve(
         if plot:
             import matplotlib
 
-            from rl_agents.plots import picture
+            from rl_agents.plots.over_time import picture_with_policy
 
             matplotlib.use("agg")
-            save_figure(picture(problem, solution).figure, plot)
+            save_figure(picture_with_policy(problem, solution).figure, plot)
         if csv:
             write_solution(csv, solution)
     name = problem.spec.id if problem.spec else env
@@ -82,14 +91,15 @@ def _show(name: str, solution: Any, grid: Any) -> None:
 
 
 def _as_map(solution: Any, grid: Any) -> str:
-    """Each cell's value and the policy's move."""
+    """Each cell's value and its best moves."""
     cells = [
-        f"{value + 0.0:.4g} {_ARROWS[action]}"
-        for value, action in zip(solution.V, solution.policy, strict=True)
+        f"{value + 0.0:.4g} {''.join(itertools.compress(_ARROWS, is_best))}"
+        for value, is_best in zip(solution.V, solution.optimal_actions, strict=True)
     ][: grid.walls.size]  # an end may follow them
     for word, where in ("wall", grid.walls), ("exit", grid.exits), ("cliff", grid.cliffs):
         for state in where.ravel().nonzero()[0]:
-            cells[state] = word
+            reward = grid.rewards.flat[state] if word == "exit" else 0
+            cells[state] = f"{word} {reward:+g}" if reward else word
     width, n_columns = max(map(len, cells)), grid.shape[1]
     rows = (cells[start : start + n_columns] for start in range(0, len(cells), n_columns))
     return "\n".join("  ".join(cell.rjust(width) for cell in row) for row in rows)

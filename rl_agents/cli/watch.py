@@ -13,6 +13,7 @@ from rl_agents.cli.options import (
     Overwrite,
     Stochastic,
     count_option,
+    number_option,
     read_env_options,
 )
 from rl_agents.cli.output import note, print_json, print_table
@@ -28,7 +29,7 @@ def watch(
     max_steps: Annotated[int | None, count_option("Where to stop: 1,000, or 10,000 in a game.")] = None,
     fps: Annotated[float | None, Option(help="Frames a second; by default, the environment's.")] = None,
     stochastic: Stochastic = False,
-    gamma: Annotated[float | None, Option(help="The optimal policy's discount; 0.99 by default.")] = None,
+    gamma: Annotated[float | None, number_option("The optimal policy's discount; 0.99 by default.")] = None,
     seed: Annotated[int, Option(help="For the episodes.")] = 0,
     env_option: EnvOptions = None,
     overwrite: Overwrite = False,

@@ -204,7 +204,13 @@ def _read(path: Path, options: dict[str, Any]) -> gym.Env:
             raise
     _check_options("a table", options, {"initial", "terminal", "encoding"})
     reading = {name: value for name, value in options.items() if name not in _OPTIONS_OF_MAKE}
-    return MDPEnv(MDP.from_csv(path, **reading), **{name: options[name] for name in options.keys() - reading})
+    try:
+        mdp = MDP.from_csv(path, **reading)
+    except ValueError as error:
+        if "terminal=" in str(error):
+            error.add_note("On the command line, write -e terminal=NAME, or -e terminal=NAME,NAME.")
+        raise
+    return MDPEnv(mdp, **{name: options[name] for name in options.keys() - reading})
 
 
 def _check_options(owner: str, options: dict[str, Any], known: set[str]) -> None:

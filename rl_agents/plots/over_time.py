@@ -1,5 +1,6 @@
 """The picture that suits an environment, and animations of it as a planner sweeps or an agent learns."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,8 @@ from rl_agents.plots.style import Limits, axes, span
 
 Draw = Callable[..., object]
 
+_FEW_STATES = 12
+
 
 def picture(env: Any, values: Any, *, ax: Axes | None = None, limits: Limits | None = None) -> Axes:
     """`value_map` for a grid, `football_field` for Football's Q, `heat_map` for two coordinates, or `state_values`."""
@@ -30,6 +33,17 @@ def picture(env: Any, values: Any, *, ax: Axes | None = None, limits: Limits | N
         return football.football_field(env, estimate, ax=ax)
     draw: Any = heat_map if fills_a_plane(observed.mdp) else state_values
     return draw(env, estimate, ax=ax, limits=limits)
+
+
+def picture_with_policy(env: Any, values: Any) -> Axes:
+    """`picture`, but a small MDP without a shape of its own as a graph, since bars show no actions."""
+    mdp = ObservedMDP(env).mdp
+    if not (is_grid(env) or football.is_football(mdp)) and mdp.n_states <= _FEW_STATES:
+        from rl_agents.plots.graph import state_graph  # late: it loads networkx
+
+        with contextlib.suppress(ValueError):  # too many outcomes
+            return state_graph(env, values)
+    return picture(env, values)
 
 
 def animate_sweeps(

@@ -70,7 +70,7 @@ def evaluate(
     paths = [Path(path) for path in ([models] if isinstance(models, str | os.PathLike) else models)]
     files, skipped = _find_files(paths)
     if env is None and (len(paths) > 1 or paths[0].is_dir()):
-        raise ValueError("Name the environment, so that all the files are scored on the same one")
+        raise ValueError("Name the environment (--env), so that all the files are scored on the same one")
     maker = env_for(files[0], env, env_options).native_if(lambda: learned_natively(*files))
     seed = whole_number("seed", seed, 0, EVALUATION_SEED - 1)
     scorer = Scorer(maker, episodes, deterministic)

@@ -48,7 +48,7 @@ def test_solve_takes_every_problem(rlcourse, env):
 
 def test_solve_draws_a_grid_whose_exits_lead_to_an_end(rlcourse):
     shown = rlcourse("solve GridWorld -e exits_pay=leaving -e step_reward=0 --gamma 0.9 --plot values.png")
-    assert re.search(r"\n\n +0.645 → +0.7444 → +0.8478 → +exit\n.*\n0.4907 ↑.*←\n(Wrote|$)", shown)
+    assert re.search(r"\n\n +0.645 → +0.7444 → +0.8478 → +exit \+1\n.*\n0.4907 ↑.*←\n(Wrote|$)", shown)
 
 
 def test_a_table_cuts_nothing_in_a_narrow_terminal(capsys, monkeypatch):
@@ -75,14 +75,20 @@ def test_solve_an_id(rlcourse):
 def test_solve_a_map(rlcourse):
     Path("my maze (1).txt").write_text("S . +\n. # -\n")
     shown = rlcourse("solve 'my maze (1).txt' --gamma 0.5 -e slip=0 -e step-reward=0 --plot values.png")
-    assert re.search(r"0\.5 → +1 → +exit\n *0\.25 ↑ +wall +exit", shown)
+    assert re.search(r"0\.5 → +1 → +exit \+1\n *0\.25 ↑ +wall +exit -1", shown)
+    assert re.search(
+        r"0 ↑→↓← +1 →", rlcourse("solve 'my maze (1).txt' --horizon 1 -e slip=0 -e step-reward=0")
+    )
     with Image.open("values.png") as picture:
         assert picture.format == "PNG"
 
 
 def test_solve_a_table_whose_names_stay_text(rlcourse):
     Path("TABLE.CSV").write_text(TABLE)
-    assert re.search(r"=1\+1 +3 +\[bold\]go", rlcourse("solve TABLE.CSV --gamma 0.5 --csv out.csv"))
+    assert re.search(
+        r"=1\+1 +3 +\[bold\]go", rlcourse("solve TABLE.CSV --gamma 1/2 --csv out.csv --plot a.svg")
+    )
+    assert "[bold]go +2" in Path("a.svg").read_text(), "an arrow of the graph"
     rows = [(row["state"], float(row["value"]), row["best_actions"]) for row in read_csv("out.csv")]
     assert rows == [("'=1+1", 3, "[bold]go"), ("<b>", 2, "'@rest"), ("end", 0, "")]
     assert "out.csv exists" in rlcourse("solve Football --csv out.csv", status=2)

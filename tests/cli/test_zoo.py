@@ -16,6 +16,8 @@ from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
 from tests.experiments.support import Hidden, read_csv
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 BANDIT_AGENTS = [name for name, cls in our_agents().items() if issubclass(cls, rl_agents.SampleAverage)]
 
 
@@ -28,7 +30,8 @@ def test_the_zoo_changes_gymnasium_only_while_it_runs(rlcourse, monkeypatch):
 
 
 def test_train_and_enjoy(rlcourse):
-    rlcourse("zoo train --algo q-learning --env football -n 50000 --seed 0 --verbose 0 -params gamma:0.9")
+    line = "zoo train --algo q-learning --env football -n 3000 --eval-freq 3000 --seed 0 --verbose 0"
+    rlcourse(f"{line} -params gamma:0.9 learning_rate:1.0 epsilon:1.0")
     assert "Mean reward: 7.00" in rlcourse("zoo enjoy --algo QLearning --env football --no-render -n 10")
     marks = rlcourse("evaluate logs --env Football --json")
     assert [(row["own_gamma"], row["regret"]) for row in marks["rows"]] == [
@@ -129,7 +132,7 @@ def test_sb3s_algorithms_and_a_configuration_of_ones_own(rlcourse):
     )
     model = load_model(next(Path("logs/qlearning").rglob("*.zip")))
     assert (model.epsilon, model.traces, model.gamma) == (Linear(1, 0), "replacing", 0.5)
-    assert "TD does not change" in rlcourse("zoo train --algo td --env Chain --optimize", status=2)
+    assert "LSTD does not change" in rlcourse("zoo train --algo lstd --env Chain --optimize", status=2)
 
 
 def test_ppo_has_the_zoos_settings_and_search_and_goes_on_from_sb3s_runs(rlcourse):
@@ -149,7 +152,6 @@ def test_ppo_has_the_zoos_settings_and_search_and_goes_on_from_sb3s_runs(rlcours
 
 @pytest.mark.parametrize("algo", ["sarsa", "lstd"])
 def test_the_zoo_obeys_masks_and_replays_an_agent_without_a_learning_rate(algo, rlcourse, monkeypatch):
-    monkeypatch.setenv("RLCOURSE_COMPILE_AT_ONCE", "0")
     monkeypatch.setitem(gym.registry, "Hidden-v0", gym.envs.registration.EnvSpec("Hidden-v0", Hidden))
     assert "Eval num_timesteps=10" in rlcourse(f"zoo train --algo {algo} --env Hidden -n 20 --eval-freq 10")
     assert "Mean reward" in rlcourse(f"zoo enjoy --algo {algo} --env Hidden --no-render -n 20")

@@ -51,7 +51,7 @@ def test_a_run_is_what_the_agent_does_by_itself():
     )
 
 
-@pytest.mark.usefixtures("_in_python")
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(
     ("agent", "env", "settings"),
     [
@@ -142,7 +142,7 @@ def test_settings_go_to_the_agents_that_have_them():
     ]
 
 
-@pytest.mark.usefixtures("_in_python")
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_results_are_the_same_for_any_workers_and_a_crash_loses_one_run(tmp_path, monkeypatch):
     (maze := tmp_path / "maze.txt").write_text("S . +\n. # -\n")
@@ -261,7 +261,7 @@ def test_a_problem_without_a_table_or_a_solution_is_sampled():
     assert [(run["exact"], run["regret"]) for run in (taxi, endless)] == [(False, None)] * 2
 
 
-@pytest.mark.usefixtures("_in_python")
+@pytest.mark.usefixtures("plain_loops")
 def test_sampled_returns_obey_masks_and_their_interval_covers_the_luck_of_the_episodes():
     (row,) = compare("SARSA", Hidden(), 1, seeds=50, eval_episodes=4, n_jobs=1).summary()
     error = (1 / 12 / 200) ** 0.5  # of the mean of 200 uniform numbers

@@ -20,7 +20,7 @@ from rl_agents.experiments import dependencies
 from rl_agents.experiments.comparison import journal
 from rl_agents.naming.agents import named_agents
 
-pytestmark = pytest.mark.usefixtures("_in_python")
+pytestmark = pytest.mark.usefixtures("plain_loops")
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from rl_agents.experiments.dependencies import (
     versions,
 )
 from rl_agents.naming.fingerprint import contents_of, fingerprint, without_users_code
-from rl_agents.writing import naming
+from rl_agents.writing import OR_OVERWRITE, naming
 
 _NAME, _UNFINISHED = "journal.jsonl", ".unfinished"
 
@@ -122,7 +122,10 @@ class Journal:
             if line.key not in variants:
                 if release in ("0.2.0", "0.3.0") and any(each.spec.name == "PPO" for each in plan.variants):
                     raise FileExistsError(f"When {self._folder} was stored, PPO meant SB3's: write SB3-PPO.")
-                self._refuse("results for other agents, settings, code or lengths")
+                self._refuse(
+                    "results for other agents, settings, measures or lengths, as its runs.csv shows. "
+                    "To add to them, ask for those too, just as before"
+                )
             if line.seed not in seeds:
                 self._refuse("results for more seeds, which its tables would lose")
             # Earlier releases stored less of this digest.
@@ -140,9 +143,7 @@ class Journal:
         return runs
 
     def _refuse(self, what: str) -> NoReturn:
-        raise FileExistsError(
-            f"{self._folder} holds {what}. Choose another folder, or ask to overwrite them."
-        )
+        raise FileExistsError(f"{self._folder} holds {what}. Choose another folder, {OR_OVERWRITE}.")
 
     def add(self, outcomes: list[Outcome]) -> None:
         """Failed runs are left out, to be tried again."""

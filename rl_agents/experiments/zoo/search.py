@@ -17,7 +17,7 @@ def require_space(agent: type) -> None:
         raise ValueError("The Zoo has no search space for bandit agents: try their settings with compare")
     if issubclass(agent, TD):
         raise ValueError(
-            "The Zoo searches for the best return, and TD does not change the policy that earns it"
+            f"The Zoo searches for the best return, and {agent.__name__} does not change the policy that earns it"
         )
 
 
