@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 
 class Panel(NamedTuple):
@@ -17,6 +18,8 @@ def panels_of(figure: Figure, ink: np.ndarray, dpi: float) -> list[list[Panel]]:
     height, width = ink.shape
     axes = [ax for ax in figure.axes if ax.get_visible()]
     whole = Panel((0, 0, width, height), axes)
+    if len(axes) == 1 and (legend := axes[0].get_legend()):
+        return [_cut_off(legend, whole, ink, dpi / figure.dpi)]
     if len(axes) < 2 or _shares_parts(figure, axes):
         return [[whole]]
     extents = {}
@@ -27,6 +30,15 @@ def panels_of(figure: Figure, ink: np.ndarray, dpi: float) -> list[list[Panel]]:
         )
     rows = [_cut(row, 0, extents, ink) for row in _cut(whole, 1, extents, ink)]
     return rows if any(len(row) > 1 for row in rows) else [[whole]]
+
+
+def _cut_off(legend: Legend, whole: Panel, ink: np.ndarray, zoom: float) -> list[Panel]:
+    """A legend beside the axes can then go below them, and keep its size."""
+    (height, width), left = ink.shape, int(legend.get_window_extent().x0 * zoom)
+    if not 0 < left < width or ink[:, left].any() or not ink[:, left:].any():
+        return [whole]
+    bottom = int(np.flatnonzero(ink[:, left:].any(axis=1))[-1]) + 1
+    return [Panel((0, 0, left, height), whole.axes), Panel((left, 0, width, bottom), whole.axes)]
 
 
 def _shares_parts(figure: Figure, axes: list[Axes]) -> bool:

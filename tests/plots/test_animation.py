@@ -85,6 +85,14 @@ def test_each_frame_is_described_by_its_own_titles():
     assert re.findall('alt="(.*?)"', counter("k = {}").to_html()) == [f"frame {k}; k = {k}" for k in range(3)]
 
 
+@pytest.mark.parametrize(("layout", "n_images"), [("constrained", 2), (None, 1)])
+def test_html_cuts_off_a_legend_that_stands_beside_the_axes(layout, n_images):
+    _, ax = plt.subplots(figsize=(5, 2), layout=layout)
+    html = plots.Animation(lambda k: plots.learning_curves({"a": [1, 2]}, ax=ax), [0], ax=ax).to_html()
+    widths = list(map(int, re.findall(r'width="(\d+)"', html)))
+    assert (len(widths), sum(widths)) == (n_images, pytest.approx(5 * 96, abs=2))
+
+
 @pytest.mark.parametrize("shared", [None, "scale", "title", "ink"])
 def test_html_cuts_panels_apart_unless_they_share_something(shared):
     figure, axes = plt.subplots(1, 2, figsize=(5, 2), layout="constrained", sharey=shared == "scale")
