@@ -18,7 +18,7 @@ from rl_agents.naming.fingerprint import is_users
 from rl_agents.naming.notation import read_value, write_value
 from rl_agents.sources import is_ours
 from rl_agents.stepping.world import NEVER
-from rl_agents.trained.loading import ORIGIN, table_digest
+from rl_agents.trained.loading import ORIGIN, differs_from, making_digest, table_digest
 from rl_agents.writing import locked
 from rl_envs.checks import whole_number
 
@@ -86,6 +86,7 @@ def _origin(spec: AgentSpec, env: EnvMaker, vector: Any) -> dict[str, Any]:
         "env": env.name,
         "env_options": env.options,
         "table": table_digest(single := _one_of(env, vector)),
+        "making": None if env.spec else making_digest(single),
         "code": _code_digests(spec, single),
         "settings": {name: write_value(value) for name, value in spec.settings.items()},
     }
@@ -174,8 +175,8 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
         raise ValueError(f"{files.model} cannot be resumed: {env.changes}, and a file does not hold how far")
     vector = env.make_vector(saved.n_envs)
     today = _code_digests(spec, single := _one_of(env, vector))
-    if origin["table"] not in (None, table_digest(single)):
-        raise ValueError(f"{env.name} has been edited since {files.model} was trained on it")
+    if difference := differs_from(origin, single):
+        raise ValueError(f"{env.name} has been edited: {files.model} was trained {difference}")
     for name, digest in origin.get("code", {}).items():
         if not today.get(name, digest).startswith(digest):  # earlier releases stored less of it
             raise ValueError(

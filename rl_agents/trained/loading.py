@@ -8,7 +8,7 @@ import gymnasium as gym
 
 import rl_agents
 from rl_agents.naming.agents import exported_agent
-from rl_agents.naming.environments import EnvLike, EnvMaker
+from rl_agents.naming.environments import EnvLike, EnvMaker, time_limit_of
 from rl_agents.naming.fingerprint import fingerprint
 from rl_agents.saving import MissingCodeError, ModelFileError
 from rl_agents.saving.archive import read_data
@@ -110,6 +110,19 @@ def table_digest(env: gym.Env) -> str | None:
     )
 
 
+def making_digest(env: gym.Env) -> str:
+    """What else an instance may have been made with: a time limit and, where no table shows them, options."""
+    spec = env.unwrapped.spec
+    options = {} if spec is None or table_digest(env) else spec.kwargs | {"render_mode": None}
+    return fingerprint([time_limit_of(env), options])
+
+
+def differs_from(origin: dict[str, Any], env: gym.Env) -> str | None:
+    if origin.get("table") not in (None, table_digest(env)):
+        return "on another table"
+    return None if origin.get("making") in (None, making_digest(env)) else "with other options"
+
+
 def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None) -> EnvMaker:
     """`env` or, if that is None, the environment that `train` noted in the file."""
     if env is not None:
@@ -125,9 +138,7 @@ def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None
                 maker = EnvMaker(name, noted | (options or {}))
             except (ValueError, OSError) as error:
                 raise ValueError(f"{path} was trained on {name}. {error} Name the environment.") from error
-            if not options and origin.get("table") not in (None, table_digest(maker.make())):
-                raise ValueError(
-                    f"{path} was trained on another table than {name} has now: name the environment"
-                )
+            if not options and (difference := differs_from(origin, maker.make())):
+                raise ValueError(f"{path} was trained {difference} than {name} has now: name the environment")
             return maker
     raise ValueError(f"{path} does not say where it was trained: name the environment")

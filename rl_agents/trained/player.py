@@ -18,7 +18,7 @@ def plays_greedily(model: Any, env: VecEnv, deterministic: bool | None) -> bool:
     if deterministic is None and learns_a_distribution(model):
         with contextlib.suppress(NoTableError):
             deterministic = ObservedMDP(env).looks() is None
-    return deterministic is not False and not getattr(model, "evaluates_policy", False)
+    return bool(deterministic is None or deterministic) and not getattr(model, "evaluates_policy", False)
 
 
 class Player:

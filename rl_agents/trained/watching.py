@@ -58,6 +58,8 @@ def watch(
         raise ValueError(f"The name of a GIF ends in .gif, and {gif} does not")
     if model is not None and gamma is not None:
         raise ValueError("gamma chooses the optimal policy, which plays only without a model")
+    if model is None and deterministic is False:
+        raise ValueError("Only a model has a stochastic policy")
     is_file = isinstance(model, str | os.PathLike)
     if env is None and not is_file:
         raise ValueError("Name an environment, or a model's file")

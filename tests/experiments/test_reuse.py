@@ -274,6 +274,22 @@ def test_a_file_is_neither_resumed_nor_graded_on_another_table_than_its_own():
             evaluate(file)
 
 
+@pytest.mark.usefixtures("module")
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [("MountainCar-v0", {"goal_velocity": 1}), ("FrozenLake-v1", {"max_episode_steps": 5})],
+)
+def test_an_instance_s_options_are_not_taken_for_the_defaults(env_id, options):
+    for name, given in ("usual", {}), ("odd", options):
+        train("QLearning", gym.make(env_id, **given), 10, out=name)
+    assert not evaluate("usual.zip", episodes=1).failures
+    with pytest.raises(ValueError, match="other options"):
+        evaluate("odd.zip")
+    with pytest.raises(ValueError, match="other options"):
+        train("QLearning", gym.make(env_id), 20, out="odd", resume=True)
+    assert train("QLearning", gym.make(env_id, **options), 20, out="odd", resume=True).num_timesteps == 20
+
+
 def assert_a_run_depends_on_its_seed_alone(agent="QLearning", env="GridWorld", settings=dict):
     last, alone = (compare(agent, env, 300, seeds=seeds, n_jobs=1, **settings()) for seeds in (3, [2]))
     assert not last.failures

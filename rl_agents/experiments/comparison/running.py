@@ -80,6 +80,8 @@ def compare(
         )
     if ymin is not None:
         ymin = number("ymin", ymin)
+    if deterministic is not None:
+        deterministic = flag("deterministic", deterministic)
     seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     maker = EnvMaker.of(env, env_options)
     variants = make_variants(agents, maker, settings, vary or {}, shipped)
