@@ -102,7 +102,7 @@ def _of_planner(mdp: MDP, result: _Planned) -> Estimate:
     if isinstance(result, Solution) and result.converged:
         return Estimate(V, Q, result.optimal_actions.astype(float))
     if isinstance(result, AverageSolution):
-        return Estimate(V, Q, 1.0 * (np.fmax.reduce(Q, axis=1, keepdims=True) - result.error_bound <= Q))
+        return Estimate(V, Q, 1.0 * (values.max(axis=1, keepdims=True) - result.error_bound <= values))
     return Estimate(V, Q, None if policy is None else _choice(mdp, policy))
 
 

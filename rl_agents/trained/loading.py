@@ -120,7 +120,7 @@ def making_digest(env: gym.Env) -> str:
 def differs_from(origin: dict[str, Any], env: gym.Env) -> str | None:
     if origin.get("table") not in (None, table_digest(env)):
         return "on another table"
-    return None if origin.get("making") in (None, making_digest(env)) else "with other options"
+    return "with other options" if origin.get("making") and origin["making"] != making_digest(env) else None
 
 
 def env_for(path: ModelPath, env: EnvLike | None, options: dict[str, Any] | None) -> EnvMaker:

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from rl_agents.cli import app
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 ATOMS = [
     "",
     "-1",

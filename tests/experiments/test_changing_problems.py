@@ -8,6 +8,8 @@ from rl_agents import Grader, QLearning, compare, evaluate, grade, train
 from rl_agents.naming.environments import EnvMaker
 from rl_envs import NoTableError
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 BANDIT, MAZE = "RLCourse/Bandit-v0", "RLCourse/DynaMaze-v0"
 
 

@@ -9,6 +9,8 @@ import pytest
 from rl_agents import QLearning, compare
 from rl_agents.experiments import checkpoints
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 
 class Own(QLearning):
     """A user's class is never taken for a light run."""

@@ -126,6 +126,7 @@ def test_a_regret_curve_holds_the_grades_along_the_way():
         assert results.curves["QLearning"][0, point] == grade(agent, "RLCourse/GridWorld-v0").regret
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_settings_go_to_the_agents_that_have_them():
     agents = ["QLearning", "SARSA(epsilon=0.3)", "A2C"]
     vary = {"epsilon": [0.1, Linear(1, 0)], "gamma": np.array([0.5, 0.9])}
@@ -253,6 +254,7 @@ def test_the_plot_of_a_large_sweep_shows_the_best_curves(tmp_path):
     assert ax.get_title().endswith("the best 28 of 30")
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_problem_without_a_table_or_a_solution_is_sampled():
     fickle = {"env_options": {"fickle_passenger": True}, "eval_episodes": 1}
     (taxi,) = compare("QLearning", "Taxi", 200, seeds=1, n_jobs=1, **fickle).runs
@@ -269,6 +271,7 @@ def test_sampled_returns_obey_masks_and_their_interval_covers_the_luck_of_the_ep
     assert row["final_return_margin"] == pytest.approx(2 * error, rel=0.4)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_policy_that_is_evaluated_is_sampled_as_it_is_graded():
     table = gym.make("RLCourse/Football-v0")
     exact, sampled = (
@@ -278,6 +281,7 @@ def test_a_policy_that_is_evaluated_is_sampled_as_it_is_graded():
     assert sampled == pytest.approx(exact, abs=1.5)  # four standard errors; always running right earns 7
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_subclass_starts_from_its_ancestors_shipped_settings_but_for_its_own_defaults():
     class Mine(QLearning):
         pass

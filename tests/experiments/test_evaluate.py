@@ -10,6 +10,8 @@ from PIL import Image
 from rl_agents import REINFORCE, MissingCodeError, OnlineAgent, QLearning, evaluate, load_model, train, watch
 from tests.experiments.support import read_csv
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 RIGHT, UP = 0, 2
 
 

@@ -19,6 +19,8 @@ from tests.agents.support import CHAIN, FOOTBALL, FOOTBALL_Q, Spy
 from tests.agents.test_paths import At
 from tests.experiments.support import read_csv
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 QUICK = {"n_jobs": 1, "final_score": False, "shipped": False}
 OF_STEPS = ["optimal_actions", "cumulative_regret", "reward", "cumulative_reward", "truncations", "steps"]
 

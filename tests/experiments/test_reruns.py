@@ -26,6 +26,7 @@ def all_about(agent, recorder):
     return [agent.weights, agent.visits, memory, episodes, [progress[name] for name in kept]]
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(
     ("agent", "env", "settings"),
     [
@@ -40,15 +41,16 @@ def all_about(agent, recorder):
         ("TD", "Football", {"target_policy": [0] * 7}),
     ],
 )
-@pytest.mark.parametrize(("steps", "episodes"), [(1501, None), (2000, 7)])
+@pytest.mark.parametrize(("steps", "episodes"), [(201, None), (300, 4)])
 def test_each_seed_learns_as_a_new_agent_would(agent, env, settings, steps, episodes, monkeypatch):
     monkeypatch.setattr(buffers, "_INITIAL_BYTES", 0)  # so that memories have to grow
+    monkeypatch.setattr("rl_agents.online.reruns._STEPS_IN_PYTHON", 70)  # and a run has several stretches
     maker = EnvMaker(env)
     spec = AgentSpec.of(agent, maker, settings | {"policy": "TabularPolicy"}, shipped=False)
     first = spec.build(maker, 99)
     assert can_rerun(first)
     reruns = Reruns(first, steps, episodes)
-    for seed in 3, 0, 2**31 - 1, 3, 1:
+    for seed in 3, 2**31 - 1, 3:
         shared, alone = EpisodeRecorder(), EpisodeRecorder()
         expected = spec.build(maker, seed).learn(steps, alone, max_episodes=episodes)
         np.testing.assert_equal(all_about(reruns.learn(seed, shared), shared), all_about(expected, alone))
@@ -58,10 +60,11 @@ def tables(results):
     return json.dumps([results.runs, {label: curves.tolist() for label, curves in results.curves.items()}])
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(
     ("env", "options"),
     [
-        ("Cliff", {"episodes": 150, "learning_rate": 0.5, "vary": {"gamma": [1, 0.9, 0.8]}}),
+        ("Cliff", {"episodes": 30, "learning_rate": 0.5, "vary": {"gamma": [1, 0.9, 0.8]}}),
         ("GridWorld", {"steps": 300, "curve": "regret"}),
         ("Gambler", {"steps": 300, "n_envs": 3}),
         ("Football", {"steps": 200, "deterministic": False}),

@@ -14,6 +14,8 @@ from rl_agents.naming.agents import find_agent, named_agents, our_agents
 from rl_agents.naming.environments import EnvMaker
 from rl_agents.shipped import SHIPPED
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 
 def test_train_is_the_agents_own_learn(tmp_path):
     model = train("qlearning", "gridworld", 3000, seed=4, gamma=0.9, out=tmp_path / "lr0.5")

@@ -14,6 +14,8 @@ from rl_agents.planning import policy_iteration, solve, value_iteration
 from rl_agents.plots.over_time import spread
 from tests.plots.support import faults, strings
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 
 def counter(label="{}", layout="constrained"):
     ax = plt.subplots(figsize=(3, 2), layout=layout)[1]

@@ -9,6 +9,8 @@ from rl_agents.planning import policy_evaluation, solve
 from rl_envs import MDP
 from tests.plots.support import faults, strings
 
+pytestmark = pytest.mark.usefixtures("plain_loops")
+
 CARDS = {"x": "dealer", "y": "player"}
 
 
