@@ -375,4 +375,6 @@ def test_a_pickle_in_a_folder_of_runs_is_never_run(monkeypatch):
     poison(checkpoint / "model.zip")
     (checkpoint / "array-0.npy").write_bytes(as_npy(np.array([Payload()])))
     with pytest.raises(ValueError, match=r"[Oo]bject"):
-        head_to_head(write.crosscheck_setup(), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2)
+        head_to_head(
+            write.CROSSCHECKS["crosscheck"](), write.CROSSCHECK_STEPS, "crosscheck", seeds=2, episodes=2
+        )
