@@ -67,6 +67,7 @@ def solve(
 
 def _show(name: str, solution: Any, grid: Any) -> None:
     from rl_agents.cli.solution_table import solution_columns
+    from rl_agents.planning.results import terminal_note
 
     mdp, steps_left = solution.mdp, f", {solution.horizon:,} steps left" if solution.horizon else ""
     say(f"{name} at gamma {solution.gamma:g}{steps_left}")
@@ -78,11 +79,11 @@ def _show(name: str, solution: Any, grid: Any) -> None:
         print(_as_map(solution, grid))
         return
     first = int(mdp.terminal.argmin())  # Blackjack opens with 90 states in which nobody acts
-    columns = solution_columns(
-        solution, slice(None) if mdp.n_states <= _SHOWN_STATES else slice(first, first + 20)
-    )
+    part = slice(0, None) if mdp.n_states <= _SHOWN_STATES else slice(first, first + 20)
+    columns = solution_columns(solution, part)
     states, V, best, *Q = columns.values()
-    shown = {"state": map(str, states), "value": V, "best actions": [text or "(terminal)" for text in best]}
+    best = [text or terminal_note(mdp, state) for state, text in enumerate(best, part.start)]
+    shown = {"state": map(str, states), "value": V, "best actions": best}
     shown |= dict(zip(list(columns)[3:], Q, strict=True)) if len(Q) <= _SHOWN_ACTIONS else {}
     rows = [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
     print_table(rows)

@@ -7,6 +7,8 @@ import pytest
 import torch
 from PIL import Image
 
+pytest.importorskip("ale_py")
+
 from rl_agents import ScreenCNN, evaluate, load_model, shipped_settings, train, watch
 from rl_agents.atari import NativeAtari
 from rl_agents.experiments import progress

@@ -126,7 +126,15 @@ def test_what_is_asked_for_is_laid_over_what_is_shipped():
     ],
 )
 def test_environments_answer_to_short_names(name, env_id):
+    if "Pong" in env_id:
+        pytest.importorskip("ale_py")
     assert EnvMaker(name).name == env_id
+
+
+def test_a_game_without_its_extra_says_so(monkeypatch):
+    monkeypatch.setattr("rl_agents.naming.environments._register_atari", lambda: False)
+    with pytest.raises(ValueError, match="needs the atari extra"):
+        EnvMaker("Pongo")
 
 
 def test_an_agent_needs_only_its_export(monkeypatch, request):
