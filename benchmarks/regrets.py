@@ -1,8 +1,9 @@
-"""Grades the main control agents on thirteen small problems, and rewrites the tables of docs/defaults.md."""
+"""Grades the control agents on problems with a table, and rewrites the tables of docs/defaults.md."""
 
 import argparse
+import itertools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,17 +23,29 @@ ENVS = {name: f"RLCourse/{name}-v0" for name in _OURS.split()} | {
     "FrozenLake": "FrozenLake-v1",
     "Taxi": "Taxi-v4",
 }
+_MORE = ("DynaMaze", "Racetrack", "Easy21", "CarRental", "AccessControl")
+MORE_ENVS = {name: f"RLCourse/{name}-v0" for name in _MORE} | {"Blackjack": "Blackjack-v1"}
+IDS = ENVS | MORE_ENVS
+_LOOKING_AHEAD = ("TreeBackup", "DynaQPlus", "PrioritizedSweeping")
+_BY_GAIN = ("DifferentialSARSA", "DifferentialQLearning", "DifferentialActorCritic")
 SEEDS = range(10)
-SCALES = (0.001, 1000.0)
 GAMMA = 0.99
+# By the comment above each: its agents, its environments, and what they are graded at.
+TABLES = {
+    "regrets": ((*TD_FAMILY, *_LOOKING_AHEAD, "REINFORCE", "ActorCritic", "DQN"), ENVS, GAMMA),
+    "more": (("MonteCarlo", "SARSA", "QLearning", "DynaQ", *_LOOKING_AHEAD, "ActorCritic"), MORE_ENVS, GAMMA),
+    "gain": (_BY_GAIN, ("JumpGrid", "CarRental", "AccessControl"), "average"),
+}
+TOO_SLOW = {("PrioritizedSweeping", "CarRental")}
 TOLERANCE = 1e-5  # a few of the grader's
 
 Cells = dict[tuple[str, str], str]  # by environment and column
 
 
-def uniform_regret(env: str, gamma: float = GAMMA) -> float:
-    mdp = as_mdp(ENVS[env])
-    legal = mdp.legal[np.unique(mdp.observation, return_index=True)[1]]  # a row for each observation
+def uniform_regret(env: str, gamma: float | str = GAMMA) -> float:
+    mdp = as_mdp(IDS[env])
+    legal = np.ones((mdp.n_observations, mdp.n_actions))
+    legal[mdp.observation] = mdp.legal
     return _scorer(env).grade(legal / legal.sum(axis=1, keepdims=True), gamma).regret
 
 
@@ -42,39 +55,31 @@ def regrets(agent: str, env: str, seeds: Iterable[int] = SEEDS) -> np.ndarray:
     return np.array([scorer.regret(train(agent, scorer.env, seed=seed, progress=False)) for seed in seeds])
 
 
-def beats_uniform(agent: str, env: str, found: np.ndarray) -> bool:
+def beats_uniform(agent: str, env: str, found: np.ndarray, gamma: float | str = GAMMA) -> bool:
     """Whether no seed is worse, at the agent's own γ. A regret that is not proven counts as worse."""
-    gamma = shipped_settings(agent, ENVS[env]).get("gamma", GAMMA)
+    gamma = shipped_settings(agent, IDS[env]).get("gamma", gamma)
     return bool((found <= uniform_regret(env, gamma) + TOLERANCE).all())
 
 
 def regrets_of_defaults(agent: str, env: str, scale: float, seeds: Iterable[int] = SEEDS) -> np.ndarray:
     """Of policies that are learned from the scaled rewards, and graded on the true ones."""
-    mdp, scorer = as_mdp(ENVS[env]), _scorer(env)
+    mdp, scorer = as_mdp(IDS[env]), _scorer(env)
     outcomes = mdp.offsets, mdp.probability, mdp.next_state, scale * mdp.reward, mdp.terminated
     rest = {"initial": mdp.initial, "legal": mdp.legal, "observation": mdp.observation}
     scaled = MDPEnv(
         MDP(mdp.n_states, mdp.n_actions, *outcomes, **rest),
-        max_episode_steps=time_limit_of(make_env(ENVS[env])),
+        max_episode_steps=time_limit_of(make_env(IDS[env])),
     )
     return np.array([scorer.regret(train(agent, scaled, seed=seed, progress=False)) for seed in seeds])
 
 
-def regret_cell(agent: str, env: str) -> str:
+def regret_cell(agent: str, env: str, gamma: float | str) -> str:
+    if agent == "Uniform":
+        return _figure(uniform_regret(env, gamma))
     found = regrets(agent, env)
     text = " / ".join(dict.fromkeys([_figure(found.mean()), _figure(found.max())]))
-    text = text if beats_uniform(agent, env, found) else f"**{text}**"
-    return text + " †" * bool(shipped_settings(agent, ENVS[env]))
-
-
-def scaling_cell(agent: str, env: str) -> str:
-    plain = regrets_of_defaults(agent, env, 1.0)
-    scaled = np.array([regrets_of_defaults(agent, env, scale) for scale in SCALES])
-    n_same = np.isclose(scaled, plain, rtol=1e-3, atol=TOLERANCE).sum()
-    if n_same == scaled.size:
-        return "="
-    gap = np.abs(scaled.mean(axis=1) - plain.mean()).max() / uniform_regret(env)
-    return f"{n_same}, {_figure(100 * gap, digits=1)}%"
+    text = text if beats_uniform(agent, env, found, gamma) else f"**{text}**"
+    return text + " †" * bool(shipped_settings(agent, IDS[env]))
 
 
 def read_cells(page: str, name: str) -> Cells:
@@ -89,11 +94,11 @@ def read_cells(page: str, name: str) -> Cells:
     }
 
 
-def with_cells(page: str, name: str, columns: Sequence[str], new: Cells) -> str:
+def with_cells(page: str, name: str, columns: Sequence[str], envs: Iterable[str], new: Cells) -> str:
     """The page with `new` laid over that table's cells."""
     cells, (start, end) = read_cells(page, name) | new, _table(page, name).span()
     rows = [["Environment", *columns], ["---"] * (1 + len(columns))]
-    rows += [[env, *(cells.get((env, column), "") for column in columns)] for env in ENVS]
+    rows += [[env, *(cells.get((env, column), "") for column in columns)] for env in envs]
     return page[:start] + "".join(f"| {' | '.join(row)} |\n" for row in rows) + page[end:]
 
 
@@ -101,24 +106,8 @@ def _table(page: str, name: str) -> re.Match[str]:
     return re.search(rf"(?<=<!-- {name} -->\n)(\|.*\n)*", page)
 
 
-def _fill(
-    name: str,
-    columns: Sequence[str],
-    cell: Callable[[str, str], str],
-    wanted: Sequence[str],
-    envs: Sequence[str],
-) -> None:
-    for column in (column for column in columns if column in wanted):
-        for env in envs:
-            text = _figure(uniform_regret(env)) if column == "Uniform" else cell(column, env)
-            print(name, column, env, text, flush=True)
-            PAGE.write_text(
-                with_cells(PAGE.read_text("utf-8"), name, columns, {(env, column): text}), "utf-8"
-            )
-
-
 def _scorer(env: str) -> Scorer:
-    return Scorer(EnvMaker(ENVS[env]), episodes=1)
+    return Scorer(EnvMaker(IDS[env]), episodes=1)
 
 
 def _figure(number: float, digits: int = 2) -> str:
@@ -128,13 +117,24 @@ def _figure(number: float, digits: int = 2) -> str:
 
 
 def main() -> None:
-    tables = {"regrets": (("Uniform", *AGENTS), regret_cell), "scaling": (TABULAR, scaling_cell)}
+    all_agents = sorted({agent for agents, _, _ in TABLES.values() for agent in agents})
     parser = argparse.ArgumentParser("python -m benchmarks.regrets", description=__doc__)
-    for option, choices in ("--agents", AGENTS), ("--envs", list(ENVS)), ("--tables", list(tables)):
+    for option, choices in ("--agents", all_agents), ("--envs", list(IDS)), ("--tables", list(TABLES)):
         parser.add_argument(option, nargs="+", choices=choices, default=choices)
     options = parser.parse_args()
     for name in options.tables:
-        _fill(name, *tables[name], ["Uniform", *options.agents], options.envs)
+        agents, envs, gamma = TABLES[name]
+        columns = "Uniform", *agents
+        for column, env in itertools.product(columns, envs):
+            if (
+                column in ("Uniform", *options.agents)
+                and env in options.envs
+                and (column, env) not in TOO_SLOW
+            ):
+                text = regret_cell(column, env, gamma)
+                print(name, column, env, text, flush=True)
+                page = with_cells(PAGE.read_text("utf-8"), name, columns, envs, {(env, column): text})
+                PAGE.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":

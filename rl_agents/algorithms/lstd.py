@@ -88,10 +88,12 @@ def add_to_inverse(
     n, divisor = len(z), 1.0
     gain.fill(0.0)
     row.fill(0.0)
-    for i in range(n):  # with tables and tiles, most entries are 0
-        if z[i]:
+    for first in range(0, n, 8):  # as many columns as lie together in the processor's cache
+        if z[first : first + 8].any():  # with tables and tiles, most entries are 0
             for j in range(n):
-                gain[j] += inverse[j, i] * z[i]
+                for i in range(first, min(first + 8, n)):
+                    gain[j] += inverse[j, i] * z[i]
+    for i in range(n):
         if u[i]:
             for j in range(n):
                 row[j] += u[i] * inverse[i, j]

@@ -65,7 +65,10 @@ class PrioritizedSweeping(DynaQ):
                 break
             notice_ctrl_c()
             s, a = divmod(pop(queue), memory.n_actions)
-            Q.move_toward(s, a, memory.expected_target(learner, s, a), learner.step_size(Q, s, a))
+            alpha, v = learner.step_size(Q, s, a), memory.value_of_reaching(learner, s)
+            Q.move_toward(s, a, memory.expected_target(learner, s, a), alpha)
+            if alpha == 1 and memory.value_of_reaching(learner, s) == v:
+                continue  # no target has changed, and each pair that is wrong is waiting already
             k = memory.newest_into[s] - 1
             while k >= 0:
                 s_before, a_before = divmod(memory.pair[0, k], memory.n_actions)

@@ -158,6 +158,13 @@ class LearnedModel(NamedTuple):
             k = self.older[0, k] - 1
         return mean
 
+    def value_of_reaching(self, learner: OnlineLearner, s: int) -> float:
+        """What the agent's target makes of `s` as a next state, or 0 if no outcome leads on to it."""
+        k = self.newest_into[s] - 1
+        while k >= 0 and self.ends[0, k]:
+            k = self.older_into[0, k] - 1
+        return learner.target(0.0, 1.0, self.outcome(k)[3]) if k >= 0 else 0.0
+
     def as_mdp(self, **labels: object) -> MDP:
         """Actions that were never tried are illegal, and a state in which none was tried ends the episode."""
         seen = np.flatnonzero(self.times_seen[0, : self.length[0]])

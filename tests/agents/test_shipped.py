@@ -156,7 +156,7 @@ def test_a_partial_run_keeps_the_other_cells_and_the_prose():
         ("two", ("Cliff", "A"), "2"),
         ("one", ("Taxi", "B"), "3"),
     ):
-        page = regrets.with_cells(page, name, ["A", "B"], {cell: text})
+        page = regrets.with_cells(page, name, ["A", "B"], ["Cliff", "Taxi"], {cell: text})
     assert regrets.read_cells(page, "one") == {("Cliff", "A"): "1", ("Taxi", "B"): "3"}
     assert regrets.read_cells(page, "two") == {("Cliff", "A"): "2"}
     assert [line for line in page.splitlines() if line.isalpha()] == ["Before", "Between", "After"]
