@@ -171,6 +171,7 @@ def test_a_network_that_overflows_says_so():
         QLearning("MlpPolicy", FOOTBALL, 10.0, seed=0).learn(10_000)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_td_asks_a_model_for_each_action_where_observations_cannot_be_listed():
     class Threshold:
         def predict(self, observations, deterministic):

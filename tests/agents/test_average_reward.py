@@ -41,12 +41,14 @@ def test_one_update_by_hand(cls, next_value):
     assert agent.average_reward == pytest.approx(0.25 + 0.2 * 0.5 * delta)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_recorder_shows_the_average_reward_that_is_taken_off():
     agent = DifferentialQLearning("TabularPolicy", one_state_env(), 0.5, eta=0.5)
     agent.learn(2, recorder := StepRecorder())
     assert str(recorder).endswith("← 0.5 + 0.5 × [1.25 − 0.5] = 0.875  (R̄ = 0.25 is taken off the target)")
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_the_actor_critic_s_updates_by_hand():
     env = MDPEnv(MDP.from_arrays(np.eye(2)[::-1, None].repeat(2, axis=1), [[4, 4], [2, 2]], initial=0))
     agent = DifferentialActorCritic(
@@ -61,6 +63,7 @@ def test_the_actor_critic_s_updates_by_hand():
         assert agent.preferences[step.observation, step.action] == pytest.approx(0.5 * delta * (1 - 0.5))
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_q_learning_reaches_the_best_gain_and_the_optimal_differences():
     env = MDPEnv(two_loops(), max_episode_steps=7)  # cuts are not ends
     agent = DifferentialQLearning("TabularPolicy", env, 0.5, eta=0.5, epsilon=1, seed=0).learn(1500)
@@ -71,6 +74,7 @@ def test_q_learning_reaches_the_best_gain_and_the_optimal_differences():
 
 
 @pytest.mark.parametrize("cls", [DifferentialSARSA, DifferentialQLearning, DifferentialActorCritic])
+@pytest.mark.usefixtures("plain_loops")
 def test_an_end_is_followed_by_the_next_start(cls):
     env = make_vec_env(CHAIN, 2, env_kwargs={"length": 4})
     agent = cls("TabularPolicy", env, 0.3, seed=0).learn(4000)
@@ -127,11 +131,13 @@ def test_a_reward_signal_is_the_same_as_a_wrapper_that_pays_it(cls):
 
 
 @pytest.mark.parametrize("learning_rate", [None, 0.001])
+@pytest.mark.usefixtures("plain_loops")
 def test_a_baseline_moves_at_its_own_rate_whatever_the_actor_s(learning_rate):
     agent = REINFORCE("TabularPolicy", CHAIN, learning_rate, gamma=1, critic_learning_rate=0.25).learn(20)
     assert_allclose(agent.v_table[:10], 1 - 0.75**2)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_critic_s_rate_may_be_a_schedule_or_be_changed():
     rate = Linear(1, 0, steps=4)
     agent = ActorCritic("TabularPolicy", one_state_env(), 0.001, 1, gamma=0, critic_learning_rate=rate)

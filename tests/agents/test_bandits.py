@@ -81,6 +81,7 @@ def test_thompson_sampling_pulls_an_arm_with_the_chance_that_it_is_best(pulls, s
 
 
 @pytest.mark.parametrize("cls", [UCB, ThompsonSampling, GradientBandit])
+@pytest.mark.usefixtures("plain_loops")
 def test_illegal_arms_are_never_pulled(cls):
     agent = cls("TabularPolicy", env := gym.make("RLCourse/Gambler-v0", goal=6), seed=0).learn(300)
     legal = env.unwrapped.mdp.legal[1:6]
@@ -127,6 +128,7 @@ def test_expected_sarsa_takes_the_next_states_epsilon():
     assert agent.q_table[3, 0] == 8 * (1 / 2 + 1 / 8)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_number_may_take_the_place_of_epsilon_by_visits():
     agent = SampleAverage("TabularPolicy", "RLCourse/Bandit-v0", epsilon=PerStateVisit(1), seed=0)
     agent.learn(1000, At(10, lambda model: setattr(model, "epsilon", 1.0)))
@@ -150,6 +152,7 @@ def test_a_grade_is_the_mean_of_the_arm_that_is_pulled(cls):
     assert exploring.regret == pytest.approx(4 - agent.action_probabilities(0) @ means)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_pull_that_only_the_bounds_call_for_is_recorded_as_exploring():
     agent, recorder = after(UCB, [(0, 9), (0, 9)], 2), StepRecorder()
     agent.learn(2, recorder)

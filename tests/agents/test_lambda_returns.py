@@ -90,6 +90,7 @@ def test_the_offline_lambda_return_waits_for_the_end(terminated):
     assert agent.v_table[3:5].tolist() == [0.5 * first, 8 + 0.5 * (last - 8)]
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_recorder_sees_the_offline_updates():
     agent, recorder = OfflineLambdaReturn("TabularPolicy", CHAIN, 1, 1, lam=0.5), StepRecorder()
     agent.learn(10, recorder)

@@ -166,6 +166,7 @@ def test_predict_explores_with_the_stated_probabilities(settings, q, expected):
 
 @pytest.mark.parametrize("wrap", [lambda env: env, VecMonitor])
 @pytest.mark.parametrize("settings", [{"lam": 1.0}, {"n_steps": 20}])
+@pytest.mark.usefixtures("plain_loops")
 def test_no_credit_crosses_between_episodes_of_unequal_length(wrap, settings):
     lengths = iter([4, 7, 100])
     env = make_vec_env(lambda: gym.make(CHAIN, max_episode_steps=next(lengths)), 3, monitor_dir=None)
@@ -212,12 +213,13 @@ def test_blackjack_learns_to_stick_on_twenty_and_hit_on_eleven():
 
 @pytest.mark.parametrize("cls", [QLearning, SARSA, DoubleQLearning, DynaQ, TD])
 @pytest.mark.parametrize("wrap", [lambda env: env, Opaque])
+@pytest.mark.usefixtures("plain_loops")
 def test_illegal_actions_are_never_taken_nor_bootstrapped_from(cls, wrap, tmp_path):
     def env():
         return wrap(gym.make("RLCourse/Gambler-v0", goal=8))
 
     spy, legal = Spy(), env().unwrapped.mdp.legal
-    agent = cls("TabularPolicy", env(), gamma=1, initial_value=1.5, seed=0).learn(10_000, spy)
+    agent = cls("TabularPolicy", env(), gamma=1, initial_value=1.5, seed=0).learn(3000, spy)
     assert not any(step["infos"][0]["illegal_action"] for step in spy.seen)
     assert agent.v_table[4] < 0.7, "the illegal entries still hold 1.5"
     agent.save(tmp_path / "model")

@@ -77,6 +77,7 @@ def test_a_batch_is_where_presenting_it_again_and_again_leads(cls, lam, gamma):
     assert agent.v_table == pytest.approx(V)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_batch_holds_only_finished_episodes():
     agent = BatchTD("TabularPolicy", make_vec_env(CHAIN, 3), gamma=0.5)
     assert not agent.learn(27).v_table.any()
@@ -227,6 +228,7 @@ def test_a_time_limit_bootstraps(cls):
 
 
 @pytest.mark.parametrize("cls", ALL)
+@pytest.mark.usefixtures("plain_loops")
 def test_a_recorder_sees_each_step_and_changes_nothing(cls):
     plain, recorder = cls("TabularPolicy", WALK, seed=0), StepRecorder(limit=None)
     recorded = cls("TabularPolicy", WALK, seed=0).learn(60, recorder)

@@ -170,6 +170,7 @@ def test_masks_several_environments_and_resuming(cls, settings):
     assert not whole[~legal].any()
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_the_behaviour_acts_and_the_agent_s_own_policy_predicts():
     policy = np.full(7, LEFT)
     agent, recorder = following(QLearning, 1.0, behaviour_policy=policy), StepRecorder()
@@ -181,6 +182,7 @@ def test_the_behaviour_acts_and_the_agent_s_own_policy_predicts():
     assert agent.visits[:, RIGHT].sum() == 2, "an edit in place is followed from the next step"
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_recorder_sees_each_update_when_its_return_is_known():
     agent, recorder = following(TreeBackup, 1.0, behaviour_policy=[RIGHT] * 7, epsilon=0), StepRecorder()
     agent.learn(2, recorder)

@@ -54,6 +54,7 @@ def test_an_untried_action_is_imagined_to_stay_and_pay_nothing():
 
 
 @pytest.mark.parametrize("cls", [DynaQPlus, PrioritizedSweeping])
+@pytest.mark.usefixtures("plain_loops")
 def test_planning_leaves_illegal_actions_alone(cls):
     env = make_vec_env("RLCourse/Gambler-v0", 2, env_kwargs={"goal": 8})
     agent = cls("TabularPolicy", env, seed=0).learn(200)
@@ -70,6 +71,16 @@ def test_sweeping_works_backwards_as_far_as_its_steps_allow():
     assert_allclose(agent.q_table[1:5, RIGHT], [0, 0, 6.3, 7])
     agent.update(1, LEFT, -5.5, 0, True)  # less urgent than 5.67, and more than 5.103
     assert_allclose(agent.q_table[1:3, [RIGHT, LEFT]], [[0, -5.5], [5.67, 0]])
+
+
+def test_sweeping_goes_on_to_earlier_states_when_a_best_value_falls():
+    agent = PrioritizedSweeping("TabularPolicy", FOOTBALL, gamma=0.5, deterministic_model=True)
+    agent.update(3, RIGHT, 0, 4, False)
+    values = []
+    for action, reward, state in (RIGHT, 8, 6), (UP, 2, 5), (RIGHT, -4, 6):
+        agent.update(4, action, reward, state, True)
+        values.append(agent.q_table[3, RIGHT])
+    assert values == [4, 4, 1]
 
 
 def test_sweeping_takes_a_step_towards_the_expected_target_unless_it_is_within_theta():
@@ -94,6 +105,7 @@ def test_sweeping_reaches_the_optimal_values_of_its_model():
     assert agent.v_table[0] == pytest.approx(10)  # a time limit is no end
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_recorder_shows_real_and_planned_steps_of_sweeping():
     agent, recorder = PrioritizedSweeping("TabularPolicy", "RLCourse/Chain-v0", gamma=0.5), StepRecorder()
     agent.planning_steps = 2
