@@ -25,7 +25,6 @@ from rl_agents import DQN, REINFORCE, SARSA, TD, ActorCritic, MonteCarlo, QLearn
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import one_state_env
 
-pytestmark = pytest.mark.usefixtures("plain_loops")
 FOLDER = Path(__file__).parents[2] / "examples" / "by_hand"
 EPISODES, ALPHA, BETA, GAMMA = 60, 0.05, 0.02, 0.9
 
