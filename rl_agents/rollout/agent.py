@@ -24,6 +24,7 @@ from rl_agents.rollout.inputs import RewardInputs, WeightInputs
 from rl_agents.rollout.loop import RolloutLearner, run_rollouts
 from rl_agents.rollout.one_step import OneStep
 from rl_agents.rollout.recording import Recording, updates
+from rl_agents.rollout.state_noise import StateNoise
 from rl_agents.rollout.step_sizes import Everywhere, PlainStep, ScaleFreeStep
 from rl_agents.rollout.steps import Rollout, Steps, require_legal
 from rl_agents.schedules import Schedule, check_schedule, constant
@@ -161,7 +162,8 @@ class RolloutAgent(GradientAgent):
         critic: Critic = ActionCritic(distribution) if values_actions else StateCritic(distribution.n_outputs)
         function = self._function(critic)
         n_outputs = distribution.n_outputs + (distribution.n_outputs if values_actions else 1)
-        n_log_stds = distribution.n_outputs if isinstance(distribution, Gaussian) else 0
+        normal = distribution.of_theta if isinstance(distribution, StateNoise) else distribution
+        n_log_stds = normal.n_outputs if isinstance(normal, Gaussian) else 0
         if len(function.log_std()) != n_log_stds:
             raise ValueError(f"The policy's log_std must have {n_log_stds} entries")
         self._note_figures()
@@ -214,11 +216,16 @@ class RolloutAgent(GradientAgent):
 
     def _distribution(self) -> Distribution:
         actions = self._interface.actions
-        return (
-            custom.PolicyDistribution.over(actions)
-            if self._actor.why_custom()
-            else distribution_over(actions)
-        )
+        if self._actor.why_custom():
+            return custom.PolicyDistribution.over(actions)
+        if self._has_network() and custom.has_state_noise(self.policy):
+            return StateNoise.over(
+                self.policy.action_dist, *actions.shape, self._rollout.length, self._noise_period()
+            )
+        return distribution_over(actions)
+
+    def _noise_period(self) -> int:
+        return int(self.sde_sample_freq) if self.sde_sample_freq > 0 else NEVER
 
     def _function(self, critic: Critic) -> Function:
         actor = self._actor
@@ -226,14 +233,14 @@ class RolloutAgent(GradientAgent):
             return self._linear_function(critic)
         most = self.default_max_grad_norm if self.max_grad_norm is None else float(self.max_grad_norm)
         if actor.why_custom():
-            noise_period = self.sde_sample_freq if self.sde_sample_freq > 0 else NEVER
-            return custom.PolicyFunction(actor.module, most, self._rollout.length, noise_period)
+            return custom.PolicyFunction(actor.module, most, self._rollout.length, self._noise_period())
         capacity = max(self.n_envs, self._rows_per_piece())
         network = actor.network(capacity)
         # Torch gets a rollout whole, as in A2C. An episode may not fit, so it goes in pieces if that is the same.
         if isinstance(network, TorchNetwork) and (self._rollout.n_steps or needs_whole_batches(actor.module)):
             capacity = max(capacity, self._rollout.reward.size)
-        return NetworkFunction(network, actor.n_actor_outputs, capacity, most, self._values_on_acting)
+        runs_whole = self._values_on_acting or custom.has_state_noise(actor.module)
+        return NetworkFunction(network, actor.n_actor_outputs, capacity, most, runs_whole)
 
     def _rows_per_piece(self) -> int:
         """How many rows of a batch go through a network at once."""

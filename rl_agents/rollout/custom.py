@@ -36,6 +36,7 @@ _POLICY_METHODS = _PREDICTING | _stock(
     "extract_features",
     "set_training_mode",
     "train",
+    "reset_noise",
     "_get_action_dist_from_latent",
 )
 _LAYERS_METHODS = _stock(MlpExtractor, "forward", "forward_actor", "forward_critic")
@@ -45,6 +46,7 @@ _STOCK_DISTRIBUTIONS = (
     distributions.CategoricalDistribution,
     distributions.DiagGaussianDistribution,
     distributions.MultiCategoricalDistribution,
+    distributions.StateDependentNoiseDistribution,
 )
 
 # The last three of a `PolicyFunction`'s outputs. The action that the policy drew comes before them.
@@ -61,13 +63,22 @@ def _overridden(module: torch.nn.Module, stock: dict[str, Any]) -> str | None:
 
 
 def _is_stock(distribution: distributions.Distribution) -> bool:
-    return type(distribution) in _STOCK_DISTRIBUTIONS and not any(map(callable, vars(distribution).values()))
+    own = vars(distribution)
+    is_plain = own.get("full_std", True) and not any(
+        map(own.get, ("use_expln", "learn_features", "bijector"))
+    )
+    return type(distribution) in _STOCK_DISTRIBUTIONS and is_plain and not any(map(callable, own.values()))
+
+
+def has_state_noise(policy: ActorCriticPolicy) -> bool:
+    return isinstance(policy.action_dist, distributions.StateDependentNoiseDistribution)
 
 
 def behaviour_of(policy: ActorCriticPolicy) -> tuple[Any, ...]:
     """What `why_custom` depends on besides a `Snapshot`, quickly enough to be read after every callback."""
     methods = _read_policy_methods(policy), _read_layers_methods(policy.mlp_extractor)
-    return *methods, _is_stock(policy.action_dist)
+    noise = getattr(policy.action_dist, "exploration_matrices", None)  # which `reset_noise` replaces
+    return *methods, _is_stock(policy.action_dist), noise is None or noise.data_ptr()
 
 
 def has_own_predict(policy: ActorCriticPolicy) -> bool:
@@ -79,7 +90,9 @@ def why_custom(policy: ActorCriticPolicy) -> str | None:
     if name := _overridden(policy, _POLICY_METHODS):
         return f"the policy has a {name} of its own"
     if not _is_stock(policy.action_dist):
-        return f"the policy draws from a {type(policy.action_dist).__name__} with methods of its own"
+        return (
+            f"the policy draws from a {type(policy.action_dist).__name__} with methods or options of its own"
+        )
     if "log_std" in vars(policy):
         return "the policy's log_std is not a parameter"
     if type(layers := policy.mlp_extractor) is not MlpExtractor:

@@ -126,7 +126,12 @@ class NetworkGradientPolicy(NetworkPolicy, GradientPolicy):
         return self.encoder.torch_space, action_space
 
     def why_custom(self) -> str | None:
-        return custom.why_custom(self.module)
+        if (reason := custom.why_custom(self.module)) or not custom.has_state_noise(self.module):
+            return reason
+        return super().why_uncompiled() and "it has use_sde and a network that is not compiled"
+
+    def _predicts_by_methods(self) -> bool:
+        return custom.has_state_noise(self.module) or bool(self.why_custom())
 
     def why_uncompiled(self) -> str | None:
         reason = self.why_custom()
@@ -140,6 +145,7 @@ class NetworkGradientPolicy(NetworkPolicy, GradientPolicy):
         module, layers = self.module, self.module.mlp_extractor
         return [
             nn.Sequential(layers.policy_net, module.action_net),
+            *[layers.policy_net] * custom.has_state_noise(module),
             nn.Sequential(layers.value_net, module.value_net),
         ]
 
@@ -150,15 +156,15 @@ class NetworkGradientPolicy(NetworkPolicy, GradientPolicy):
         return self.module.log_std.exp().numpy(force=True)
 
     def critic_outputs(self, x: np.ndarray) -> np.ndarray:
-        return (
-            custom.state_values(self.module, x)[:, None] if self.why_custom() else super().critic_outputs(x)
-        )
+        if self._predicts_by_methods():
+            return custom.state_values(self.module, x)[:, None]
+        return super().critic_outputs(x)
 
     def _preferences(self, x: np.ndarray) -> np.ndarray:
         return custom.preferences(self.module, x) if self.why_custom() else self.actor_outputs(x)
 
     def choose(self, view: View, deterministic: bool, generator: np.random.Generator) -> np.ndarray:
-        if not self.why_custom():
+        if not self._predicts_by_methods():
             return super().choose(view, deterministic, generator)
         self.refuse_if_custom("An action mask", not view.legal.all())
         actions = custom.predict(self.module, view.x, deterministic)
