@@ -129,13 +129,12 @@ SHIPPED: dict[tuple[str, str], dict[str, Any]] = {
         "n_steps": 1024,
         "gamma": 0.95,
     },
-    # With less noise, it learns to save fuel before it has seen the goal.
+    # With noise that changes on each step, it learns to save fuel before it has seen the goal.
     ("PPO", "MountainCarContinuous-v0"): {
         "policy": "MlpPolicy",
-        "n_timesteps": 200_000,
-        "policy_kwargs": {"log_std_init": 1.0},
-        "learning_rate": 1e-3,
-        "gamma": 0.9999,
+        "n_timesteps": 100_000,
+        "use_sde": True,
+        "sde_sample_freq": 16,
     },
     **_each("PPO", "Cliff Taxi-v4", _PROXIMAL_TABLE),
     ("DQN", "CartPole-v1"): preset("zoo-cartpole", policy="MlpPolicy", n_timesteps=50_000),

@@ -573,7 +573,7 @@ UNSHARED = {
         (OwnSpread, "Pendulum-v1", {}),
         (OwnEvaluation, "CartPole-v1", {}),
         ("MlpPolicy", "CartPole-v1", UNSHARED),
-        ("MlpPolicy", "Pendulum-v1", {"use_sde": True, "policy_kwargs": SMALL}),
+        ("MlpPolicy", "Pendulum-v1", {"use_sde": True, "policy_kwargs": SMALL | {"use_expln": True}}),
     ],
     ids=lambda value: getattr(value, "__name__", None),
 )

@@ -78,7 +78,7 @@ def test_a_planted_error_is_caught(algorithm, symptom):
     [
         ("CartPole-v1", {}),
         ("Pendulum-v1", {"gamma": 0.9, "clip_range": 0.01, "clip_range_vf": 0.01, "ent_coef": 0.1}),
-        pytest.param("Pendulum-v1", {"use_sde": True}, marks=pytest.mark.slow),
+        ("Pendulum-v1", {"use_sde": True}),
         pytest.param("Pong", {}, marks=pytest.mark.slow),
     ],
 )
