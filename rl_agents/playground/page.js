@@ -98,7 +98,7 @@ function render({ model, el }) {
   root.addEventListener("click", ({ target }) => {
     sendFor(target.closest("button"));
     const mayBeCovered = getComputedStyle(root.querySelector(".cell") ?? root).position === "sticky";
-    if (mayBeCovered) target.closest(".board")?.scrollIntoView({ block: "nearest" });
+    if (mayBeCovered) root.querySelector(".board:focus").scrollIntoView({ block: "start" });
   });
   root.addEventListener("submit", (event) => {
     event.preventDefault();

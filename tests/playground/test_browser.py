@@ -145,7 +145,8 @@ def plan(user):
     user.touch(7)
     if isinstance(user, Finger):
         expect(user.root.locator(".cell .backup")).to_be_in_viewport()
-        user.cell(7).tap(trial=True)  # the card has not come to cover it
+        expect(user.root.locator("header")).not_to_be_in_viewport()  # the board makes way for it
+        assert user.centre(7)["y"] < user.root.locator(".cell").bounding_box()["y"]
     assert "1 chance × ( 0 reward + 0.9 γ × 0.9 V(8) ) = 0.81" in text(user, ".backup")
     user.slide("Sweep", 10)
     assert user.fact("largest error").text_content() == "0"
