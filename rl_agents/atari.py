@@ -60,10 +60,17 @@ def _ale_seed(seed: int | None) -> int:
     )
 
 
+def _release_with(owner: object, games: Any) -> None:
+    """Or at Python's exit, since ALE reports as a leak what lives on then."""
+    weakref.finalize(owner, vars(games).pop, "ale", None)
+
+
 def wrapped_atari(game: str, n_envs: int = 1, seed: int | None = None, **wrapper_kwargs: Any) -> VecEnv:
     """SB3's `make_atari_env` on the game without ALE's own frame skip, with stacks of four frames."""
     options = {"frameskip": 1, "repeat_action_probability": 0.0} | _sticky_actions(game)
     games = make_atari_env(_id_of(game), n_envs, seed, wrapper_kwargs=wrapper_kwargs, env_kwargs=options)
+    for emulator in games.get_attr("unwrapped"):
+        _release_with(emulator, emulator)
     return VecFrameStack(games, 4)
 
 
@@ -125,7 +132,7 @@ class NativeAtari(VecEnv):
                 grayscale=False, stack_num=1, img_height=height, img_width=width
             )
         for games in filter(None, [self.games, self._in_colour]):
-            weakref.finalize(self, vars(games).clear)  # ALE reports as a leak what lives on at Python's exit
+            _release_with(self, games)
         self._is_stepping = self._is_seeded = False
 
     def reset(self) -> np.ndarray:

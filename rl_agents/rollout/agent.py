@@ -220,7 +220,7 @@ class RolloutAgent(GradientAgent):
             return custom.PolicyDistribution.over(actions)
         if self._has_network() and custom.has_state_noise(self.policy):
             return StateNoise.over(
-                self.policy.action_dist, *actions.shape, self._rollout.length, self._noise_period()
+                self.policy.action_dist, actions.shape[0], self._rollout.length, self._noise_period()
             )
         return distribution_over(actions)
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -113,6 +116,16 @@ def test_the_coloured_screens_show_the_games_that_are_played(seed):
     assert np.median(abs(paddles[:, 0] - paddles[:, 1])) < 1
     with pytest.raises(ValueError, match="render_mode"):
         NativeAtari("Pong").get_images()
+
+
+def test_games_that_outlive_python_are_not_reported_as_leaks():
+    program = """
+import ctypes
+from rl_agents.atari import NativeAtari, wrapped_atari
+ctypes.pythonapi.Py_IncRef(ctypes.py_object([NativeAtari("Pong"), wrapped_atari("Pong")]))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "leaked" not in result.stderr
 
 
 def test_games_are_found_by_any_name():
