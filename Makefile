@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: chromium gpu-check demo play test test-slow bench
+.PHONY: chromium gpu-check demo play test test-slow bench sweep
 
 demo: .venv/installed
 	$(BIN)/rlcourse demo
@@ -30,9 +30,13 @@ chromium:
 gpu-check: .venv/installed
 	$(BIN)/python -m benchmarks.dqn_gpu
 
-# Rewrites the table of docs/performance.md. GROUPS picks a part, as in `make bench GROUPS=planning`.
+# Rewrites the tables of docs/performance.md. JOBS picks rows by their titles, as in `make bench JOBS=PPO`.
 bench: .venv-bench/installed .venv-bettermdptools/installed .venv-rejax/installed
-	.venv-bench/bin/python -m benchmarks $(GROUPS)
+	.venv-bench/bin/python -m benchmarks.jobs '$(JOBS)'
+
+# Rewrites benchmarks/sweep.csv. GROUPS picks a part, as in `make sweep GROUPS=planning`.
+sweep: .venv-bench/installed .venv-rejax/installed
+	.venv-bench/bin/python -m benchmarks.sweep $(GROUPS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

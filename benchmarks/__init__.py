@@ -1,1 +1,1 @@
-"""Every timing of rlcourse: `python -m benchmarks` writes the table of docs/performance.md."""
+"""Timings and studies. docs/performance.md says what each one measures, and how to run it."""

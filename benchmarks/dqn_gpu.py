@@ -6,8 +6,8 @@ import time
 
 import torch
 
-from benchmarks.dqn import playing
-from benchmarks.timing import first_calls, steady_calls
+from benchmarks.sweep.dqn import playing
+from benchmarks.sweep.timing import first_calls, steady_calls
 from rl_agents import train
 from rl_agents.experiments.crosscheck import Setup, lockstep
 

@@ -1,7 +1,8 @@
 """Timing that is fair on a noisy machine: the sides take turns, and the median counts.
 
-A section is a module with a docstring (its method, printed above its rows), a `TITLE`, and `GROUPS`, which maps
-names to functions that yield `Row`s. Each group runs in a new process with an empty compile cache.
+A section is a module with a docstring, which is its method, and `GROUPS`, which maps
+names to functions that yield `Row`s. Each group runs in a new process. They share a compile cache, which
+starts empty, so a first call pays for what no earlier group has compiled.
 """
 
 import statistics
@@ -29,7 +30,7 @@ class Race(NamedTuple):
 
 
 class Row(NamedTuple):
-    """One line of the table. Its first three fields identify it, and `call` names the unit unless that is the call."""
+    """What is timed, and beside what. `call` names the unit, unless that is the call."""
 
     work: str
     call: str

@@ -11,9 +11,7 @@ import functools
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import Race, Row, repeated
-
-TITLE = "DQN"
+from benchmarks.sweep.timing import Race, Row, repeated
 
 MID_RUN = {"exploration_initial_eps": 0.01, "exploration_final_eps": 0.01, "seed": 0, "device": "cpu"}
 WIDTHS, BATCHES = (16, 64, 208), (8, 32, 320)

@@ -169,23 +169,6 @@ class SARSA(ByHand):
         return a_next
 
 
-class ExpectedSARSA(ByHand):
-    def update(self, x, a, r, gamma, x_next, done, episode):
-        q = self.q.values(x_next).tolist()
-        self.q.move(x, a, r + gamma * (EPSILON * sum(q) / len(q) + (1 - EPSILON) * max(q)))
-
-
-class TD(ByHand):
-    def prepare(self):
-        self.q = self.new_function(1)
-
-    def act(self, x):
-        return random.randrange(self.n_actions)
-
-    def update(self, x, a, r, gamma, x_next, done, episode):
-        self.q.move(x, 0, r + gamma * float(self.q.values(x_next)[0]))
-
-
 class MonteCarlo(ByHand):
     def update(self, x, a, r, gamma, x_next, done, episode):
         episode.append((x, a, r))
@@ -194,20 +177,6 @@ class MonteCarlo(ByHand):
             for x, a, r in reversed(episode):
                 G = r + GAMMA * G
                 self.q.move(x, a, G)
-
-
-class DoubleQLearning(ByHand):
-    def prepare(self):
-        self.other = self.new_function()
-
-    def act(self, s):
-        if random.random() < EPSILON:
-            return random.randrange(self.n_actions)
-        return int((self.q.values(s) + self.other.values(s)).argmax())
-
-    def update(self, s, a, r, gamma, s_next, done, episode):
-        q, other = (self.q, self.other) if random.random() < 0.5 else (self.other, self.q)
-        q.move(s, a, r + gamma * other.weights[s_next, q.values(s_next).argmax()])
 
 
 class DynaQ(QLearning):
@@ -234,12 +203,9 @@ class REINFORCE(ByHand):
     def act(self, x):
         return random.choices(range(self.n_actions), self.probabilities(x).tolist())[0]
 
-    def is_due(self, episode):
-        return False
-
     def update(self, x, a, r, gamma, x_next, done, episode):
         episode.append((x, a, r))
-        if done or self.is_due(episode):
+        if done:
             G = gamma * self.v.values(x_next)[0] / GAMMA
             while episode:
                 x, a, r = episode.pop()
@@ -248,8 +214,3 @@ class REINFORCE(ByHand):
                 score[a] += 1
                 self.q.ascend(x, (G - self.v.values(x)[0]) * score)
                 self.v.move(x, 0, G)
-
-
-class ActorCritic(REINFORCE):
-    def is_due(self, episode):
-        return len(episode) == 5

@@ -1,30 +1,24 @@
 """Peers that do one thing very well, and the agents' remaining settings and interfaces. Where no environment is named,
-it is the random MDP above, and the agent is tabular Q-learning. The JAX peer is one jitted `lax.scan` over the
+it is the random MDP of `worlds.py`, and the agent is tabular Q-learning. The JAX peer is one jitted `lax.scan` over the
 environment's table, with its random numbers drawn in bulk; both sides have α = 0.1 and ε = 0.1. Blackjack is dealt
-for real, and played at random. "A program" is a new process that imports what it needs and learns for 100,000 steps.
+for real, and played at random.
 """
 
 import functools
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import gymnasium as gym
 
 import rl_agents
-from benchmarks import agents
-from benchmarks.timing import Race, Row, Took, repeated
+from benchmarks.sweep import agents
+from benchmarks.sweep.timing import Race, Row, repeated
 
-TITLE = "Agents: specialist peers and other settings"
-
-ROOT = Path(__file__).parent.parent
 STEP, ONE_SIZE = "a step of `learn`", (None, "usual", None)
 STATES = agents.KINDS["TabularPolicy"].sizes
 
 
 def world(n_states: int, **kwargs) -> gym.Env:
-    from benchmarks.worlds import world
+    from benchmarks.sweep.worlds import world
 
     return world(n_states, 200, **kwargs)
 
@@ -38,7 +32,7 @@ def table(env, agent: str = "QLearning", **settings):
 
 
 def by_hand(*envs: gym.Env):
-    from benchmarks.peer_by_hand import QLearning, Table
+    from benchmarks.sweep.peer_by_hand import QLearning, Table
 
     return QLearning(Table, envs)
 
@@ -58,7 +52,7 @@ def stepping(env: gym.Env):
 
 
 def tables():
-    from benchmarks import peer_jax
+    from benchmarks.sweep import peer_jax
 
     def against_jax(make) -> Race:
         steps = 2_000_000
@@ -72,10 +66,6 @@ def tables():
     def blackjack():
         return learning(table("Blackjack-v1", epsilon=1.0))
 
-    def bettermdptools(steps: int) -> Took:
-        command = [ROOT / ".venv-bettermdptools/bin/python", ROOT / "benchmarks/peer_bettermdptools.py"]
-        return Took(steps * float(subprocess.run(command, capture_output=True, check=True).stdout))
-
     yield Row("100/1k/10k states", STEP, "JAX", lambda n: against_jax(lambda: world(n)), STATES)
     yield Row("FrozenLake8x8", STEP, "JAX", lambda _: against_jax(lake), ONE_SIZE)
     yield Row(
@@ -84,9 +74,6 @@ def tables():
         "by hand",
         lambda _: Race(table(lake(), learning_rate=0.1, epsilon=0.1).learn, by_hand(lake()).learn, 20_000),
         ONE_SIZE,
-    )
-    yield Row(
-        "Blackjack", STEP, "bettermdptools", lambda _: Race(blackjack(), bettermdptools, 7000), ONE_SIZE
     )
     alone = stepping(gym.make("Blackjack-v1"))
     yield Row("Blackjack", STEP, "`env.step`", lambda _: Race(blackjack(), alone), ONE_SIZE, floor=True)
@@ -174,7 +161,7 @@ def approximation():
     import torch
     from stable_baselines3 import A2C
 
-    from benchmarks import peer_by_hand, peer_mushroom
+    from benchmarks.sweep import peer_by_hand
 
     torch.set_num_threads(1)
 
@@ -182,10 +169,6 @@ def approximation():
         return learning(
             rl_agents.SARSA("LinearPolicy", env, policy_kwargs={"features": features}, **settings)
         )
-
-    def tiles(n_tilings: int) -> Race:
-        ours = linear("MountainCar-v0", rl_agents.TileCoding(n_tilings), lam=0.9, epsilon=0.1)
-        return Race(ours, peer_mushroom.tiled_sarsa(gym.make("MountainCar-v0"), n_tilings, 0.9), 200)
 
     def dense(count: int, kind: str) -> Race:
         """`count` features along each axis."""
@@ -214,7 +197,6 @@ def approximation():
             *(learning(cls("MlpPolicy", env_id, **options)) for cls in (rl_agents.ActorCritic, A2C)), 5
         )
 
-    yield Row("SARSA(λ), MountainCar, 2/8/80 tilings", STEP, "MushroomRL", tiles, (2, 8, 80))
     for kind in "Fourier", "RadialBasis", "a user's":
         yield Row(
             f"SARSA, 8/64/729 {kind} features",
@@ -229,22 +211,4 @@ def approximation():
         yield Row(f"ActorCritic, {env_id}, 16/64/208 units", STEP, "SB3's A2C", race, (16, 64, 208))
 
 
-def start_up():
-    def program(code: str):
-        return repeated(lambda: subprocess.run([sys.executable, "-c", code], check=True))
-
-    learn = "from rl_agents import QLearning; QLearning({!r}, 'RLCourse/Cliff-v0').learn(100_000)"
-    for policy in "TabularPolicy", "MlpPolicy":
-        race = Race(program(learn.format(policy)), program("import numba, stable_baselines3"))
-        yield Row(
-            f"QLearning, {policy}, Cliff",
-            "a program",
-            "the imports",
-            lambda _, race=race: race,
-            ONE_SIZE,
-            True,
-            1,
-        )
-
-
-GROUPS = {group.__name__: group for group in (tables, settings, interfaces, approximation, start_up)}
+GROUPS = {group.__name__: group for group in (tables, settings, interfaces, approximation)}

@@ -1,4 +1,4 @@
-"""One random MDP that every kind of policy can learn, seen as numbers, points, dictionaries or pictures."""
+"""One random MDP that every kind of policy can learn, seen as numbers, points or dictionaries."""
 
 import functools
 
@@ -24,11 +24,8 @@ def random_mdp(n_states: int) -> MDP:
 
 
 @functools.cache
-def _looks(kind: str, n_states: int, side: int) -> tuple[spaces.Space, list]:
+def _looks(kind: str, n_states: int) -> tuple[spaces.Space, list]:
     rng = np.random.default_rng(0)
-    if kind == "pictures":
-        space = spaces.Box(0, 255, (4, side, side), np.uint8)
-        return space, list(rng.integers(256, size=(n_states, *space.shape), dtype=np.uint8))
     space, points = spaces.Box(0, 1, (N_AXES,)), list(rng.random((n_states, N_AXES), np.float32))
     if kind == "points":
         return space, points
@@ -36,9 +33,9 @@ def _looks(kind: str, n_states: int, side: int) -> tuple[spaces.Space, list]:
     return spaces.Dict(place=space, room=spaces.Discrete(7)), parts
 
 
-def world(n_states: int, time_limit: int, kind: str = "numbers", side: int = 0) -> gym.Env:
+def world(n_states: int, time_limit: int, kind: str = "numbers") -> gym.Env:
     env = gym.wrappers.TimeLimit(MDPEnv(random_mdp(n_states)), time_limit)
     if kind == "numbers":
         return env
-    space, observations = _looks(kind, n_states, side)
+    space, observations = _looks(kind, n_states)
     return gym.wrappers.TransformObservation(env, observations.__getitem__, space)

@@ -15,45 +15,29 @@ import torch
 from stable_baselines3.common.env_util import make_vec_env
 
 import rl_agents
-from benchmarks.specialists import ONE_SIZE, STEP, learning
-from benchmarks.timing import Race, Row, Took
+from benchmarks.jobs.rejax import PPO_WORK, ppo_settings
+from benchmarks.jobs.running import ROOT
+from benchmarks.sweep.specialists import ONE_SIZE, STEP, learning
+from benchmarks.sweep.timing import Race, Row, Took
 
-TITLE = "PPO"
-
-ROOT = Path(__file__).parent.parent
 WHOLE_RUN = 25 * 4096
-# The number of environments, the activation, and the keywords.
-WORK = {
-    "CartPole-v1": (1, "Tanh", {"n_steps": 2048, "batch_size": 64, "n_epochs": 10}),
-    "Pendulum-v1": (4, "ReLU", {"n_steps": 1024, "batch_size": 256, "n_epochs": 2}),
-}
 
 
 def rollout_size(env_id: str) -> int:
-    n_envs, _, settings = WORK[env_id]
+    n_envs, _, settings = PPO_WORK[env_id]
     return n_envs * settings["n_steps"]
 
 
 def agent(cls, env_id: str, **changes):
-    n_envs, activation, settings = WORK[env_id]
+    n_envs, activation, settings = PPO_WORK[env_id]
     network = {"activation_fn": getattr(torch.nn, activation)}
     env = make_vec_env(env_id, n_envs)
     return learning(cls("MlpPolicy", env, policy_kwargs=network, seed=0, device="cpu", **settings | changes))
 
 
 def rejax(env_id: str):
-    (n_envs, activation, settings), size = WORK[env_id], rollout_size(env_id)
-    theirs = {
-        "env": env_id,
-        "agent_kwargs": {"activation": activation.lower()},
-        "num_envs": n_envs,
-        "num_steps": settings["n_steps"],
-        "num_minibatches": size // settings["batch_size"],
-        "num_epochs": settings["n_epochs"],
-        "max_grad_norm": 0.5,
-        "ent_coef": 0.0,
-    }
-    command = [ROOT / ".venv-rejax/bin/python", ROOT / "benchmarks/peer_rejax.py", json.dumps(theirs)]
+    size, theirs = rollout_size(env_id), json.dumps(ppo_settings(env_id))
+    command = [ROOT / ".venv-rejax/bin/python", Path(__file__).with_name("peer_rejax.py"), theirs]
     peer = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     atexit.register(peer.communicate)
 
@@ -72,7 +56,7 @@ def peers():
         return Race(agent(rl_agents.PPO, env_id, **changes), peer(env_id, **changes), least)
 
     sb3 = partial(agent, stable_baselines3.PPO)
-    for env_id in WORK:
+    for env_id in PPO_WORK:
         for name, peer in ("SB3", sb3), ("rejax", rejax):
             yield Row(env_id, STEP, name, partial(race, env_id, peer), ONE_SIZE)
     with_sde = partial(race, "Pendulum-v1", sb3, use_sde=True, sde_sample_freq=4)

@@ -1,18 +1,14 @@
-"""All agents learn one random MDP with five actions and episodes of about fifty steps. Tables see its 100, 1,000 or
-10,000 states by number, so their loop can run on the MDP's table. The others see 100 states through a wrapper, and
-step the real environment, which is quick and so hides little: `LinearPolicy` has 2, 8 or 80 tilings over three
-axes, `MlpPolicy` and `MultiInputPolicy` two layers of 16, 64 or 208 units, and `CnnPolicy` four frames of 36, 84
-or 264 pixels a side, with episodes of ten steps (the pictures are noise, and repeat as the states do). Settings
-are the defaults, but for ε = 0.1, and DQN's replay of 1,000 steps with no warm-up.
-The per-step paths and the tables' prefetching were tuned on this MDP; the next section has other problems.
+"""All agents learn one random MDP with five actions and episodes of about fifty steps, on which the loops were tuned.
+Tables see its 100, 1,000 or 10,000 states by number, so their loop can run on the MDP's table. The others see 100
+states through a wrapper, and step the real environment, which is quick and so hides little: `LinearPolicy` has 2, 8 or
+80 tilings over three axes, and networks two layers of 16, 64 or 208 units. Settings are the defaults, but for ε = 0.1,
+PPO's rollouts of 64 steps, and DQN's replay of 1,000 steps with no warm-up.
 
-The peer is SB3 where it has the algorithm; for REINFORCE that is A2C with Adam and one update for each episode's
-worth of steps. Otherwise it is the same rule written by hand in NumPy or torch, with the same callbacks and
-`Monitor`s. The stock callbacks evaluate one episode and save a checkpoint every 20,000 steps for tables, 4,000 for
-tiles, 400 for MLPs and 40 for CNNs. The user's callback runs on every step, and reads episodes' returns from
-`locals`. Batches hold 1,000 observations, or 32 pictures. Both sides flush what they `save` to the disk, which SB3
-alone would not. `grade` remembers the MDP's optimum, and its peer only evaluates the policy. Torch has one thread,
-or two for CNNs.
+The peer is SB3 where it has the algorithm. Otherwise it is the same rule written by hand in NumPy or torch, with the
+same callbacks and `Monitor`s. The stock callbacks evaluate one episode and save a checkpoint every 20,000 steps for
+tables, 4,000 for tiles and 400 for networks. The user's callback runs on every step, and reads episodes' returns from
+`locals`. Batches hold 1,000 observations. Both sides flush what they `save` to the disk, which SB3 alone would not.
+`grade` remembers the MDP's optimum, and its peer only evaluates the policy. Torch has one thread.
 """
 
 import functools
@@ -21,9 +17,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.timing import Race, Row, repeated
-
-TITLE = "Agents"
+from benchmarks.sweep.timing import Race, Row, repeated
 
 
 class Kind(NamedTuple):
@@ -33,8 +27,6 @@ class Kind(NamedTuple):
     sizes: tuple[int, int, int]
     callback_period: int
     time_limit: int = 50
-    batch: int = 1000
-    threads: int = 1
 
 
 KINDS = {
@@ -42,10 +34,18 @@ KINDS = {
     "LinearPolicy": Kind("points", (2, 8, 80), 4000),
     "MlpPolicy": Kind("points", (16, 64, 208), 400),
     "MultiInputPolicy": Kind("dictionaries", (16, 64, 208), 400),
-    "CnnPolicy": Kind("pictures", (36, 84, 264), 40, time_limit=10, batch=32, threads=2),
 }
-AGENTS = ("TD", "MonteCarlo", "SARSA", "ExpectedSARSA", "QLearning", "DoubleQLearning", "DynaQ")
-AGENTS += ("REINFORCE", "ActorCritic", "DQN")
+# Each loop with each kind of policy that it is mostly used with. Other rules on the same loop take about as long.
+PAIRS = {
+    "QLearning": ("TabularPolicy", "MlpPolicy"),
+    "SARSA": ("LinearPolicy",),
+    "MonteCarlo": ("TabularPolicy",),
+    "DynaQ": ("TabularPolicy",),
+    "REINFORCE": ("TabularPolicy",),
+    "ActorCritic": ("MlpPolicy",),
+    "PPO": ("MlpPolicy",),
+    "DQN": ("MlpPolicy", "MultiInputPolicy"),
+}
 
 
 class Pair:
@@ -54,21 +54,21 @@ class Pair:
     def __init__(self, agent: str, policy: str) -> None:
         self.agent, self.policy, self.kind = agent, policy, KINDS[policy]
         self.has_network = policy not in ("TabularPolicy", "LinearPolicy")
-        self.sb3_name = self.has_network and {"DQN": "DQN", "ActorCritic": "A2C", "REINFORCE": "A2C"}.get(
-            agent
-        )
+        self.sb3_name = self.has_network and {"DQN": "DQN", "ActorCritic": "A2C", "PPO": "PPO"}.get(agent)
         self.beside = f"SB3's {self.sb3_name}" if self.sb3_name else "by hand"
         # The peer makes its first update after this many steps of each environment.
         whole_episodes = agent in ("MonteCarlo", "REINFORCE")
-        self.rollout = self.kind.time_limit if whole_episodes else {"DQN": 4, "ActorCritic": 5}.get(agent, 1)
+        self.rollout = (
+            self.kind.time_limit if whole_episodes else {"DQN": 4, "ActorCritic": 5, "PPO": 64}.get(agent, 1)
+        )
         self._folder = tempfile.TemporaryDirectory()
         self.folder = Path(self._folder.name)
 
     def env(self, size: int):
-        from benchmarks.worlds import world
+        from benchmarks.sweep.worlds import world
 
         n_states = size if self.policy == "TabularPolicy" else 100
-        return world(n_states, self.kind.time_limit, self.kind.looks, size * (self.policy == "CnnPolicy"))
+        return world(n_states, self.kind.time_limit, self.kind.looks)
 
     def models(self, size: int, n_envs: int = 1, wrap=lambda env, side: env):
         from stable_baselines3.common.vec_env import DummyVecEnv
@@ -90,22 +90,19 @@ class Pair:
         if self.agent == "DQN":
             settings |= {"buffer_size": 1000, "learning_starts": 0}
             settings |= {"exploration_initial_eps": 0.1, "exploration_final_eps": 0.1}
-        elif self.agent not in ("TD", "REINFORCE", "ActorCritic"):
+        elif self.agent == "PPO":
+            settings["n_steps"] = self.rollout
+        elif self.agent not in ("REINFORCE", "ActorCritic"):
             settings["epsilon"] = 0.1
         ours = getattr(rl_agents, self.agent)(self.policy, vector("ours"), **settings)
         if not self.sb3_name:
             return ours, self._by_hand(size, envs("peer"))
         import stable_baselines3
 
-        settings |= (
-            {"n_steps": self.rollout, "use_rms_prop": self.agent != "REINFORCE"}
-            if self.sb3_name == "A2C"
-            else {}
-        )
         return ours, getattr(stable_baselines3, self.sb3_name)(self.policy, vector("peer"), **settings)
 
     def _by_hand(self, size: int, envs: list):
-        from benchmarks import peer_by_hand as hand
+        from benchmarks.sweep import peer_by_hand as hand
 
         function = hand.Table
         if self.policy != "TabularPolicy":
@@ -179,12 +176,10 @@ class Pair:
     def predicting(self, size: int, batched: bool) -> Race:
         observation = self.env(size).reset()[0]
         if batched:
-            observation = self.observations(size, [s % 100 for s in range(self.kind.batch)])
+            observation = self.observations(size, [s % 100 for s in range(1000)])
         ours, peer = (
             functools.partial(m.predict, observation, deterministic=True) for m in self.trained(size)
         )
-        if self.agent == "TD":  # its `predict` follows the given policy, and never looks at the values
-            ours = functools.partial(self.trained(size)[0].state_values, observation)
         return Race(repeated(ours), repeated(peer))
 
     def saving(self, size: int) -> Race:
@@ -229,7 +224,7 @@ class Pair:
     def rows(self):
         import torch
 
-        torch.set_num_threads(self.kind.threads)
+        torch.set_num_threads(1)
 
         def row(call: str, race, floor: str = "", beside: str = "", **kwargs) -> Row:
             floor = "" if self.sb3_name else floor
@@ -245,20 +240,15 @@ class Pair:
         yield row("with 8 environments", self.learning, n_envs=8)
         yield row("with 64 environments", self.learning, n_envs=64)
         arithmetic = "" if self.has_network else "unchecked NumPy"
-        predict = "`state_values`" if self.agent == "TD" else "`predict`"
-        yield row(predict, self.predicting, arithmetic, batched=False)
-        yield row(f"{predict}, a batch", self.predicting, arithmetic, batched=True)
+        yield row("`predict`", self.predicting, arithmetic, batched=False)
+        yield row("`predict`, a batch", self.predicting, arithmetic, batched=True)
         yield row("`save`", self.saving, "writing the weights")
         yield row("`load`", self.loading, "reading the weights")
         yield row("`grade`", self.grading, beside="`predict` and SciPy")
 
 
-def _groups():
-    import rl_agents
-
-    for agent in AGENTS:
-        for policy in getattr(rl_agents, agent).policy_aliases:
-            yield f"{agent}-{policy}", lambda agent=agent, policy=policy: Pair(agent, policy).rows()
-
-
-GROUPS = dict(_groups())
+GROUPS = {
+    f"{agent}-{policy}": lambda agent=agent, policy=policy: Pair(agent, policy).rows()
+    for agent, policies in PAIRS.items()
+    for policy in policies
+}

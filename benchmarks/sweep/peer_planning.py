@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array
 from scipy.sparse.linalg import bicgstab, spsolve
 
-from benchmarks.timing import Side, Took, repeated
+from benchmarks.sweep.timing import Side, Took, repeated
 from rl_envs import MDP
 
 TOL = 1e-6

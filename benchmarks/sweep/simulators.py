@@ -8,10 +8,8 @@ import functools
 import gymnasium as gym
 import numpy as np
 
-from benchmarks.dqn import going_on
-from benchmarks.timing import Race, Row
-
-TITLE = "Compiled simulators"
+from benchmarks.sweep.dqn import going_on
+from benchmarks.sweep.timing import Race, Row
 
 STEP, ONE_SIZE = "a step of `learn`", (None, "usual", None)
 

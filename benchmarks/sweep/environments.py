@@ -17,10 +17,8 @@ import numpy as np
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from gymnasium.vector import SyncVectorEnv
 
-from benchmarks.timing import Race, Row, repeated, timed
+from benchmarks.sweep.timing import Race, Row, repeated, timed
 from rl_envs import MDP, MDPEnv, MDPVectorEnv
-
-TITLE = "Environments"
 
 SIDES, STATES, COPIES = (10, 32, 100), (100, 1000, 10_000), (8, 64, 1024)
 LAKE, RANDOM = "lake, 100/1k/10k cells", "random MDP, 100/1k/10k states"

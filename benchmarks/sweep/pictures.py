@@ -13,9 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import Race, Row, repeated
-
-TITLE = "Pictures"
+from benchmarks.sweep.timing import Race, Row, repeated
 
 _MOVES = np.array([(0, -1), (1, 0), (0, 1), (-1, 0)])
 _FRAME_DPI = 100

@@ -7,20 +7,17 @@ In each cell the peer is the fastest of its methods whose values agree with ours
 QuantEcon's value, policy and modified policy iteration (5, 20 or 100 sweeps); mdpsolver's parallel and
 Gauss-Seidel solvers, up to the usual size; SciPy's LU and BiCGSTAB. At γ = 1, which the libraries refuse, it is
 value iteration in SciPy with no error bound. A peer is stopped at three times our time, or 0.3 s. Peers compile
-before they are timed, so for a cold start see the rows of first calls, which time whole processes.
+before they are timed, so for a cold start see `benchmarks.jobs`.
 """
 
 import copy
 import dataclasses
 import os
-import subprocess
 import sys
-import tempfile
 from functools import cache, partial
 
-from benchmarks.timing import Race, Row, repeated, timed
+from benchmarks.sweep.timing import Race, Row, repeated, timed
 
-TITLE = "Planning and grading"
 FAMILIES = (
     "racetrack",
     "corridors",
@@ -51,7 +48,8 @@ def problem(family: str, size: int):
 
 @cache
 def _built(family: str, size: int):
-    from benchmarks import peer_planning, planning_problems
+    from benchmarks import planning_problems
+    from benchmarks.sweep import peer_planning
 
     mdp = getattr(planning_problems, family)(size)
     return mdp, peer_planning.Tables(mdp)
@@ -76,7 +74,7 @@ def against(ours, methods) -> Race:
     def peer():
         import numpy as np
 
-        from benchmarks.peer_planning import fastest
+        from benchmarks.sweep.peer_planning import fastest
 
         answers = []
         seconds = timed(lambda _: answers.append(np.ravel(ours()))).seconds
@@ -98,7 +96,7 @@ def rows(families, call: str, beside: str, race, *arguments):
 
 
 def solving(mdp, tables, gamma, fresh=False):
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents.planning import solve
 
     def methods():
@@ -114,7 +112,7 @@ def solving(mdp, tables, gamma, fresh=False):
 def with_horizon(mdp, tables):
     from quantecon.markov import backward_induction
 
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents.planning import solve
 
     def methods():
@@ -128,7 +126,7 @@ def with_horizon(mdp, tables):
 def iterating_values(mdp, tables, sweep):
     import numpy as np
 
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents.planning import value_iteration
 
     def methods():
@@ -141,7 +139,7 @@ def iterating_values(mdp, tables, sweep):
 
 
 def iterating_policies(mdp, tables):
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents.planning import policy_iteration
 
     start = mdp.R.argmax(axis=1)
@@ -154,7 +152,7 @@ def iterating_policies(mdp, tables):
 
 
 def evaluating(mdp, tables, kind, gamma, method="direct"):
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents.planning import policy_evaluation
 
     policy = policy_for(mdp, kind)
@@ -167,7 +165,7 @@ def evaluating(mdp, tables, kind, gamma, method="direct"):
 
 def by_scipy(mdp, tables, policy):
     """The methods that give the start value of `policy()`."""
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
 
     return [
         peer.Method(way.__name__, lambda way=way: (mdp.initial * way(tables, policy(), 0.99)).sum())
@@ -204,7 +202,7 @@ def grading_ppo(size):
 
 
 def returning(mdp, tables, kind):
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents import grade
     from rl_envs import MDPEnv
 
@@ -218,7 +216,7 @@ def calling_back(mdp, tables):
     import numpy as np
     from stable_baselines3.common.callbacks import BaseCallback
 
-    from benchmarks import peer_planning as peer
+    from benchmarks.sweep import peer_planning as peer
     from rl_agents import GradeCallback, QLearning
     from rl_envs import MDPEnv
 
@@ -309,47 +307,9 @@ def average_rows():
     yield Row(work, "`solve_average`", "relative value iteration in SciPy", averaging, (10, 40, 200))
 
 
-OURS = "import gymnasium as gym, rl_agents; env = gym.make('RLCourse/GridWorld-v0', size={size})\n"
-THEIRS = (
-    "import gymnasium as gym, numpy as np, rl_envs; from quantecon.markov import DiscreteDP\n"
-    "mdp = gym.make('RLCourse/GridWorld-v0', size={size}).unwrapped.mdp\n"
-    "problem = DiscreteDP(mdp.R.ravel().copy(), mdp.sparse_T(), 0.99, *np.divmod(np.arange(mdp.R.size), 4))\n"
-    "problem.solve('mpi', epsilon=2e-6)\n"
-)
-
-
-def first_call_rows():
-    """The peer's script, too, solves before it grades."""
-    policy = "[0] * env.observation_space.n"
-    scripts = {
-        "`solve`": (OURS + "rl_agents.planning.solve(env, 0.99)", THEIRS),
-        "`grade`": (
-            OURS + f"rl_agents.grade({policy}, env, 0.99)",
-            THEIRS + "problem.evaluate_policy(np.zeros(mdp.n_states, int))",
-        ),
-    }
-
-    def race(pair, size):
-        folder = tempfile.TemporaryDirectory()
-
-        def run(script):
-            command = [sys.executable, "-c", script.format(size=size)]
-            subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": folder.name}, check=True)
-
-        return Race(*(repeated(partial(run, script)) for script in pair))
-
-    for call, pair in scripts.items():
-        for size, sizes in ((5, (5, None, None)), (100, (None, 100, None))):
-            work = f"grid, {size * size:,} states"
-            yield Row(
-                work, f"a new process's first {call}", "QuantEcon", partial(race, pair), sizes, rounds=0
-            )
-
-
 GROUPS = {
     "solve": solve_rows,
     "average": average_rows,
     "textbook": textbook_rows,
     "grade": grade_rows,
-    "first-calls": first_call_rows,
 }

@@ -1,0 +1,1 @@
+"""Whole jobs, each a new process, beside the libraries that do them."""

@@ -1,0 +1,1 @@
+"""Single calls, at three sizes, through each interface: for finding gaps."""
