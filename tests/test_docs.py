@@ -1,9 +1,15 @@
-"""Every Python block of the manual runs, and every link leads somewhere."""
+"""Every Python block of the manual runs, every link leads somewhere, and every public name is on some page."""
 
+import importlib
+import inspect
 import re
 from pathlib import Path
 
 import pytest
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+import rl_agents
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -40,3 +46,24 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+MANUAL = "\n".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
+PACKAGES = ["rl_envs", "rl_agents", "rl_agents.homework", "rl_agents.planning", "rl_agents.plots"]
+
+
+def left_out(names):
+    return [name for name in names if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", MANUAL)]
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_public_name_is_on_some_page(package):
+    assert left_out(importlib.import_module(package).__all__) == []
+
+
+def test_every_keyword_of_an_agent_is_on_some_page():
+    exported = (getattr(rl_agents, name) for name in rl_agents.__all__)
+    agents = [each for each in exported if isinstance(each, type) and issubclass(each, BaseAlgorithm)]
+    keywords = {name for agent in agents for name in inspect.signature(agent).parameters}
+    sb3s = {name for cls in (A2C, DQN, PPO) for name in inspect.signature(cls).parameters}
+    assert left_out(sorted(keywords - sb3s - {"args", "kwargs"})) == []
