@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from stable_baselines3.common.env_util import make_vec_env
 
 import rl_agents
 from rl_agents.compiling import binding, exp, notice_ctrl_c
@@ -15,7 +16,7 @@ from rl_agents.compiling.interrupts import holding_ctrl_c
 from rl_agents.training import rule_agent
 from rl_agents.training.stretches import StretchLength
 from tests.agents.support import GRID, weights
-from tests.agents.test_contract import PAIRS, SMALL_NETWORK, Pair
+from tests.agents.test_contract import ADAGRAD, COMPILED, PAIRS, SMALL_NETWORK, Pair
 
 # Their observations and log σ are float32, where NumPy's and Numba's arithmetic part most easily.
 ON_PENDULUM = [
@@ -23,8 +24,21 @@ ON_PENDULUM = [
     Pair("ActorCritic", "MlpPolicy", {"normalize_advantage": True, "ent_coef": 0.01, **SMALL_NETWORK}),
     Pair("PPO", "MlpPolicy", {"n_steps": 50, "batch_size": 25, "n_epochs": 2, **SMALL_NETWORK}),
 ]
-CASES = [(pair, None) for pair in PAIRS if pair.policy not in ("CnnPolicy", "MultiInputPolicy")]
-CASES += [(pair, "Pendulum-v1") for pair in ON_PENDULUM]
+
+
+def cases():
+    """`make test` compiles each agent once, and the contract's pairs. The slow tests do the rest."""
+    agents = set()
+    for pair in PAIRS:
+        if pair.policy == "CnnPolicy" or ADAGRAD.items() <= pair.settings.items():  # torch runs these
+            continue
+        is_quick = pair.agent not in agents or str(pair) in COMPILED
+        agents.add(pair.agent)
+        together = pytest.mark.xdist_group(str(pair))
+        yield pytest.param(pair, None, 1, marks=[together] if is_quick else [together, pytest.mark.slow])
+        yield pytest.param(pair, None, 3, marks=[together, pytest.mark.slow])
+    for pair in ON_PENDULUM:
+        yield pair, "Pendulum-v1", 1
 
 
 def compile_after(monkeypatch, share):
@@ -43,10 +57,10 @@ def compile_after(monkeypatch, share):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize(("pair", "env"), CASES, ids=str)
-def test_one_seed_gives_one_result_wherever_the_loop_is_swapped(pair, env, monkeypatch):
+@pytest.mark.parametrize(("pair", "env", "n_envs"), list(cases()), ids=str)
+def test_one_seed_gives_one_result_wherever_the_loop_is_swapped(pair, env, n_envs, monkeypatch):
     def learned():
-        agent = pair.new(env).learn(pair.steps)
+        agent = pair.new(env if n_envs == 1 else make_vec_env(pair.env, n_envs)).learn(pair.steps)
         return weights(agent).tobytes(), [(info["r"], info["l"]) for info in agent.ep_info_buffer]
 
     warm = learned()

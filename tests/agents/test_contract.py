@@ -146,6 +146,19 @@ PAIRS = [
     Pair("DQN", "CnnPolicy", REPLAY | TINY_CNN),
     Pair("DQN", "MultiInputPolicy", REPLAY | SMALL_NETWORK),
 ]
+# Compiling takes ten times as long as a pair's tests. So only these, which cover each loop and each kind of function,
+# are sure to run compiled here; test_cold_and_warm.py holds the others' compiled loops to their plain ones.
+COMPILED = {
+    "QLearning-TabularPolicy",
+    "SARSA-LinearPolicy-lam=0.8",
+    "QLearning-MlpPolicy",
+    "DynaQ-TabularPolicy",
+    "REINFORCE-TabularPolicy",
+    "ActorCritic-MlpPolicy-n_steps=7",
+    "PPO-MlpPolicy-n_steps=5",
+    "DQN-MlpPolicy-n_steps=3",
+    "DQN-MultiInputPolicy",
+}
 
 
 # One worker takes all of a pair's tests, so that its loop compiles once.
@@ -153,6 +166,8 @@ PAIRS = [
     params=[pytest.param(pair, marks=pytest.mark.xdist_group(str(pair))) for pair in PAIRS], ids=str
 )
 def pair(request):
+    if str(request.param) not in COMPILED:
+        request.getfixturevalue("plain_loops")
     return request.param
 
 
@@ -168,6 +183,7 @@ def test_the_pairs_cover_every_policy_of_every_agent():
     on_hooks = "Differential", "TreeBackup", "OfflineLambdaReturn"
     left_out = {(agent, policy) for agent, policy in offered if agent.startswith(on_hooks)}
     assert offered == {(pair.agent, pair.policy) for pair in PAIRS} | left_out
+    assert {str(pair) for pair in PAIRS} > COMPILED
 
 
 def test_any_other_policy_is_refused_by_name(pair):
