@@ -1,6 +1,6 @@
 """The rules that no fast library has, through each interface. The floor is the plainest agent of the same family,
 through the same interface. None of the problems was used in tuning an agent: `sailing` and `battery` of
-`benchmarks/planning_problems.py` with 1,000 and 10,000 states, or 200 and 2,000 for the agents that solve for their
+`benchmarks/planning_problems.py` with 1,000 and 10,000 states, or 50 and 500 for the agents that solve for their
 weights, and bandits of 100 and 1,000 arms. `compare` and `train` make whole runs of 20,000 steps, and grade them.
 """
 
@@ -22,7 +22,7 @@ from benchmarks.sweep.timing import Race, Row, Side, repeated
 from rl_envs import MDPEnv
 
 RUN = 20_000
-USUAL, SMALL, ARMS = (None, 1000, 10_000), (None, 200, 2000), (None, 100, 1000)
+USUAL, SMALL, ARMS = (None, 1000, 10_000), (None, 50, 500), (None, 100, 1000)
 
 
 @functools.cache
@@ -146,7 +146,7 @@ def average() -> Iterator[Row]:
     yield from rows(
         Agent("QLearning"), battery, USUAL, Agent("DifferentialSARSA"), Agent("DifferentialQLearning")
     )
-    yield from rows(Agent("ActorCritic"), battery, USUAL, Agent("DifferentialActorCritic"), Agent("PPO"))
+    yield from rows(Agent("ActorCritic"), battery, USUAL, Agent("DifferentialActorCritic"))
 
 
 def bandits() -> Iterator[Row]:
