@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and each would otherwise parse all our sources anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: chromium gpu-check demo play test test-slow bench sweep
 
@@ -40,7 +42,7 @@ sweep: .venv-bench/installed .venv-rejax/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv-bench/installed: pyproject.toml constraints.txt benchmarks/requirements.txt
