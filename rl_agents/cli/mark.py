@@ -76,7 +76,11 @@ def mark(
     if as_json:
         print_json([marks.row() for marks in marked])
     else:
-        print_table([{"student": marks.student, **marks.points, "total": marks.total} for marks in marked])
+        rows = (
+            {"student": marks.student, **marks.points, "total": marks.total, "notes": marks.notes or None}
+            for marks in marked
+        )
+        print_table(list(rows))
         if zeros := sum(not marks.total for marks in marked):
             say(f"{zeros} of {len(marked)} got no points. Read why before you publish the marks.")
         say(

@@ -1,6 +1,7 @@
 """Marking submissions, and writing the marks and the feedback."""
 
 import contextlib
+import csv
 import json
 import os
 import tempfile
@@ -20,7 +21,7 @@ from rl_agents.homework.report import Failure, Report
 from rl_agents.homework.submissions import Submission, copy_code, find_submissions
 from rl_agents.homework.supervision import StudentProcess
 from rl_agents.homework.time_limit import WAITING_FACTOR
-from rl_agents.writing import claimed, locked, refuse_to_replace, write_csv
+from rl_agents.writing import as_text, claimed, locked, refuse_to_replace, write_csv
 from rl_envs.checks import whole_number
 
 PathLike = str | os.PathLike[str]
@@ -53,7 +54,7 @@ class Marks:
             **self.points,
             **totals,
             "problems": printable(" | ".join(mistakes)),
-            "notes": self.notes,
+            "notes": printable(self.notes),
         }
 
     def feedback(self) -> str:
@@ -92,6 +93,8 @@ def mark(
         for marks in _mark_all(task, found, cpu_count() if jobs is None else whole_number("jobs", jobs)):
             marked[marks.student] = marks
             progress(len(marked), len(found))
+        for path in _feedback_of_last_marking(folder) - {*feedback.values()}:
+            path.unlink()
         for student, path in feedback.items():
             with replacing(path) as file:
                 file.write(marked[student].feedback().encode())
@@ -111,7 +114,7 @@ def mark_for_gradescope(
     if metadata.exists():
         student = ", ".join(sorted(user["email"] for user in json.loads(metadata.read_bytes())["users"]))
     with claimed(results, overwrite):
-        (marks,) = _mark_all(task, [Submission(student, {folder: folder.name})], 1)
+        (marks,) = _mark_all(task, [Submission(student, {folder: Path()})], 1)
         tests = [
             {
                 "name": name,
@@ -126,6 +129,14 @@ def mark_for_gradescope(
         with replacing(Path(results)) as file:
             file.write(json.dumps({"score": marks.total, "tests": tests}, indent=1).encode())
     return marks
+
+
+def _feedback_of_last_marking(folder: Path) -> set[Path]:
+    if not (table := folder / "marks.csv").exists():
+        return set()
+    lines = table.read_text("utf-8-sig", "replace").splitlines()
+    students = {_file_name(row[0]) for row in csv.reader(lines[1:]) if row}
+    return {path for path in folder.glob("feedback/*.txt") if as_text(printable(path.stem)) in students}
 
 
 def _file_name(student: str) -> str:

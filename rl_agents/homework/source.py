@@ -8,6 +8,7 @@ import builtins
 import contextlib
 import importlib
 import linecache
+import math
 import os
 import sys
 import types
@@ -64,10 +65,15 @@ class Source:
             if str(getattr(module, "__file__", "")).startswith(str(self._folder)):
                 del sys.modules[name]
         own = [str(folder) for folder in path.parents if folder.is_relative_to(self._folder)]
-        sys.path[:] = own + self._libraries
+        earlier = list(map(str, sorted((self._folder / EARLIER).glob("*"), key=self._attempt, reverse=True)))
+        sys.path[:] = [folder for folder in own if folder not in earlier] + earlier + self._libraries
         with contextlib.suppress(OSError):  # an earlier exercise may have removed it
             os.chdir(path.parent)
         importlib.invalidate_caches()
+
+    def _attempt(self, path: Path) -> float:
+        parts = path.relative_to(self._folder).parts
+        return int(parts[1]) if parts[0] == EARLIER and parts[1].isdecimal() else math.inf
 
     def _file_with(self, name: str) -> Path:
         setting = {
@@ -86,7 +92,8 @@ class Source:
         written = {
             path: found for path, found in written.items() if any(each.is_definition for each in found)
         } or written
-        written = {path: found for path, found in written.items() if EARLIER not in path.parts} or written
+        latest = max(map(self._attempt, written), default=None)
+        written = {path: found for path, found in written.items() if self._attempt(path) == latest}
         versions = {
             frozenset(
                 [

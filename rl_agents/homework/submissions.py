@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 from rl_agents.homework.report import Failure
 
-# The folder for files that were handed in again. They supply only the functions that the latest ones lack.
+# It has a folder for each attempt but the latest. They supply only the functions and modules that later ones lack.
 EARLIER = "earlier attempt"
 _MOST_FILES, _MOST_MB = 200, 100
 _CLUTTER = "__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini", "index.html"
+_ARCHIVES = ".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"
 # What the platforms call a download. The first group is the student, and the last the file's own name.
-_CANVAS = re.compile(r"([^_]+(?:_late)?_\d{3,})_(\d{4,})_(.+)", re.IGNORECASE)
+_CANVAS = re.compile(r"([^_]+)(_late)?_(\d+)_(\d+)_(.+)", re.IGNORECASE)
 _MOODLE = re.compile(r"(.+_\d+)_assignsubmission_[a-z]+_?(.*)")
 _BLACKBOARD = re.compile(r"(.+?)_attempt_(\d{4}(?:-\d\d){5})_?(.*)")
 
 
 class Submission(NamedTuple):
     student: str
-    # Each with the name that the student's own imports know it by.
-    paths: dict[Path, str]
+    # Each with the place of its copy, where the student's own imports look for it.
+    paths: dict[Path, Path]
     notes: str = ""
 
 
@@ -32,6 +33,7 @@ class _File(NamedTuple):
     name: str
     attempt: int = 0  # grows with time, where the platform tells
     is_late: bool = False
+    series: str = ""  # a later attempt replaces the files of its own series
 
 
 def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
@@ -49,10 +51,9 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
     titled = [match[1] for path in paths if (match := _BLACKBOARD.fullmatch(path.name))]
     words = map(set, zip(*(name.split("_")[:-1] for name in titled), strict=False))
     title = "".join(f"{word}_" for (word,) in takewhile(lambda each: len(each) == 1, words))
-    # Canvas gives each file a number of its own, which cs_285_2026_ada.py and cs_285_2026_bob.py lack.
-    numbers = Counter(match[2] for path in paths if (match := _CANVAS.fullmatch(path.name)))
+    from_canvas = _from_canvas(paths)
     for path in paths:
-        student, file = _student_and_file(path, numbers)
+        student, file = _student_and_file(path, from_canvas.get(path))
         found.setdefault(student.removeprefix(title) if student in titled else student, {})[path] = file
     if not found:
         raise FileNotFoundError(f"{folder} holds no submissions.")
@@ -61,7 +62,7 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
 
 def copy_code(submission: Submission, destination: Path) -> None:
     """The code runs on a copy, so that what it writes leaves the submission as it was."""
-    files = [each for path, name in submission.paths.items() for each in _code_files(path, name)]
+    files = [each for path, place in submission.paths.items() for each in _code_files(path, place)]
     if not files:
         names = ", ".join(path.name for path in submission.paths)
         raise Failure(f"There is no .py or .ipynb file in {names}. Archives are not opened.")
@@ -74,45 +75,62 @@ def copy_code(submission: Submission, destination: Path) -> None:
         shutil.copyfile(path, copy)
 
 
-def _student_and_file(path: Path, numbers: Counter[str]) -> tuple[str, _File]:
+def _from_canvas(paths: list[Path]) -> dict[Path, re.Match[str]]:
+    """Names such as cs_285_2026_ada.py and hw_1_4711_solution.py have the same form, and must not join students."""
+    matches = {path: match for path in paths if (match := _CANVAS.fullmatch(path.name))}
+    # Canvas gives each file a number of its own, each of a student's files a name, and each student an id.
+    numbers = Counter(match[4] for match in matches.values())
+    files = Counter(match.group(1, 3, 5) for match in matches.values())
+    names, ids = {name for name, *_ in files}, {each for _, each, _ in files}
+    is_a_class = len(names) > 1 and len(ids) == len({file[:2] for file in files})
+    return {
+        path: match
+        for path, match in matches.items()
+        if numbers[match[4]] == files[match.group(1, 3, 5)] == 1
+        and (is_a_class or (len(match[3]) > 2 and len(match[4]) > 3))
+    }
+
+
+def _student_and_file(path: Path, from_canvas: re.Match[str] | None) -> tuple[str, _File]:
     if match := _BLACKBOARD.fullmatch(path.name):
         return match[1], _File(match[3], int(match[2].replace("-", "")))
     if match := _MOODLE.fullmatch(path.name):
         return match[1], _File(match[2])
-    if (match := _CANVAS.fullmatch(path.name)) and numbers[match[2]] == 1:
-        student, is_late = re.subn(r"(?i)_late(?=_\d+$)", "", match[1])
-        # It calls a file that is handed in again tools-1.py.
-        return student, _File(re.sub(r"-\d+(?=\.(py|ipynb)$)", "", match[3]), int(match[2]), bool(is_late))
-    return path.name if path.is_dir() else path.stem, _File(path.name)
+    if match := from_canvas:
+        # It calls a file that is handed in again tools-1.py, and does not tell which files came together.
+        name = re.sub(r"-\d+(?=(\.py|\.ipynb)?$)", "", match[5])
+        return f"{match[1]}_{match[3]}", _File(name, int(match[4]), bool(match[2]), series=name)
+    return path.name if path.is_dir() else path.stem, _File(path.name, series=path.name)
 
 
 def _submission(student: str, files: dict[Path, _File]) -> Submission:
-    """Of the files with one name, the latest keeps it."""
-    latest = {file.name: file.attempt for file in sorted(files.values())}
-    earlier = {path for path, file in files.items() if file.attempt < latest[file.name] and _is_code(path)}
-    names = {
-        path: f"{EARLIER}/{file.attempt}/" * (path in earlier) + file.name for path, file in files.items()
+    latest = {file.series: file.attempt for file in sorted(files.values(), key=lambda file: file.attempt)}
+    earlier = {path for path, file in files.items() if file.attempt < latest[file.series]}
+    places = {
+        path: Path(f"{EARLIER}/{file.attempt}" * (path in earlier), "" if path.is_dir() else file.name)
+        for path, file in files.items()
     }
     notes = ["late"] * any(file.is_late for file in files.values()) + ["handed in again"] * bool(earlier)
-    return Submission(student, names, ", ".join(notes))
+    archives = (each for path in files for each in _files_in(path) if each.suffix.lower() in _ARCHIVES)
+    return Submission(student, places, ", ".join([*notes, *(f"{each.name} not opened" for each in archives)]))
 
 
-def _code_files(path: Path, own_name: str) -> Iterator[tuple[Path, Path]]:
+def _code_files(path: Path, place: Path) -> Iterator[tuple[Path, Path]]:
+    return ((file, place / file.relative_to(path)) for file in _files_in(path) if _is_code(file))
+
+
+def _files_in(path: Path) -> Iterator[Path]:
     if not path.is_dir():
-        if _is_code(path):
-            yield path, Path(own_name)
-        return
+        yield path
     for folder, folders, names in os.walk(path):
         folders[:] = sorted(name for name in folders if not _is_clutter(Path(folder, name)))
         files = (Path(folder, name) for name in sorted(names))
         # A link in a student's folder could lead to another student's work.
-        yield from (
-            (file, file.relative_to(path)) for file in files if _is_code(file) and not file.is_symlink()
-        )
+        yield from (file for file in files if not (file.is_symlink() or _is_clutter(file)))
 
 
 def _is_code(path: Path) -> bool:
-    return path.suffix.lower() in (".py", ".ipynb") and not _is_clutter(path) and path.is_file()
+    return path.suffix.lower() in (".py", ".ipynb") and path.is_file()
 
 
 def _is_clutter(path: Path) -> bool:

@@ -19,6 +19,7 @@ import pytest
 from rl_agents.homework import mark, write_starter
 from rl_agents.homework.assignment import read_assignment
 from rl_agents.homework.exercises import EXERCISES
+from rl_agents.homework.submissions import find_submissions
 from tests.cli.conftest import rlcourse  # noqa: F401
 from tests.homework.mistakes import MISTAKES, TEXTBOOK, edited_text
 from tests.homework.troubles import SLEEPER, TROUBLES, misbehaving
@@ -199,6 +200,12 @@ def test_what_works_for_the_student_works_for_the_marker(tmp_path):
         + "return",
         "HW_1_twice_attempt_2026-01-02-03-04-05_hw.py": HALF_RIGHT,
         "HW_1_twice_attempt_2026-01-03-03-04-05_hw.py": TEXTBOOK,
+        "HW_1_renames_attempt_2026-01-02-03-04-05_hw.py": HALF_RIGHT,
+        "HW_1_renames_attempt_2026-01-02-03-04-05_tools.py": tools,
+        "HW_1_renames_attempt_2026-01-03-03-04-05_fixed.py": calling("tools", *both),
+        "HW_1_thrice_attempt_2026-01-01-03-04-05_hw/a.py": HALF_RIGHT,
+        "HW_1_thrice_attempt_2026-01-02-03-04-05_hw/a.py": TEXTBOOK,
+        "HW_1_thrice_attempt_2026-01-03-03-04-05_hw/a.py": edited_text("def q_learning", "def unused"),
         "roe_1004_50004_hw.ipynb": notebook(HALF_RIGHT),
         "roe_LATE_1004_50099_hw-1.ipynb": notebook(TEXTBOOK),
         "parts_1005_50005_part-1.py": edited_text("def q_learning", "def unused"),
@@ -308,6 +315,31 @@ def test_names_and_messages_stay_text(tmp_path, rlcourse, monkeypatch):
         ("half", "7.0"),
     ]
     assert "marks.csv exists" in rlcourse("mark a.toml in", status=2)
+
+
+@pytest.mark.parametrize(
+    ("names", "students"),
+    [
+        ("lee_11_500_hw.py lee_11_501_utils-1.py roe_LATE_7_502_hw.py", "lee_11 roe_7"),
+        ("lee_111_5000_hw.py lee_111_5001_hw-1.py", "lee_111"),
+        ("hw_1_4711_ada.py hw_1_4712_bob.py", "hw_1_4711_ada hw_1_4712_bob"),
+        ("HW_1_5_cy.py hw_1_6_ada.py hw_1_7_bob.py", "HW_1_5_cy hw_1_6_ada hw_1_7_bob"),
+        ("cs_285_4711_hw.py cs_285_4712_hw.py", "cs_285_4711_hw cs_285_4712_hw"),
+    ],
+)
+def test_only_names_from_canvas_join_files(tmp_path, names, students):
+    write(tmp_path, dict.fromkeys(names.split(), ""))
+    assert [each.student for each in find_submissions(tmp_path, [])] == students.split()
+
+
+def test_marking_again_removes_only_its_own_feedback_and_archives_are_named(tmp_path, rlcourse, monkeypatch):
+    marked(tmp_path, {"=gone.pdf": "", "ada/a.py": "", "ada/new.ZIP": "", "bob.zip": ""})
+    (tmp_path / "in/=gone.pdf").unlink()
+    write(tmp_path, {"out/feedback/student.txt": "by hand"})
+    monkeypatch.chdir(tmp_path)
+    printed = rlcourse("mark a.toml in -o out --overwrite")
+    assert {path.stem for path in tmp_path.glob("out/feedback/*")} == {"ada", "bob", "student"}
+    assert re.search(r"ada .*new.ZIP not opened.*\nbob .*bob.zip not opened", printed)
 
 
 def test_the_learning_tasks_environment_takes_options(tmp_path):
