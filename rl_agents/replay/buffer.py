@@ -1,7 +1,6 @@
 """The replay buffer as Python sees it, with the methods of SB3's."""
 
 import functools
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +38,6 @@ class ReplayBuffer:
     Observations are stacks of `n_stack` frames, and each frame is stored once. With `alpha`, a transition is
     drawn in proportion to `(|δ| + least_error) ** alpha`. With `in_order`, a batch takes each in turn.
     """
-
-    # The settings of the agent that made it, as they then were.
-    made_for: Mapping[str, Any] = {}
 
     def __init__(
         self,

@@ -25,6 +25,8 @@ for _buffer_class in (*_REPLACED_BUFFERS, HerReplayBuffer):
 def make_buffer(agent: Any, generator: np.random.Generator) -> Any:
     """None if it needs an environment or code that a loaded agent lacks: predicting needs no buffer."""
     kind, given, env = agent.replay_buffer_class, agent.replay_buffer_kwargs, agent.env
+    size = _size(agent)
+    agent._buffer_made_for = {"size": size, "n_steps": agent.n_steps}
     if isinstance(kind, MissingCode):
         return None
     of_type("replay_buffer_class", kind, type | None, "a class")
@@ -50,10 +52,7 @@ def make_buffer(agent: Any, generator: np.random.Generator) -> Any:
         options |= {"env": env} if issubclass(kind, HerReplayBuffer) else {}
         options["optimize_memory_usage"] = agent.optimize_memory_usage
     require_code(given)
-    buffer = kind(_size(agent), agent.observation_space, agent.action_space, **options | given)
-    if isinstance(buffer, ReplayBuffer):
-        buffer.made_for = {"size": _size(agent), "n_steps": agent.n_steps}
-    return buffer
+    return kind(size, agent.observation_space, agent.action_space, **options | given)
 
 
 def _size(agent: Any) -> int:
@@ -93,12 +92,13 @@ def checked_buffer(agent: Any, is_masked: bool | None) -> Any:
 
 
 def _follow_settings(buffer: ReplayBuffer, agent: Any) -> None:
-    if buffer.made_for and buffer.made_for["size"] != _size(agent):
+    """Only those that were assigned since, as the buffer may be another agent's or the user's own."""
+    then, size = agent._buffer_made_for, _size(agent)
+    if size != then["size"] and size // agent.n_envs != buffer.buffer_size:
         name = "buffer_size" if agent.replay else "train_freq"
         raise ValueError(f"{name} cannot change, since the replay buffer was built for it: make a new agent")
-    if buffer.made_for and buffer.made_for["n_steps"] != agent.n_steps:
-        buffer.n_steps = whole_number("n_steps", agent.n_steps)
-        buffer.made_for = {**buffer.made_for, "n_steps": agent.n_steps}
+    if agent.n_steps != then["n_steps"]:
+        buffer.n_steps = then["n_steps"] = whole_number("n_steps", agent.n_steps)
     if "gamma" not in agent.replay_buffer_kwargs:
         buffer.gamma = agent.gamma
 

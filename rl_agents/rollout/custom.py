@@ -77,8 +77,9 @@ def has_state_noise(policy: ActorCriticPolicy) -> bool:
 def behaviour_of(policy: ActorCriticPolicy) -> tuple[Any, ...]:
     """What `why_custom` depends on besides a `Snapshot`, quickly enough to be read after every callback."""
     methods = _read_policy_methods(policy), _read_layers_methods(policy.mlp_extractor)
-    noise = getattr(policy.action_dist, "exploration_matrices", None)  # which `reset_noise` replaces
-    return *methods, _is_stock(policy.action_dist), noise is None or noise.data_ptr()
+    own = vars(policy.action_dist)
+    noise = own.get("exploration_matrices")  # which `reset_noise` replaces
+    return *methods, _is_stock(policy.action_dist), noise is None or noise.data_ptr(), own.get("epsilon")
 
 
 def has_own_predict(policy: ActorCriticPolicy) -> bool:

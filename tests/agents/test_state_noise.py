@@ -66,6 +66,11 @@ def test_a_callback_may_reset_the_noise_and_other_changes_keep_it(change, starts
     assert (1 + np.flatnonzero(np.diff(actions, axis=0).any(axis=(1, 2)))).tolist() == starts
 
 
+def test_a_callback_may_change_the_least_variance():
+    change = at_step_7(lambda model: setattr(model.policy.action_dist, "epsilon", 0.5))
+    beside_a2c(THREE_DIALS, change, use_sde=True)
+
+
 def test_compiled_code_gives_what_python_does(monkeypatch):
     def learned(compiled):
         agent = PPO(

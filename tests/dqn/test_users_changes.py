@@ -406,6 +406,13 @@ def test_the_size_of_the_buffer_changes_only_with_a_new_one(name, settings):
     assert model.learn(8).replay_buffer.full
 
 
+def test_another_agents_buffer_is_used_as_it_is():
+    model, other = new(DQN), new(DQN, buffer_size=77, n_steps=2)
+    model.replay_buffer = other.replay_buffer
+    model.learn(8)
+    assert (other.replay_buffer.size(), other.replay_buffer.n_steps) == (8, 2)
+
+
 def test_a_dueling_policy_is_not_saved_to_a_file_that_could_not_be_loaded(tmp_path):
     with pytest.raises(TypeError, match="dueling"):
         new(DQN, dueling=True).policy.save(tmp_path / "policy")
