@@ -94,6 +94,7 @@ class ReplayAgent(RuleAgent):
 
     _scheduled_epsilon = 0.0
     replay_buffer: Any = None
+    _buffer_made_for: dict[str, Any]  # the settings that `make_buffer` last saw
     last_batch: Batch | None = None  # what the loop last learned from
     _networks: QNetworks | None = None
     _evaluator: Evaluator | None = None

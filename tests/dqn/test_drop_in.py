@@ -57,7 +57,10 @@ def test_evaluating_on_the_training_environment_does_not_put_off_training(train_
 def test_sb3s_keywords_come_first_with_its_defaults():
     for ours, theirs in (DQN, sb3.DQN), (DQN.learn, sb3.DQN.learn):
         ours, theirs = (
-            [(p.name, p.default) for p in inspect.signature(each).parameters.values()]
+            [  # ours may go without `total_timesteps`, given `max_episodes`
+                (p.name, p.name == "total_timesteps" or p.default)
+                for p in inspect.signature(each).parameters.values()
+            ]
             for each in (ours, theirs)
         )
         assert ours[: len(theirs)] == theirs
