@@ -107,6 +107,19 @@ def test_a_tiny_gain_or_cost_on_a_cycle_is_not_taken_to_cancel(build):
         solve(build([[[(1, 0, 0)], [(1, 0, -1e-200)]]]), 1)
 
 
+@pytest.mark.parametrize("detour", [0, 1])
+def test_tiny_rewards_on_a_cycle_cancel_only_by_their_own_size(detour, build):
+    def beside_large_ones(there, back):
+        leave = [(1, None, 2)]
+        table = [[[(1, 1, there)], [(1, 2, -detour)]], [[(1, 0, back)], leave], [[(1, 0, detour)], leave]]
+        return build(table)
+
+    with pytest.raises(UnboundedValueError, match=r"\+inf"):
+        solve(beside_large_ones(2e-17, -1e-17), 1)
+    for back in -1e-17, -2e-17:
+        assert_allclose(solve(beside_large_ones(1e-17, back), 1).V, [2, 2, 2 + detour])
+
+
 def test_the_policy_takes_no_way_round_that_only_seems_to_cancel(build):
     leave, cheap, dear = [(1, None, 2)], [(1, 2, -1e-17)], [(1, 0, -1e-12)]
     table = [[leave, [(1, 1, 0)]], [dear, cheap], [[(1, 0, -1e-17)], [(1, 2, -1e-17)]]]

@@ -96,7 +96,7 @@ class Undiscounted:
 
     def _cancelling_ceiling(self, model: SparseModel, sizes: Floats, V: Floats, tol: float) -> Floats | None:
         """The same where a cycle's gains and losses cancel: advantages in place of rewards make it free."""
-        # Beside large values, the search cannot see a tiny gain.
+        # No search sees a gain that comes rarely enough.
         if (earning := end_components(model, model.reward >= 0)[1] & (model.reward > 0)).any():
             raise EndlessRewardError(model.owners()[earning.argmax()], EARNS)
         advantage, error = advantages(model, 1.0, V, sizes)
@@ -106,6 +106,7 @@ class Undiscounted:
         labels, cancelling = end_components(model, is_level)
         if not cancelling.any():
             return None
+        self._refuse_hidden_gains(model, cancelling, largest(V) / 1e4)
         advantage[cancelling] = 0
         try:
             rest = self.solve(model.with_reward(advantage), sizes + 2 * largest(V), tol / 2, may_rest=False)
@@ -116,6 +117,17 @@ class Undiscounted:
         if (is_negative := may_gain & (V[:-1] < -2 * rest.bound)).any():
             raise EndlessRewardError(int(is_negative.argmax()), CANCELS)
         return V + (rest.bound + 2 * EPSILON * largest(V))
+
+    def _refuse_hidden_gains(self, model: SparseModel, rows: Mask, below: float) -> None:
+        """Large values hide what tiny rewards add up to. So search those on their own, with leave to stop anywhere."""
+        while True:
+            rows = end_components(model, rows & (abs(model.reward) < below))[1]
+            if not (model.reward[rows] > 0).any():
+                return
+            kept, below = np.flatnonzero(rows), largest(model.reward[rows]) / 100
+            first = kept.searchsorted(model.first_row)
+            alone = select(model, np.insert(kept, first[:-1], STOP), first + np.arange(first.size))
+            Search(alone, 1.0, True, self._progress).run(CANCELLING * below)
 
 
 def _chance_to_move(model: SparseModel) -> Floats:
