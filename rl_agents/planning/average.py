@@ -36,7 +36,7 @@ from rl_envs import MDP, Model, as_mdp
 from rl_envs.checks import flag
 from rl_envs.readers.assembly import check_size
 
-_FIRST_HORIZON, _LONGEST_HORIZON = 1e3, 1e11
+_FIRST_HORIZON, _LONGEST_HORIZON = 1e5, 1e11
 _MOST_ROUNDS, _PATIENCE = 60, 4
 
 
@@ -133,16 +133,14 @@ def _refuse_unequal_gains(prepared: PreparedMDP, model: SparseModel, found: _Est
 def _long_run_mean(chain: SparseModel, values: Floats, progress: Progress) -> Floats:
     """From each state. Discounted means of discounted means approach it, in a periodic chain too."""
     means, horizon, noise = values[:-1], _FIRST_HORIZON, 1e-12 * largest(values)
-    change = math.inf
+    change, unpaid = math.inf, chain.with_reward(0 * means)
     for _ in range(_MOST_ROUNDS):
         # Solving for the correction, not for the mean itself, keeps the digits that a long horizon would cost.
-        gamma, drift = (
-            1 - 1 / horizon,
-            advantages(chain.with_reward(0 * means), 1.0, with_end(means), 0 * means)[0],
-        )
+        gamma, drift = 1 - 1 / horizon, advantages(unpaid, 1.0, with_end(means), unpaid.reward)[0]
         if largest(drift) * horizon <= noise:
             break
-        correction = gamma * chain_values(chain.with_reward(drift), gamma, progress)[:-1]
+        # Without a guess, it would sweep in vain from a goal that an endless chain does not have.
+        correction = gamma * chain_values(chain.with_reward(drift), gamma, progress, 0 * values)[:-1]
         means, before, change = means + correction, change, largest(correction)
         if change <= noise:
             break
