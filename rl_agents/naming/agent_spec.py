@@ -117,11 +117,22 @@ class AgentSpec:
 
 
 def _shipped_for(agent: type, env: EnvMaker) -> dict[str, Any]:
-    """A subclass starts as its ancestor does, so that only their code is compared. Defaults of its own stay."""
+    """A subclass starts as its ancestor does, so that only their code is compared. What it decides itself stays."""
     stock = next(filter(is_stock, agent.__mro__), agent)
     usual, own = settings_of(stock), settings_of(agent)
     inherited = {"n_timesteps", *(name for name in own.keys() & usual.keys() if own[name] is usual[name])}
+    for cls in agent.__mro__[: agent.__mro__.index(stock)]:
+        inherited -= _named_in_constructor(cls)
+    inherited -= {*agent.refused_settings()} if issubclass(agent, Agent) else set()
     return {name: value for name, value in shipped_settings(stock, env.name).items() if name in inherited}
+
+
+def _named_in_constructor(cls: type) -> set[Any]:
+    """Its constants, which hold the keywords that it passes on, but for its own parameters."""
+    if (code := getattr(vars(cls).get("__init__"), "__code__", None)) is None:
+        return set()
+    groups = (each if isinstance(each, tuple) else [each] for each in code.co_consts)
+    return set().union(*groups) - set(code.co_varnames)
 
 
 def for_sb3(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -290,9 +290,25 @@ def test_a_subclass_starts_from_its_ancestors_shipped_settings_but_for_its_own_d
         def __init__(self, policy, env, learning_rate=0.5, **settings):
             super().__init__(policy, env, learning_rate, **settings)
 
-    stock, mine, bold = compare([QLearning, Mine, Bold], "Gambler", 10, seeds=1, n_jobs=1).runs
+    class Fixed(QLearning):
+        def __init__(self, *arguments, **settings):
+            super().__init__(*arguments, learning_rate=0.5, **settings)
+
+    class Gentle(QLearning):
+        def __init__(self, *arguments, **settings):
+            settings.setdefault("learning_rate", 0.5)
+            super().__init__(*arguments, **settings)
+
+    class WithoutTraces(SARSA):
+        @staticmethod
+        def rule(Q, s, a, r, alpha):
+            Q.move_toward(s, a, r, alpha)
+
+    stock, mine = compare([QLearning, Mine], "Gambler", 10, seeds=1, n_jobs=1).runs
     assert stock["learning_rate"].startswith("Linear")
-    assert (mine["learning_rate"], bold["learning_rate"]) == (stock["learning_rate"], 0.5)
+    assert mine["learning_rate"] == stock["learning_rate"]
+    assert [train(cls, "Gambler", 1).learning_rate for cls in (Bold, Fixed, Gentle)] == [0.5] * 3
+    assert train(WithoutTraces, "MountainCar", 1).learning_rate == 0.1 / 8
 
 
 @pytest.mark.parametrize(
