@@ -51,9 +51,11 @@ class Dependencies:
     """Follows a value as it is in memory, through helper modules too, and notes the packages and files met.
 
     Stored work holds `digest`, so what goes into that is fixed. All else goes into `rest`, which is stored after it.
+    Instances of the `skipped` classes are not looked into.
     """
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, skipped: tuple[type, ...] = ()) -> None:
+        self._skipped = skipped
         self.packages, self.files = frozenset(OUR_PACKAGES), set[str]()
         self._seen: dict[int, tuple[int, Any]] = {}
         self._left_out: list[Any] = []
@@ -98,7 +100,7 @@ class Dependencies:
         return [code, *defaults, *closure_of(function), vars(function), *_named_by(function)]
 
     def _of_object(self, value: Any) -> list[Any]:
-        if any(value is generator for generator in _GLOBAL_GENERATORS):
+        if isinstance(value, self._skipped) or any(value is generator for generator in _GLOBAL_GENERATORS):
             return []
         if isinstance(value, set | frozenset):
             return sorted(value, key=fingerprint)

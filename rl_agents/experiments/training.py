@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import random
 from inspect import isfunction
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from rl_agents.experiments.budget import Budget
 from rl_agents.experiments.checkpoints import PeriodicSaving
@@ -23,6 +25,8 @@ from rl_agents.writing import locked
 from rl_envs.checks import whole_number
 
 SECONDS_BETWEEN_SAVES = 60.0
+# The state of these differs from one start to the next without any edit.
+_RESTLESS = gym.Env, np.random.Generator, np.random.RandomState, random.Random
 
 
 def train(
@@ -96,7 +100,7 @@ def _one_of(env: EnvMaker, vector: Any) -> gym.Env:
     return env.make() if env.is_native else vector.unwrapped.envs[0]
 
 
-def _code_digests(spec: AgentSpec, env: gym.Env) -> dict[str, str]:
+def _code_digests(spec: AgentSpec, env: gym.Env, skipped: tuple[type, ...] = _RESTLESS) -> dict[str, str]:
     """Of the user's own code and models, which the file knows only by name."""
     parts = _flattened(spec.settings) | {"the agent": spec.agent, "the environment": type(env.unwrapped)}
     for layer in layers_of(env):
@@ -105,7 +109,7 @@ def _code_digests(spec: AgentSpec, env: gym.Env) -> dict[str, str]:
         parts |= {
             f"{name}'s {key}": each for key, each in _flattened(vars(layer)).items() if isfunction(each)
         }
-    reached = {name: Dependencies(part) for name, part in parts.items() if _is_users_own(part)}
+    reached = {name: Dependencies(part, skipped) for name, part in parts.items() if _is_users_own(part)}
     return {name: each.digest + each.rest for name, each in reached.items()}
 
 
@@ -174,11 +178,12 @@ def _reopen(files: RunFiles, spec: AgentSpec, env: EnvMaker, asked: dict[str, An
     if _moves_on(env):
         raise ValueError(f"{files.model} cannot be resumed: {env.changes}, and a file does not hold how far")
     vector = env.make_vector(saved.n_envs)
-    today = _code_digests(spec, single := _one_of(env, vector))
-    if difference := differs_from(origin, single):
+    if difference := differs_from(origin, single := _one_of(env, vector)):
         raise ValueError(f"{env.name} has been edited: {files.model} was trained {difference}")
+    # Files of earlier releases hold only the first half of a digest, and skipped nothing.
+    today = _code_digests(spec, single), _code_digests(spec, single, skipped=())
     for name, digest in origin.get("code", {}).items():
-        if not today.get(name, digest).startswith(digest):  # earlier releases stored less of it
+        if not any(digests.get(name, digest).startswith(digest) for digests in today):
             raise ValueError(
                 f"The code of {name} has been edited since {files.model} was trained with it. "
                 "To go on all the same, load the model in Python and call `learn`."

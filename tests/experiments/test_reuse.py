@@ -275,6 +275,14 @@ def test_a_file_is_neither_resumed_nor_graded_on_another_table_than_its_own():
 
 
 @pytest.mark.usefixtures("module")
+def test_the_state_of_a_generator_is_no_edit():
+    noise = np.random.default_rng(0)
+    env = gym.wrappers.TransformReward(gym.make("RLCourse/Football-v0"), lambda r: r + noise.normal())
+    for steps in 10, 20:
+        assert train("QLearning", env, steps, out="run", resume=True).num_timesteps == steps
+
+
+@pytest.mark.usefixtures("module")
 @pytest.mark.parametrize(
     ("env_id", "options"),
     [("MountainCar-v0", {"goal_velocity": 1}), ("FrozenLake-v1", {"max_episode_steps": 5})],
