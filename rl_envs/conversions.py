@@ -10,6 +10,7 @@ import numpy as np
 from rl_envs.env import MDPEnv
 from rl_envs.layers import NoTableError
 from rl_envs.mdp import MDP
+from rl_envs.registration import ENV_IDS
 from rl_envs.toy_text_table import ToyTextTable
 
 Model = MDP | gym.Env | str | Mapping[int, Any] | Sequence[Any]
@@ -32,17 +33,20 @@ def as_mdp(model: Model) -> MDP:
 
 def as_env(model: Model) -> gym.Env:
     """An environment for any of the forms that `as_mdp` takes. An environment is returned as it is."""
-    if isinstance(model, gym.Env):
-        return model
-    if isinstance(model, str) and model not in gym.registry and os.path.isfile(model):
-        raise ValueError(f"{model} is a file, not an id. Read it with MDP.from_csv or GridWorldEnv.")
-    if (
-        isinstance(model, str)
-        and model not in gym.registry
-        and (full := f"RLCourse/{model}-v0") in gym.registry
-    ):
-        raise ValueError(f"{model!r} is not an id. Write {full!r}.")
-    return gym.make(model) if isinstance(model, str) else MDPEnv(as_mdp(model))
+    if isinstance(model, str):
+        return gym.make(checked_id(model))
+    return model if isinstance(model, gym.Env) else MDPEnv(as_mdp(model))
+
+
+def checked_id(name: str) -> str:
+    """Refuses the files and short names that only the command line takes. An id may lack its version."""
+    if name not in gym.registry and not any(known.startswith(f"{name}-v") for known in gym.registry):
+        if os.path.isfile(name):
+            raise ValueError(f"{name} is a file, not an id. Read it with MDP.from_csv or GridWorldEnv.")
+        for full in ENV_IDS:
+            if full.lower() == f"rlcourse/{name.lower().removesuffix('-v0')}-v0":
+                raise ValueError(f"{name!r} is not an id. Write {full!r}.")
+    return name
 
 
 def action_index(model: Model, action: Any) -> Any:

@@ -33,6 +33,7 @@ from rl_agents.stepping.step_checks import check_space
 from rl_agents.stepping.world import View
 from rl_envs import MDP, MDPEnv, NoTableError
 from rl_envs.checks import of_type, whole_number
+from rl_envs.conversions import checked_id
 
 _SB3_POLICY_NAMES: dict[type, str] = {cls: name for name, cls in A2C.policy_aliases.items()}
 # An update with so many products in a forward pass takes the kernels about as long as torch needs to issue its calls.
@@ -83,7 +84,7 @@ class Predictor(BaseAlgorithm):
         }
         super().__init__(
             policy,
-            env,
+            checked_id(env) if isinstance(env, str) else env,
             learning_rate,
             policy_kwargs=policy_kwargs,
             stats_window_size=self.stats_window_size,

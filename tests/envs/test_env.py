@@ -214,10 +214,18 @@ def test_what_would_be_ignored_is_refused():
         env.reset(options={"start": 0})
     with pytest.raises(TypeError, match="no option 'noise', only slip, step_reward"):
         gym.make("RLCourse/Cliff-v0", noise=0.2)
-    with pytest.raises(ValueError, match="Write 'RLCourse/Cliff-v0'"):
-        as_mdp("Cliff")
     with pytest.raises(ValueError, match="'r' is neither on the map nor one of slip"):
         GridWorldEnv("S . +\nr = -1")
+
+
+def test_a_short_name_gets_its_id_unless_it_is_anothers(monkeypatch):
+    for name in "Cliff", "cliff", "Cliff-v0":
+        with pytest.raises(ValueError, match="Write 'RLCourse/Cliff-v0'"):
+            as_mdp(name)
+    mine = gym.envs.registration.EnvSpec("Cliff-v1", GridWorldEnv, kwargs={"layout": "S +"})
+    monkeypatch.setitem(gym.registry, mine.id, mine)
+    with pytest.warns(UserWarning, match="latest version"):
+        assert as_mdp("Cliff").n_states == 2
 
 
 def test_a_subclass_may_keep_its_options():

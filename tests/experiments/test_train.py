@@ -131,6 +131,11 @@ def test_environments_answer_to_short_names(name, env_id):
     assert EnvMaker(name).name == env_id
 
 
+def test_a_constructor_tells_the_id_of_a_short_name():
+    with pytest.raises(ValueError, match="Write 'RLCourse/Cliff-v0'"):
+        QLearning("TabularPolicy", "Cliff")
+
+
 def test_a_game_without_its_extra_says_so(monkeypatch):
     monkeypatch.setattr("rl_agents.naming.environments._register_atari", lambda: False)
     with pytest.raises(ValueError, match="needs the atari extra"):
