@@ -17,8 +17,8 @@ from rl_envs.checks import WrongTypeError, one_of, whole_number
 
 Measure = str | RMSError | Callable[[Any], Any]
 
-# What is summed between two points: over the episodes that end there, or over the steps.
-OF_EPISODES, OF_STEPS = ("episodes", "return", "length"), ("steps", "reward", "truncated", OPTIMAL, GAP)
+# What is summed over the steps between two points. The rest is summed over the episodes that end there.
+OF_STEPS = "steps", "reward", "truncated", OPTIMAL, GAP
 # A sum since the point before, and the count that it is divided by.
 MEANS = {
     "return": ("return", "episodes"),

@@ -53,9 +53,8 @@ def checked_policy(mdp: MDP, policy: ArrayLike, allow_illegal: bool = False) -> 
         given = np.array([mdp.action_index(name) for name in given.tolist()])
     if given.dtype.kind not in "biuf" or given.shape not in ((S,), (S, A)):
         found = f"shape {given.shape}" if given.dtype.kind in "biuf" else type(policy).__name__
-        advice = " Pass its .policy." * hasattr(policy, "Q") + " grade takes agents." * hasattr(
-            policy, "predict"
-        )
+        advice = " Pass its .policy." * hasattr(policy, "Q")
+        advice += " grade takes agents." * hasattr(policy, "predict")
         raise ValueError(
             f"A policy is {S} actions, or probabilities of shape ({S}, {A}); got {found}.{advice}"
         )

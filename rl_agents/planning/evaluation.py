@@ -20,7 +20,7 @@ from rl_agents.planning.results import Evaluation, History
 from rl_agents.planning.solvers.bellman import backup, largest, swept
 from rl_agents.planning.solvers.bounds import backup_rounding
 from rl_agents.planning.solvers.chains import FIVE_DIGITS, ProvenValues
-from rl_agents.planning.solvers.endless import exact_values
+from rl_agents.planning.solvers.endless import exact_values, values_within
 from rl_agents.planning.solvers.errors import ConvergenceError, naming_states, unproven
 from rl_agents.planning.solvers.graphs import reachable
 from rl_agents.planning.solvers.horizon import limited_values
@@ -100,14 +100,7 @@ def policy_evaluation(
             nothing = np.where(mdp.legal | allow_illegal, 0.0, -np.inf)
             return Evaluation(mdp, gamma, np.zeros(mdp.n_states), nothing, 0.0, 0, horizon=0)
         if horizon is None:
-            later, bounds, _ = exact_values(
-                chain,
-                gamma,
-                sizes,
-                status,
-                unbounded == "inf",
-                is_enough=lambda found: found.bounds.max() <= tol,
-            )
+            later, bounds, _ = values_within(tol, chain, gamma, sizes, status, unbounded == "inf")
             V, bound, sweeps = later[:-1], largest(bounds), 1
         else:
             later, bound, sweeps = limited_values(chain, gamma, horizon - 1, sizes, aim / 2, status)

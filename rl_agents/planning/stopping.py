@@ -10,7 +10,7 @@ from rl_agents.planning.optimal import closest_optimum
 from rl_agents.planning.results import Iteration
 from rl_agents.planning.solvers.bellman import Change, largest, row_maxima
 from rl_agents.planning.solvers.bounds import TrueValues, backup_rounding, contraction_bound
-from rl_agents.planning.solvers.endless import exact_values
+from rl_agents.planning.solvers.endless import values_within
 from rl_agents.planning.solvers.errors import (
     ConvergenceError,
     EndlessRewardError,
@@ -89,9 +89,7 @@ class Sweeps(Run):
         if self._policy is None:
             return closest_optimum(self._bellman.prepared, self._gamma, self._progress, tol)
         chain, sizes = self._policy
-        V, bounds, _ = exact_values(
-            chain, self._gamma, sizes, self._progress, is_enough=lambda found: found.bounds.max() <= tol
-        )
+        V, bounds, _ = values_within(tol, chain, self._gamma, sizes, self._progress)
         return TrueValues(V[:-1], bounds.max())
 
     def _judge(self, V: Floats, change: float, rounding: float) -> None:

@@ -82,11 +82,8 @@ def _read(observed: ObservedMDP, source: Any) -> Estimate:
         )
     if array.ndim == 2:
         return _of_actions(mdp, array)
-    if (
-        isinstance(source, np.ndarray)
-        and array.dtype.kind in "iu"
-        and 0 <= array.min() < array.max() < mdp.n_actions
-    ):
+    are_whole = isinstance(source, np.ndarray) and array.dtype.kind in "iu"
+    if are_whole and 0 <= array.min() < array.max() < mdp.n_actions:
         raise TypeError("These whole numbers look like actions. Give them as policy=, or values as floats.")
     return Estimate(array.astype(float))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rl_envs.env import MDPEnv
 from rl_envs.grid.layout import Layout, open_grid, read_grid
-from rl_envs.grid.model import Grid
+from rl_envs.grid.model import Grid, cells_around
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -54,15 +54,15 @@ class GridWorldEnv(MDPEnv):
 
 def text_picture(grid: Grid, state: int, caption: str) -> str:
     row, column = divmod(state, grid.shape[1])
-    rows, columns = grid.cells_around(state)
+    rows, columns = cells_around(grid, state)
     kinds = grid.kinds[rows.start : rows.stop, columns.start : columns.stop].tolist()
     table = [[grid.symbols[kind] for kind in line] for line in kinds]
     if row in rows:  # the end is no cell
         table[row - rows.start][column - columns.start] = "@"
-    if grid.is_windy:
+    if is_windy := bool(grid.wind.any()):
         table.append([str(strength) for strength in grid.wind[columns].tolist()])
     lines = list(map(" ".join, table))
     if max(map(len, lines)) >= 2 * len(columns):
         width = max(map(len, chain.from_iterable(table)))
         lines = [" ".join(symbol.rjust(width) for symbol in symbols) for symbols in table]
-    return "\n".join(lines) + " wind" * grid.is_windy + f"\n{caption}\n"
+    return "\n".join(lines) + " wind" * is_windy + f"\n{caption}\n"

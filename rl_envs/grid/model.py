@@ -1,7 +1,6 @@
 """A grid world and its MDP."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,15 +46,6 @@ class Grid:
     @property
     def shape(self) -> tuple[int, int]:
         return self.walls.shape[0], self.walls.shape[1]
-
-    @cached_property
-    def is_windy(self) -> bool:
-        return bool(self.wind.any())
-
-    def cells_around(self, state: int) -> tuple[range, range]:
-        """The rows and columns that a picture shows."""
-        height, width = self.shape
-        return around(state // width, _SHOWN_CELLS, height), around(state % width, _SHOWN_CELLS, width)
 
     def to_mdp(self) -> MDP:
         has_end = self.exits_pay == "leaving"
@@ -130,6 +120,12 @@ class Grid:
             landing[..., direction] = target
             reward[..., direction] = np.where(ends, 0, paid + jumping * self.rewards)
         return landing.reshape(-1, 4), reward.reshape(-1, 4)
+
+
+def cells_around(grid: Grid, state: int) -> tuple[range, range]:
+    """The rows and columns that a picture shows."""
+    height, width = grid.shape
+    return around(state // width, _SHOWN_CELLS, height), around(state % width, _SHOWN_CELLS, width)
 
 
 class CellNames(ComputedNames):

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 from PIL import Image
 
-from rl_envs.grid.model import Grid
+from rl_envs.grid.model import Grid, cells_around
 from rl_envs.rendering.canvas import (
     BLUE,
     GREY,
@@ -27,7 +27,7 @@ _last_board: WeakKeyDictionary[Grid, tuple[tuple[range, range], Image.Image]] = 
 
 
 def image(grid: Grid, state: int, caption: str) -> Image.Image:
-    view = rows, columns = grid.cells_around(state)
+    view = rows, columns = cells_around(grid, state)
     # Video encoders want sides that 16 divides.
     side = min(96, max(32, 768 // max(len(rows), len(columns)) // 16 * 16))
     margin = max(0, 320 - side * len(columns)) // 2
@@ -44,7 +44,7 @@ def image(grid: Grid, state: int, caption: str) -> Image.Image:
 
 
 def _board(grid: Grid, rows: range, columns: range, side: int, margin: int) -> Image.Image:
-    size = 2 * margin + side * len(columns), side * len(rows) + _WIND_HEIGHT * grid.is_windy
+    size = 2 * margin + side * len(columns), side * len(rows) + _WIND_HEIGHT * bool(grid.wind.any())
     board, tiles = Image.new("RGB", size, PAPER), {}
     for c in columns:
         x = margin + side * (c - columns.start)

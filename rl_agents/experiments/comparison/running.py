@@ -165,10 +165,7 @@ def _check(runner: PlanRunner) -> None:
                 if not plan.env.changes:  # or else it has no table until its run is under way
                     runner.new_measures().check(model)
         except ValueError as error:
-            lists = [
-                name
-                for name, value in variant.asked.items()
-                if isinstance(value, list) and name in str(error)
-            ]
+            asked = variant.asked
+            lists = [name for name in asked if isinstance(asked[name], list) and name in str(error)]
             advice = f"\nTo try several values, write vary={{{lists[0]!r}: [...]}}." if lists else ""
             raise ValueError(f"{variant.label}: {error}{advice}") from error

@@ -97,6 +97,11 @@ def exact_values(
     return proven._replace(V=np.where(np.append(stops, True), endless, proven.V))
 
 
+def values_within(tol: float, *arguments: Any) -> ProvenValues:
+    """`exact_values`, by the cheapest proof that reaches `tol`, or else by the best."""
+    return exact_values(*arguments, is_enough=lambda found: found.bounds.max() <= tol)
+
+
 def _balance_per_visit(chain: SparseModel, labels: np.ndarray, states: Mask, progress: Progress) -> Floats:
     """For each of `states`, its class's reward over absolute reward, between visits to one member."""
     _, first, which = np.unique(labels[states], return_index=True, return_inverse=True)
