@@ -1,7 +1,9 @@
 """What earlier releases stored opens whole, and its work can go on."""
 
+import functools
 import io
 import json
+import pickle
 import runpy
 import shutil
 import tarfile
@@ -9,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import gymnasium as gym
+import joblib
 import numpy as np
 import pytest
 import torch
@@ -261,6 +264,20 @@ def test_a_cross_check_goes_on_from_its_checkpoints(release, name, monkeypatch):
         assert run.steps[:50] == list(range(2, 101, 2))
         np.testing.assert_array_equal(run.scores[: len(then["scores"])], then["scores"])
         assert run.seconds == then["seconds"] if run.seed == 0 else run.seconds > then["seconds"]
+
+
+@pytest.mark.usefixtures("in_a_copy")
+@since_0_4_0
+def test_a_cross_check_opens_whichever_python_stored_it(release, monkeypatch):
+    setup, path = write.CROSSCHECKS["crosscheck"](), Path("crosscheck/plan.json")
+    plan = json.loads(path.read_text())
+    with monkeypatch.context() as python_3_14:
+        python_3_14.setattr(pickle, "dumps", functools.partial(pickle.dumps, protocol=5))
+        digest = joblib.hash(setup.maker.identity())
+    assert digest != plan["environment"]
+    path.write_text(json.dumps(plan | {"environment": digest}))
+    with pytest.warns(UserWarning, match="Other versions"):
+        assert len(head_to_head(setup, write.CROSSCHECK_STEPS, "crosscheck", seeds=1, episodes=2).runs) == 2
 
 
 @pytest.mark.usefixtures("in_a_copy")

@@ -99,12 +99,13 @@ def head_to_head(
     episodes = whole_number("episodes", episodes)
     seconds = 60 * number("checkpoint_minutes", checkpoint_minutes, 0)
     plan: dict[str, Any] = {"steps": steps, "episodes": episodes, "native": setup.native}
-    plan["environment"] = _Hasher().hash(setup.maker.identity())
+    digests = [_Hasher(protocol).hash(setup.maker.identity()) for protocol in (4, 5)]
+    plan["environment"] = digests[0]
     plan |= {"n_envs": setup.n_envs} if setup.n_envs > 1 else {}
     plan |= {} if setup.agent == "DQN" else {"agent": setup.agent}
     runs = []
     with locked(folder, is_folder=True):
-        _claim(folder, as_json(plan | setup.settings(steps)), _code_of(setup))
+        _claim(folder, as_json(plan | setup.settings(steps)), _code_of(setup), digests)
         for seed in range(seeds):
             for side in SIDES:
                 own_folder = RunFolder(folder / f"{side}-{seed}")
@@ -118,11 +119,15 @@ def head_to_head(
 
 
 class _Hasher(NumpyHasher):
-    """joblib's own pickles a dtype in Python's default protocol, which 3.14 has changed."""
+    """joblib's own pickles a dtype in Python's default protocol, so 0.4.0 stored 4's digest or, from 3.14, 5's."""
+
+    def __init__(self, protocol: int) -> None:
+        super().__init__()
+        self._of_dtypes = protocol
 
     def save(self, value: Any) -> None:
         if isinstance(value, np.dtype):
-            self._hash.update(b"_HASHED_DTYPE" + pickle.dumps(value, protocol=4))
+            self._hash.update(b"_HASHED_DTYPE" + pickle.dumps(value, self._of_dtypes))
         else:
             super().save(value)
 
@@ -133,7 +138,7 @@ def _code_of(setup: Setup) -> dict[str, Any]:
     return {"versions": versions(), "code": [reached.digest, loaded_source_digest(reached.packages), files]}
 
 
-def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any]) -> None:
+def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any], digests: list[str]) -> None:
     path, plan = folder / "plan.json", plan | code
     if path.exists():
         with blaming(f"{path} is damaged", OSError):
@@ -144,6 +149,8 @@ def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any]) -> None:
                 stacklevel=3,
             )
             earlier |= code
+        if earlier.get("environment") in digests:
+            earlier["environment"] = plan["environment"]
         if changed := sorted(key for key in {*plan, *earlier} if plan.get(key) != earlier.get(key)):
             raise ValueError(f"{folder} holds runs with other {', '.join(changed)}: choose another folder")
     elif any(folder.glob("[!.]*")):  # a hidden file may be a plan that was never finished
