@@ -168,9 +168,9 @@ class Agent(TrackedAgent):
         if total_timesteps is None and max_episodes is None:
             raise TypeError("learn needs total_timesteps, max_episodes or both")
         refuse_classes(callback)
-        steps = (
-            NO_LIMIT if total_timesteps is None else whole_number("total_timesteps", total_timesteps, low=0)
-        )
+        if total_timesteps is None:
+            total_timesteps = NO_LIMIT - (0 if reset_num_timesteps else self.num_timesteps)
+        steps = whole_number("total_timesteps", total_timesteps, low=0)
         episodes = NEVER if max_episodes is None else whole_number("max_episodes", max_episodes)
         log_timer = self._log_timer(log_interval, -(-steps // self.n_envs), episodes)
         tb_log_name = tb_log_name or type(self).__name__

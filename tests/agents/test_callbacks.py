@@ -297,6 +297,14 @@ def test_a_step_size_stretches_as_in_sb3_when_a_call_goes_past_the_run(rate):
     assert agent.exploration_rate == 0
 
 
+@pytest.mark.parametrize(("more", "rate"), [(1, 1 - 2 / 4), (4, 0)])
+def test_a_run_in_episodes_stretches_only_past_its_last(more, rate):
+    agent = q_learning(learning_rate=Linear(1, 0))
+    agent.learn(callback=lambda locals_, _: not locals_["dones"][0], max_episodes=4)
+    agent.learn(max_episodes=more, reset_num_timesteps=False)
+    assert agent.lr_schedule(0) == pytest.approx(rate)
+
+
 def test_continuing_with_a_spent_learning_rate_warns():
     agent = q_learning(learning_rate=Linear(1, 0, steps=100)).learn(100)
     with pytest.warns(UserWarning, match="learns nothing"):
