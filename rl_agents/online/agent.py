@@ -208,7 +208,8 @@ class OnlineAgent(AssemblingAgent):
         Successive calls form an episode, until one is `terminated` or `truncated`. Schedules do not advance.
         """
         for name, is_set in ("terminated", terminated), ("truncated", truncated):
-            if np.asarray(is_set).dtype != bool:  # a number is more likely A' of SARSA's (S, A, R, S', A')
+            # For SARSA, a 0 or 1 is more likely the A' of (S, A, R, S', A').
+            if np.asarray(is_set).dtype != bool and (is_set not in (0, 1) or self.needs_next_action):
                 raise TypeError(
                     f"{name} must be True or False, not {is_set!r}. Give the next action as next_action="
                 )

@@ -139,10 +139,8 @@ class AssemblingAgent(FollowingAgent):
         rate = self.policy.default_learning_rate
         if rate is None:
             return None if self._steps_by_horizon else PerVisit(0.6)
-        if isinstance(
-            self.policy, MlpPolicy
-        ):  # all its gradients overlap, so its trace sums about 1 / (1 - λ)
-            rate *= max(1 - self.lam, 0.05)
+        if isinstance(self.policy, MlpPolicy):
+            rate *= max(1 - self.lam, 0.05)  # all its gradients overlap, so its trace sums about 1 / (1 - λ)
         return rate * self._safe_share()
 
     def _safe_share(self) -> float:

@@ -62,7 +62,7 @@ class CheckingAgent(ValueAgent):
         if name not in setting_names(ours):
             return
         old = inspect.getattr_static(self, name, value)
-        if not (old is value or hasattr(old, "__get__") or np.array_equal(old, value)):
+        if not (old is None or old is value or hasattr(old, "__get__") or np.array_equal(old, value)):
             raise TypeError(
                 f"{type(self).__name__} sets {name}, which {ours.__name__} takes too, and would overwrite: "
                 f"pass it on as super().__init__({name}=...), or rename yours"
@@ -80,7 +80,8 @@ class CheckingAgent(ValueAgent):
         for name, (value, reason) in _all_fixed(self, self._own_rule()).items():
             if value is None and getattr(self, name) is not None:
                 raise ValueError(f"{type(self).__name__} takes no {name}: {reason}")
-            if name != "traces" or self.lam:  # at λ = 0 all kinds are alike
+            # At λ = 0 all kinds of traces are alike. A file opens with any, and `learn` checks again.
+            if name != "traces" or (self.lam and not self._awaits_weights):
                 self._refuse(reason, **{name: value})
         if self.n_steps > 1 and self.lam:
             raise ValueError("n_steps and lam are two ways to look further ahead: give one of them, not both")
@@ -101,9 +102,8 @@ class CheckingAgent(ValueAgent):
             raise ValueError(
                 f"{name} needs finitely many actions, not {self.action_space}: use ActorCritic or REINFORCE"
             )
-        if [*self.policy_aliases] == ["TabularPolicy"] and Numbering.if_finite(
-            self.observation_space
-        ) is None:
+        needs_table = [*self.policy_aliases] == ["TabularPolicy"]
+        if needs_table and Numbering.if_finite(self.observation_space) is None:
             others = "TD or LSTD" if self.evaluates_policy else "SARSA or QLearning"
             raise ValueError(
                 f"{name} keeps a table, which needs finite observations, not {self.observation_space}: "

@@ -245,6 +245,35 @@ def test_a_next_action_is_not_taken_for_an_ending(ending):
         on_football(SARSA).update(3, RIGHT, 0, 4, *ending)
 
 
+def test_an_ending_may_be_0_or_1_where_no_next_action_is_needed():
+    assert on_football(QLearning, initial_value=5).update(4, RIGHT, 7, 6, np.float32(1), 0) == 7 - 5
+    with pytest.raises(TypeError, match="must be True or False"):
+        on_football(QLearning).update(3, RIGHT, 0, 4, 0.9)
+
+
+def test_a_subclass_may_keep_a_setting_that_it_passes_on():
+    class Own(QLearning):
+        def __init__(self, *args, policy_kwargs=None, **kwargs):
+            self.policy_kwargs = policy_kwargs
+            super().__init__(*args, policy_kwargs=policy_kwargs, **kwargs)
+
+    assert on_football(Own).policy_kwargs == {}
+
+
+def test_a_file_opens_with_traces_that_its_rule_does_not_keep(tmp_path):
+    class Own(QLearning):
+        rule = staticmethod(lambda Q, s, a, r, lam: Q.move_toward(s, a, r, lam))
+
+    agent = on_football(Own, lam=0.5)
+    agent.update(4, RIGHT, 7, 6, True)
+    agent.traces = "replacing"  # which 0.4.0 took, and ignored
+    agent.save(tmp_path / "model")
+    agent = Own.load(tmp_path / "model", FOOTBALL)
+    assert agent.q_table[4, RIGHT] == 3.5
+    with pytest.raises(ValueError, match="keeps no traces"):
+        agent.learn(1)
+
+
 def test_a_sweep_over_lam_may_keep_its_kind_of_traces():
     agent = on_football(SARSA, lam=0.0, traces="replacing")
     assert agent.update(4, RIGHT, 7, 6, True) == 7
