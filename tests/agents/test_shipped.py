@@ -121,7 +121,7 @@ def test_monte_carlos_settings_still_let_it_evaluate_a_policy(env_id):
 def test_the_manual_marks_the_cells_that_have_shipped_settings():
     cells = regrets.read_cells(regrets.PAGE.read_text("utf-8"), "regrets")
     marked = {(agent, regrets.ENVS[env]) for (env, agent), text in cells.items() if "†" in text}
-    assert marked == SHIPPED.keys() & itertools.product(regrets.AGENTS, regrets.ENVS.values())
+    assert marked == SHIPPED.keys() & itertools.product(regrets.TABLES["regrets"][0], regrets.ENVS.values())
 
 
 def test_the_differential_actor_critic_finds_the_best_loop():

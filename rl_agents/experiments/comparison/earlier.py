@@ -25,7 +25,7 @@ def as_in(release: str, plan: Plan, steps: float | None, episodes: float | None)
     def spec_then(variant: Variant) -> AgentSpec:
         agent = variant.spec.agent
         shipped = shipped_settings(agent, plan.env.name)
-        had_none = agent.__name__ in ("PPO", "DifferentialActorCritic")
+        had_none = agent.__name__ in ("PPO", "DifferentialActorCritic", "DynaQPlus", "PrioritizedSweeping")
         if had_none or release == "0.2.0" or (release == "0.3.0" and plan.env.is_atari):
             shipped = in_0_2_0.get(agent.__name__, {})
         return AgentSpec.of(agent, plan.env, variant.asked, shipped)
