@@ -26,6 +26,11 @@ KNOWN = [
 ]
 
 
+def as_summed(total):
+    """From 3.12, Python's `sum` makes up for its rounding, so a Monitor's own last bits may differ."""
+    return total if sys.version_info < (3, 12) else round(total, 9)
+
+
 @pytest.mark.parametrize(("env_id", "options"), KNOWN)
 @pytest.mark.parametrize("n_envs", [1, 3])
 def test_both_paths_leave_the_same_table_environment_and_monitor(env_id, options, n_envs, capsys):
@@ -34,8 +39,7 @@ def test_both_paths_leave_the_same_table_environment_and_monitor(env_id, options
         agent = QLearning("TabularPolicy", env, seed=1, verbose=1).learn(3003, log_interval=None)
         for _ in range(250):  # shows the state, the generator, the time limit's count and the running episode
             env.step(np.ones(n_envs, int))
-        # Since 3.12, Python's `sum` makes up for its rounding, so a Monitor's own last bits may differ.
-        logs = [(np.round(m.episode_returns, 9).tolist(), m.episode_lengths, m.total_steps) for m in env.envs]
+        logs = [([*map(as_summed, m.episode_returns)], m.episode_lengths, m.total_steps) for m in env.envs]
         return agent.q_table.tolist(), logs, [member.np_random.random() for member in env.envs]
 
     simulated = run(lambda env: env)
