@@ -88,11 +88,17 @@ def add_to_inverse(
     n, divisor = len(z), 1.0
     gain.fill(0.0)
     row.fill(0.0)
-    for first in range(0, n, 8):  # as many columns as lie together in the processor's cache
-        if z[first : first + 8].any():  # with tables and tiles, most entries are 0
+    first = 0
+    while first < n:
+        is_dense = z[first] != 0 and first + 8 <= n and z[first : first + 8].all()
+        if is_dense:  # eight columns lie together in the processor's cache
             for j in range(n):
-                for i in range(first, min(first + 8, n)):
+                for i in range(first, first + 8):
                     gain[j] += inverse[j, i] * z[i]
+        elif z[first]:  # with tables and tiles, most entries are 0
+            for j in range(n):
+                gain[j] += inverse[j, first] * z[first]
+        first += 8 if is_dense else 1
     for i in range(n):
         if u[i]:
             for j in range(n):

@@ -40,9 +40,9 @@ class MonteCarlo(EvaluatingAgent):
         super().__init__(policy, env, *args, **kwargs)
 
     @staticmethod
-    def target(r: float, gamma: float, v_next: float) -> float:
+    def target(r: float, gamma: float, expected_next: float) -> float:
         # `r` is the whole return, and `gamma` is 0, unless a time limit cut the episode short.
-        return r + gamma * v_next
+        return r + gamma * expected_next
 
     def _default_rule(self) -> Callable[..., float]:
         """`n_step` goes over a window that is longer than any episode."""

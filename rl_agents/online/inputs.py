@@ -84,7 +84,10 @@ class TargetInputs(NamedTuple):
     clock_: np.ndarray
 
     def v_next(self) -> float:
-        """V(s'). From action values, it is their mean under the policy that is learned."""
+        return self.q_next[0]
+
+    def expected_next(self) -> float:
+        """V(s'), or the mean of `q_next` under the policy that is learned."""
         q = self.q_next
         if len(q) == 1 or not self.gamma:
             return q[0]
