@@ -128,7 +128,8 @@ def test_sb3s_algorithms_and_a_configuration_of_ones_own(rlcourse):
     rlcourse("zoo train --algo sarsa --env Chain --conf-file mine.py")
     assert load_model(next(Path("logs/sarsa").rglob("*.zip"))).learning_rate == Linear(0.5, 0.1)
     rlcourse(
-        "zoo train --algo qlearning --env Chain -n 9 -params 'epsilon:Linear(1,0)' traces:replacing gamma:2**-1"
+        "zoo train --algo qlearning --env Chain -n 9 -params 'epsilon:Linear(1,0)' lam:0.5 traces:replacing "
+        "gamma:2**-1"
     )
     model = load_model(next(Path("logs/qlearning").rglob("*.zip")))
     assert (model.epsilon, model.traces, model.gamma) == (Linear(1, 0), "replacing", 0.5)
