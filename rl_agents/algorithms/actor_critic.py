@@ -3,10 +3,12 @@
 The critic learns by SARSA (for Q) or TD (for V). Advantages are  Aₜ = δₜ + γλ δₜ₊₁ + …  to the rollout's end.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import torch
+from stable_baselines3 import A2C
 
+from rl_agents.rollout import sb3_files
 from rl_agents.rollout.on_policy import MAX_ROLLOUT_STEPS, OnPolicyAgent
 from rl_agents.schedules import Schedule
 from rl_agents.stepping.encoding import Encoder
@@ -108,3 +110,7 @@ class ActorCritic(OnPolicyAgent):
             return given
         options = {"alpha": 0.99, "eps": self.rms_prop_eps} | (given.get("optimizer_kwargs") or {})
         return given | {"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": options}
+
+    @classmethod
+    def _load_foreign(cls, *arguments: Any) -> Self:
+        return sb3_files.load(cls, A2C, *arguments)

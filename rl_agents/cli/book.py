@@ -20,7 +20,7 @@ def book(
             metavar="[FIGURE]...", help="Such as 4.2, example-6.2, the chapter 6, or a script of your own."
         ),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="Where the page goes.")] = PAGE,
+    output: Annotated[Path, Option("--out", "--output", "-o", help="Where the page goes.")] = PAGE,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:

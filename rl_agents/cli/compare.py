@@ -27,7 +27,8 @@ def compare(
     episodes: Annotated[int | None, count_option("Each run's length in episodes.")] = None,
     seeds: Annotated[int, count_option("Runs of each agent and combination.")] = 10,
     out: Annotated[
-        Path | None, Option("--out", "-o", help="The folder; by default, one for each experiment.")
+        Path | None,
+        Option("--out", "--output", "-o", help="The folder; by default, one for each experiment."),
     ] = None,
     overwrite: Overwrite = False,
     jobs: Annotated[int, Option("--jobs", "-j", help="Processes; -1 is one for each core.")] = -1,
@@ -37,6 +38,13 @@ def compare(
         list[str] | None,
         Option(help="What to record in place of returns, such as rms_error. The first is plotted."),
     ] = None,
+    at: Annotated[
+        list[int] | None, count_option("A step or episode at which curves have a point. Repeat it.")
+    ] = None,
+    no_final_score: Annotated[
+        bool, Option("--no-final-score", help="Skip each run's grade and final return.")
+    ] = False,
+    checkpoint_minutes: Annotated[float, Option(help="How often a long run is saved.")] = 10,
     ymin: Annotated[float | None, Option(help="Where the plot's vertical axis starts.")] = None,
     stochastic: Stochastic = False,
     eval_episodes: Annotated[int, count_option("Episodes behind a final return, if there is no table.")] = 10,
@@ -61,6 +69,7 @@ def compare(
     values = {name: [value for text in texts[name] for value in read_values(text)] for name in texts}
     asked = [sorted(agents), sorted(texts.items()), maker.name, sorted(env_option or ()), steps, episodes]
     asked += [regret, stochastic, eval_episodes, no_shipped, *(curve or ())]
+    asked += [*(at or ()), *["no final score"] * no_final_score]
     out = out or Path(f"compare-{maker.short_name}-{hashlib.sha256(ascii(asked).encode()).hexdigest()[:6]}")
     with (
         options.suggesting_options(ctx),
@@ -76,6 +85,9 @@ def compare(
             vary={name: given for name, given in values.items() if len(given) != 1},
             shipped=not no_shipped,
             curve=["regret"] * regret + (curve or []) or "return",
+            at=at or None,
+            final_score=not no_final_score,
+            checkpoint_minutes=checkpoint_minutes,
             deterministic=False if stochastic else None,
             eval_episodes=eval_episodes,
             n_jobs=jobs,

@@ -24,7 +24,10 @@ def crosscheck(
     lockstep_only: Annotated[bool, Option("--lockstep-only", help="Skip the head-to-head runs.")] = False,
     native: Annotated[bool, Option("--native", help="Play on ALE's vector environment.")] = False,
     shipped: Annotated[bool, Option("--shipped", help="Use the settings of `train`, not the Zoo's.")] = False,
-    out: Annotated[Path | None, Option(help="Folder for the plot and checkpoints; runs there go on.")] = None,
+    out: Annotated[
+        Path | None,
+        Option("--out", "--output", help="Folder for the plot and checkpoints; runs there go on."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare our DQN or PPO with SB3's, update by update and over whole runs. Exits with 1 on a mismatch.

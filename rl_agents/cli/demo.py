@@ -14,7 +14,7 @@ PAGE = Path("rlcourse-demo.html")
 
 
 def demo(
-    output: Annotated[Path, Option("--output", "-o", help="Where the page goes.")] = PAGE,
+    output: Annotated[Path, Option("--out", "--output", "-o", help="Where the page goes.")] = PAGE,
     section: Annotated[
         list[str] | None,
         Option(help="Only this section (such as cliff), or a script of your own. May be repeated."),

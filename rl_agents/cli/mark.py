@@ -36,7 +36,9 @@ def mark(
     ],
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="The folder for marks.csv and the feedback.  [default: marks]"),
+        Option(
+            "--out", "--output", "-o", help="The folder for marks.csv and the feedback.  [default: marks]"
+        ),
     ] = None,
     gradescope: Annotated[
         Path | None,

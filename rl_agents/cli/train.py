@@ -25,7 +25,7 @@ def train(
     episodes: Annotated[int | None, count_option("The run's whole length in episodes.")] = None,
     seed: Annotated[int | None, Option(help="0 by default.")] = None,
     out: Annotated[
-        Path | None, Option("--out", "-o", help="The model's file; AGENT-ENV.zip by default.")
+        Path | None, Option("--out", "--output", "-o", help="The model's file; AGENT-ENV.zip by default.")
     ] = None,
     checkpoint_every: Annotated[int | None, count_option("Keep a copy after each this many steps.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the model's file, if it is there.")] = False,

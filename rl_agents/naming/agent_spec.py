@@ -47,7 +47,7 @@ class AgentSpec:
         """
         agent, asked = find_agent(agent), dict(asked)
         _check_names(agent, asked)
-        base = dict(shipped) if isinstance(shipped, dict) else _shipped_for(agent, env) if shipped else {}
+        base = dict(shipped) if isinstance(shipped, dict) else shipped_for(agent, env.name) if shipped else {}
         usual_steps = int(base.pop("n_timesteps", DEFAULT_STEPS))
         if not issubclass(agent, Agent):  # ours of the same name takes more keywords
             base = {name: value for name, value in base.items() if name in settings_of(agent)}
@@ -116,7 +116,7 @@ class AgentSpec:
             raise ValueError(f"{write_call(self.name, self.settings)} cannot be built: {error}") from error
 
 
-def _shipped_for(agent: type, env: EnvMaker) -> dict[str, Any]:
+def shipped_for(agent: type, env_id: str) -> dict[str, Any]:
     """A subclass starts as its ancestor does, so that only their code is compared. What it decides itself stays."""
     stock = next(filter(is_stock, agent.__mro__), agent)
     usual, own = settings_of(stock), settings_of(agent)
@@ -124,7 +124,7 @@ def _shipped_for(agent: type, env: EnvMaker) -> dict[str, Any]:
     for cls in agent.__mro__[: agent.__mro__.index(stock)]:
         inherited -= _named_in_constructor(cls)
     inherited -= {*agent.refused_settings()} if issubclass(agent, Agent) else set()
-    return {name: value for name, value in shipped_settings(stock, env.name).items() if name in inherited}
+    return {name: value for name, value in shipped_settings(stock, env_id).items() if name in inherited}
 
 
 def _named_in_constructor(cls: type) -> set[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import stable_baselines3
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.policies import BasePolicy
 
@@ -181,4 +182,4 @@ class ProximalAgent(OnPolicyAgent):
 
     @classmethod
     def _load_foreign(cls, *arguments: Any) -> Self:
-        return sb3_files.load(cls, *arguments)
+        return sb3_files.load(cls, stable_baselines3.PPO, *arguments)

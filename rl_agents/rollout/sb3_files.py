@@ -1,4 +1,4 @@
-"""Opening a PPO file that SB3 wrote."""
+"""Opening a PPO or A2C file that SB3 wrote."""
 
 import math
 from typing import Any
@@ -15,10 +15,21 @@ from rl_agents.schedules import RunLength
 from rl_envs.checks import whole_number
 
 
-def load(cls: Any, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]) -> Any:
+def algorithm_of(data: dict[str, Any]) -> Any:
+    """SB3's PPO or A2C, if one of them wrote `data`."""
+    if "gae_lambda" not in data or "cg_max_steps" in data:  # the second is TRPO's
+        return None
+    return stable_baselines3.PPO if "clip_range" in data else stable_baselines3.A2C
+
+
+def load(
+    cls: Any, theirs: Any, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]
+) -> Any:
     data = archive.data | {"stats_window_size": archive.data.get("_stats_window_size", 100)}
-    if "clip_range" not in data:
-        raise ModelFileError(f"{name} was written neither by this PPO nor by SB3's")
+    if algorithm_of(data) is not theirs:
+        raise ModelFileError(
+            f"{name} was written neither by this {cls.__name__} nor by SB3's {theirs.__name__}"
+        )
     if "maskable" in str(data.get("policy_class")).lower():
         raise ModelFileError(
             f"MaskablePPO wrote {name}: make a PPO with the same network and give the file to its set_parameters"
@@ -27,9 +38,11 @@ def load(cls: Any, name: str, archive: Archive, custom_objects: dict[str, Any], 
         raise ModelFileError(f"SB3 wrote {name} and pickled its spaces: pass `env=` to supply them")
     with blaming(f"{name}, which SB3 wrote, cannot be loaded"):
         stored = {key: read_setting(key, data[key]) for key in setting_names(cls) if key in data}
-        stored |= {"policy_kwargs": read_policy_kwargs(data, custom_objects)} | custom_objects
+        stored["policy_kwargs"] = read_policy_kwargs(data, custom_objects)
+        # A2C keeps this choice only among its policy_kwargs.
+        stored |= {"use_rms_prop": "optimizer_class" in stored["policy_kwargs"]} | custom_objects
         settings = {key: stored[key] for key in setting_names(cls) if key in stored} | given
-        policy = stored.get("policy_class") or read_policy_class(data, stable_baselines3.PPO.policy_aliases)
+        policy = stored.get("policy_class") or read_policy_class(data, theirs.policy_aliases)
         require_code([policy, settings["policy_kwargs"]])
         with no_larger_than(archive.parameters):
             model = construct(cls, policy, settings)

@@ -10,6 +10,7 @@ import rl_agents
 from rl_agents.naming.agents import exported_agent
 from rl_agents.naming.environments import EnvLike, EnvMaker, time_limit_of
 from rl_agents.naming.fingerprint import fingerprint
+from rl_agents.rollout.sb3_files import algorithm_of
 from rl_agents.saving import MissingCodeError, ModelFileError
 from rl_agents.saving.archive import read_data
 from rl_agents.saving.wrappers import wrappers_of
@@ -30,7 +31,7 @@ def load_model(path: ModelPath, env: Any = None, **options: Any) -> Any:
     can learn. One of ours that was trained under `VecNormalize` takes raw observations, unless `env` has that wrapper.
     """
     data = read_data(path)
-    if "format_version" not in data and (algorithm := sb3_files.algorithm_of(data)):
+    if "format_version" not in data and (algorithm := algorithm_of(data)):
         return sb3_files.load_policy(_unable_to_learn(algorithm.__name__, algorithm), path, env, **options)
     model = _class_of(path, data).load(path, env, **options)
     model.take_raw_observations()

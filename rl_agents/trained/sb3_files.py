@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import stable_baselines3
 from gymnasium import spaces
 
 from rl_agents.saving import ModelFileError
@@ -12,13 +11,6 @@ from rl_agents.saving.sb3_fields import check_spaces, read_policy_class, read_po
 from rl_agents.saving.settings import MissingCode
 from rl_agents.saving.zipped import blaming
 from rl_envs.checks import number, whole_number
-
-
-def algorithm_of(data: dict[str, Any]) -> Any:
-    """SB3's PPO or A2C, if one of them wrote `data`."""
-    if "gae_lambda" not in data or "cg_max_steps" in data:  # the second is TRPO's
-        return None
-    return stable_baselines3.PPO if "clip_range" in data else stable_baselines3.A2C
 
 
 def load_policy(cls: Any, path: Any, env: Any, **options: Any) -> Any:

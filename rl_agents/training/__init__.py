@@ -1,1 +1,1 @@
-"""What all agents share: the SB3 base class, stepping, callbacks, schedules and saving."""
+"""What all agents share: `predict`, `learn`, callbacks, logs, hooks and `State`."""

@@ -19,7 +19,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from rl_agents import REINFORCE, ActorCritic
+from rl_agents import REINFORCE, ActorCritic, DifferentialActorCritic
 from tests.agents.support import FOOTBALL, Spy, one_state_env, weights
 
 pytestmark = pytest.mark.usefixtures("plain_loops")
@@ -743,3 +743,20 @@ def test_a_weight_that_is_transposed_where_it_lies_is_noticed():
     weight.data = weight.data.t()
     expected = agent.policy.predict_values(torch.tensor(observations)).detach().ravel()
     np.testing.assert_allclose(agent.state_values(observations), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", [{"rms_prop_eps": 0.01}, {"use_rms_prop": False}])
+def test_a2cs_file_opens_with_its_settings_and_optimizer(optimizer, tmp_path):
+    settings = {"learning_rate": 0.02, "n_steps": 3, "gamma": 0.8, "gae_lambda": 0.7, "ent_coef": 0.1}
+    theirs = A2C("MlpPolicy", "CartPole-v1", policy_kwargs={**SMALL}, **settings, **optimizer).learn(6)
+    theirs.save(tmp_path / "a2c")
+    ours = ActorCritic.load(tmp_path / "a2c", gym.make("CartPole-v1"))
+    assert {name: getattr(ours, name) for name in settings} == settings
+    assert type(ours.policy.optimizer) is type(theirs.policy.optimizer)
+    assert ours.policy.optimizer.param_groups[0]["eps"] == theirs.policy.optimizer.param_groups[0]["eps"]
+    torch.testing.assert_close(ours.policy.state_dict(), theirs.policy.state_dict())
+    torch.testing.assert_close(*(each.policy.optimizer.state_dict()["state"] for each in (ours, theirs)))
+    ours.learn(6, reset_num_timesteps=False).save(tmp_path / "ours")
+    assert ActorCritic.load(tmp_path / "ours").num_timesteps == 12
+    with pytest.raises(ValueError, match="gamma"):
+        DifferentialActorCritic.load(tmp_path / "a2c", gym.make("CartPole-v1"))

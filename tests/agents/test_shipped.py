@@ -149,6 +149,16 @@ def test_settings_are_found_by_any_name_and_a_mistyped_one_is_refused():
             shipped_settings(*names)
 
 
+def test_a_subclass_has_its_ancestors_settings_but_for_its_own_defaults():
+    class Mine(SARSA):
+        def __init__(self, *arguments, lam=0.5, **settings):
+            super().__init__(*arguments, lam=lam, **settings)
+
+    settings = shipped_settings(Mine, "MountainCar-v0")
+    assert settings.keys() == SHIPPED["SARSA", "MountainCar-v0"].keys() - {"lam"}
+    assert all(shipped_settings(*pair).keys() == SHIPPED[pair].keys() for pair in SHIPPED)
+
+
 def test_a_partial_run_keeps_the_other_cells_and_the_prose():
     page = "Before\n<!-- one -->\n\nBetween\n<!-- two -->\n\nAfter\n"
     for name, cell, text in (

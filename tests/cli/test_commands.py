@@ -147,6 +147,19 @@ def test_compare(rlcourse):
     assert rlcourse(f"{line} --seeds 1 --initial-value 1 --json")["out"] != first["out"]
 
 
+def test_compare_takes_points_and_skips_the_final_score(rlcourse):
+    line = "compare SARSA Football --steps 50 --seeds 1 -j 1 --at 7 --at 5e1 --no-final-score"
+    (run,) = rlcourse(f"{line} --output here --json")["runs"]
+    assert run.get("final_return") is None
+    assert [row["step"] for row in read_csv(Path("here/curves.csv"))] == ["7", "50"]
+    assert "checkpoint_minutes" in rlcourse(f"{line} --checkpoint-minutes -1", status=2)
+
+
+@pytest.mark.parametrize("command", ["book", "compare", "crosscheck", "demo", "mark", "train"])
+def test_out_and_output_are_one_option(rlcourse, command):
+    assert "--out, --output" in rlcourse(f"{command} --help")
+
+
 def test_compare_reports_a_failed_run(rlcourse):
     shown = rlcourse("compare tests.experiments.support:Fussy Football --steps 50 --seeds 3 -j 1", status=1)
     assert "Fussy failed with seed 1. RuntimeError: seed 1 is unlucky" in shown

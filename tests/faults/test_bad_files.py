@@ -151,7 +151,7 @@ def test_other_files_are_named_for_what_they_are():
     sb3.A2C("MlpPolicy", FOOTBALL).save("a2c")
     Path("empty.zip").touch()
     for path, message in [
-        ("a2c", "no format version"),
+        ("a2c", "pass `env=`"),
         ("empty", "not a whole zip file"),
         (STORED / "dqn-replay.pkl", "holds no settings"),
         (STORED / "football", "use QLearning.load"),
