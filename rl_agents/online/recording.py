@@ -13,6 +13,7 @@ from rl_agents.approximators.table import Table
 from rl_agents.online import backups, off_policy
 from rl_agents.online.importance import weighted_returns
 from rl_agents.online.inputs import Choice, Transition, greedy_chance
+from rl_agents.online.learned_model import LearnedModel
 from rl_agents.online.loop import OnlineLearner
 from rl_agents.online.trajectory import Trajectory
 from rl_agents.stepping.environments import Environments
@@ -50,7 +51,11 @@ class Recording:
         tell: Callable[[Update], None],
     ) -> OnlineLearner:
         """`learner` for one step from these observations."""
-        recording = _RecordingLearner(*learner._replace(function=_Watched(learner.function, self.name)))
+        attributes = tuple(
+            _WatchedModel(*each) if type(each) is LearnedModel else each for each in learner.rule.attributes
+        )
+        function, rule = _Watched(learner.function, self.name), learner.rule._replace(attributes=attributes)
+        recording = _RecordingLearner(*learner._replace(function=function, rule=rule))
         recording.recording, recording.environments, recording.tell = self, environments, tell
         recording.observations = unstack(environments.env.observation_space, observations)
         recording.function.report_to(recording.note_move)
@@ -81,12 +86,34 @@ class _Watched:
         return delta
 
 
+class _WatchedModel(LearnedModel):
+    """Tells the learner when its latest target is a mean over several outcomes."""
+
+    def expected_target(self, learner: Any, s: int, a: int) -> float:
+        target, pair = super().expected_target(learner, s, a), self.pair_of(s, a)
+        seen, k = [], self.newest[pair] - 1
+        while k >= 0:
+            seen += [k] * bool(self.times_seen[0, k])
+            k = self.older[0, k] - 1
+        if len(seen) > 1:
+            reward = self.times_seen[0, seen] @ self.mean_reward[0, seen] / self.tries[pair]
+            learner.last_mean = _Mean(target, reward, len(seen))
+        return target
+
+
+class _Mean(NamedTuple):
+    target: float
+    reward: float
+    n_outcomes: int
+
+
 class _RecordingLearner(OnlineLearner):
     function: Any
     recording: Recording
     environments: Environments
     observations: list[Any]
     last_target: tuple[float, float, float, Choice] | None  # with its r, γ and successor
+    last_mean: _Mean | None = None
     tell: Callable[[Update], None]
 
     def random(self) -> float:
@@ -138,7 +165,7 @@ class _RecordingLearner(OnlineLearner):
 
     def target_from(self, function: Any, other: Any, r: float, gamma: float, successor: Choice) -> float:
         target = super().target_from(function, other, r, gamma, successor)
-        self.last_target = target, r, gamma, successor
+        self.last_target, self.last_mean = (target, r, gamma, successor), None
         return target
 
     def learn(self, step: Transition) -> Any:
@@ -184,6 +211,9 @@ class _RecordingLearner(OnlineLearner):
                 "truncated": False,
             }
             fields["note"] = "of an earlier step" if self.waits() else "planned"
+            if (mean := self.last_mean) and mean.target == target:
+                r, made, note = mean.reward, None, f"planned, the mean of {mean.n_outcomes} outcomes"
+                fields |= {"next_observation": None, "terminated": False, "note": note}
         elif self.has_trajectory() and not (successor is step.successor and rule in _WHOLE_RETURNS):
             r, made, fields = real.r, None, real.fields | real.end  # its target is no one sum of rewards
         elif successor is not step.successor and not self.waits():  # its target came from a model

@@ -1,6 +1,7 @@
 """Dueling heads (Wang et al., 2016): Q(s, a) = V(s) + A(s, a) - mean A(s, ·)."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,12 +38,20 @@ def make_dueling(policy: DQNPolicy) -> None:
     policy.q_net.q_net, policy.q_net_target.q_net = head, copy.deepcopy(head).eval()  # type: ignore[assignment]
     options = {"lr": policy.optimizer.defaults["lr"], **policy.optimizer_kwargs}
     policy.optimizer = policy.optimizer_class(policy.q_net.parameters(), **options)
-    for module in policy, policy.q_net, policy.q_net_target:
+    for module in policy.q_net, policy.q_net_target:
         vars(module)["save"] = _refuse_to_save
 
 
+class DuelingPolicy(DQNPolicy):
+    """Its `load` opens what `policy.save` wrote of a DQN with `dueling=True`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        make_dueling(self)
+
+
 def _refuse_to_save(path: str) -> None:
-    raise TypeError("SB3's classes could not load a network with dueling=True: use the agent's own save")
+    raise TypeError("SB3's classes could not load a network with dueling=True: save the policy or the agent")
 
 
 @Kernel.rare

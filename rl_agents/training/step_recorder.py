@@ -23,7 +23,7 @@ class Update:
     action: Any
     explored: bool
     reward: float  # or the discounted sum of rewards that the target holds
-    next_observation: Any
+    next_observation: Any  # None where the target is a mean over several outcomes
     terminated: bool
     truncated: bool
     target: float
@@ -102,7 +102,7 @@ class StepRecorder(BaseCallback):
                 _text(update.observation),
                 self._action(update) + " (explored)" * update.explored,
                 _number(update.reward),
-                _text(update.next_observation)
+                ("several" if update.next_observation is None else _text(update.next_observation))
                 + " (end)" * update.terminated
                 + " (time limit)" * update.truncated,
                 _number(update.delta),

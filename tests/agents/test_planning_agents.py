@@ -122,6 +122,15 @@ def test_a_recorded_real_step_of_sweeping_has_its_own_reward():
     assert {(step.next_observation, round(step.reward, 2)) for step in ends} == {(3, 0.96), (7, -1.04)}
 
 
+def test_a_recorded_mean_over_outcomes_shows_no_single_one():
+    agent = PrioritizedSweeping("TabularPolicy", GRID, gamma=0.001, epsilon=1, seed=0)
+    agent.learn(300, recorder := StepRecorder(limit=None))
+    planned = [step for step in recorder.steps if step.note.startswith("planned")]
+    assert all(step.reward == pytest.approx(step.target, abs=0.002) for step in planned)  # γ is tiny
+    assert all((step.next_observation is None) == ("outcomes" in step.note) for step in planned)
+    assert "several" in recorder._repr_html_()
+
+
 @pytest.mark.slow
 def test_the_default_bonus_leaves_time_for_the_goal():
     agent = DynaQPlus("TabularPolicy", "RLCourse/DynaMaze-v0", seed=0)

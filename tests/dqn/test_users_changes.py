@@ -23,6 +23,7 @@ from torch import nn
 
 from rl_agents import DQN, QLearning
 from rl_agents.replay import ReplayBuffer
+from rl_agents.replay.dueling import DuelingPolicy
 
 
 class Constant(gym.Env):
@@ -413,9 +414,13 @@ def test_another_agents_buffer_is_used_as_it_is():
     assert (other.replay_buffer.size(), other.replay_buffer.n_steps) == (8, 2)
 
 
-def test_a_dueling_policy_is_not_saved_to_a_file_that_could_not_be_loaded(tmp_path):
+def test_a_dueling_policy_is_saved_alone(tmp_path):
+    policy = DQN("MlpPolicy", "CartPole-v1", dueling=True, policy_kwargs={"net_arch": [8, 4]}).policy
+    policy.save(tmp_path / "policy")
+    loaded, observations = DuelingPolicy.load(tmp_path / "policy"), torch.randn(5, 4)
+    torch.testing.assert_close(loaded.q_net(observations), policy.q_net(observations))
     with pytest.raises(TypeError, match="dueling"):
-        new(DQN, dueling=True).policy.save(tmp_path / "policy")
+        policy.q_net.save(tmp_path / "network")
 
 
 @pytest.mark.parametrize("name", ["dueling", "prioritized_replay", "replay"])
