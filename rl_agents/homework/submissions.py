@@ -3,8 +3,11 @@
 import os
 import re
 import shutil
+import tempfile
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +18,7 @@ from rl_agents.homework.report import Failure
 EARLIER = "earlier attempt"
 _MOST_FILES, _MOST_MB = 200, 100
 _CLUTTER = "__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini", "index.html"
+_CODE = ".py", ".ipynb"
 _ARCHIVES = ".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"
 # What the platforms call a download. The first group is the student, and the last the file's own name.
 _CANVAS = re.compile(r"([^_]+)(_late)?_(\d+)_(\d+)_(.+)", re.IGNORECASE)
@@ -63,11 +67,55 @@ def find_submissions(folder: Path, ignored: list[Path]) -> list[Submission]:
 def copy_code(submission: Submission, destination: Path) -> None:
     """The code runs on a copy, so that what it writes leaves the submission as it was."""
     files = [each for path, place in submission.paths.items() for each in _code_files(path, place)]
-    if not files:
-        names = ", ".join(path.name for path in submission.paths)
-        raise Failure(f"There is no .py or .ipynb file in {names}. Archives are not opened.")
-    if len(files) > _MOST_FILES or sum(path.stat().st_size for path, _ in files) > _MOST_MB * 2**20:
+    zips = _zips_to_open(submission.paths)
+    members: list[zipfile.ZipInfo] = []
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        for path, place in submission.paths.items():
+            for file in (file for file in _files_in(path) if file in zips):
+                folder = Path(tempfile.mkdtemp(dir=scratch))
+                members += _unpack_code(file, folder, members)
+                files += _code_files(folder, (place / file.relative_to(path)).parent)
+        if not files:
+            names = ", ".join(path.name for path in submission.paths)
+            raise Failure(f"There is no .py or .ipynb file in {names}. Of archives, only a zip is opened.")
+        _check_sizes([path.stat().st_size for path, _ in files])
+        _copy(files, destination)
+
+
+def _check_sizes(sizes: list[int]) -> None:
+    if len(sizes) > _MOST_FILES or sum(sizes) > _MOST_MB * 2**20:
         raise Failure(f"A submission may have {_MOST_FILES} scripts and notebooks, of {_MOST_MB} MB in all.")
+
+
+def _zips_to_open(paths: Collection[Path]) -> list[Path]:
+    """None beside loose code, since nothing tells which of the two is meant."""
+    files = [file for path in paths for file in _files_in(path) if file.is_file()]
+    if any(map(_is_code, files)):
+        return []
+    return [file for file in files if file.suffix.lower() == ".zip" and zipfile.is_zipfile(file)]
+
+
+def _unpack_code(path: Path, folder: Path, so_far: list[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
+    """`extractall` stays inside the folder, makes no links, and writes no more than the declared sizes."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [
+                each
+                for each in archive.infolist()
+                if Path(each.filename).suffix.lower() in _CODE
+                and not any(part in _CLUTTER for part in Path(each.filename).parts)
+            ]
+            _check_sizes([each.file_size for each in so_far + members])
+            # The other methods unpack a whole block in memory, whatever size is declared.
+            if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
+                raise ValueError("it is not compressed in the usual way")
+            archive.extractall(folder, members)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise Failure(f"{path.name} cannot be opened: {error}") from error
+    return members
+
+
+def _copy(files: list[tuple[Path, Path]], destination: Path) -> None:
     for i, (path, name) in enumerate(files):
         copy = destination / name
         copy = destination / str(i) / name if copy.exists() else copy
@@ -112,7 +160,9 @@ def _submission(student: str, files: dict[Path, _File]) -> Submission:
     }
     notes = ["late"] * any(file.is_late for file in files.values()) + ["handed in again"] * bool(earlier)
     archives = (each for path in files for each in _files_in(path) if each.suffix.lower() in _ARCHIVES)
-    return Submission(student, places, ", ".join([*notes, *(f"{each.name} not opened" for each in archives)]))
+    opened = _zips_to_open(files)
+    notes += [f"{each.name} not opened" for each in archives if each not in opened]
+    return Submission(student, places, ", ".join(notes))
 
 
 def _code_files(path: Path, place: Path) -> Iterator[tuple[Path, Path]]:
@@ -130,7 +180,7 @@ def _files_in(path: Path) -> Iterator[Path]:
 
 
 def _is_code(path: Path) -> bool:
-    return path.suffix.lower() in (".py", ".ipynb") and path.is_file()
+    return path.suffix.lower() in _CODE and path.is_file()
 
 
 def _is_clutter(path: Path) -> bool:

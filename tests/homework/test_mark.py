@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import json
 import re
 import shlex
@@ -340,6 +341,29 @@ def test_marking_again_removes_only_its_own_feedback_and_archives_are_named(tmp_
     printed = rlcourse("mark a.toml in -o out --overwrite")
     assert {path.stem for path in tmp_path.glob("out/feedback/*")} == {"ada", "bob", "student"}
     assert re.search(r"ada .*new.ZIP not opened.*\nbob .*bob.zip not opened", printed)
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def test_a_zip_is_opened_within_the_limits_and_its_folder(tmp_path):
+    good = zipped({"hw/a.py": HALF_RIGHT, "__MACOSX/hw/._a.py": "(", str(tmp_path / "escaped.py"): ""})
+    files = {"ada.zip": good, "bob.py": HALF_RIGHT, "cy/a.py": "", "cy/old.zip": good}
+    files |= {
+        "big.zip": zipped({"a.py": " " * (100 * 2**20 + 1)}),
+        "torn.zip": good[:40] + bytes(20) + good[60:],
+    }
+    marks = marked(tmp_path, files)
+    assert marks["ada"].points == marks["bob"].points
+    assert marks["ada"].total > 0 == marks["cy"].total
+    assert (marks["ada"].notes, marks["cy"].notes) == ("", "old.zip not opened")
+    assert "100 MB in all" in marks["big"].feedback()
+    assert "torn.zip cannot be opened" in marks["torn"].feedback()
+    assert not (tmp_path / "escaped.py").exists()
 
 
 def test_the_learning_tasks_environment_takes_options(tmp_path):
