@@ -21,13 +21,13 @@ def measure(job: Job, size: int) -> tuple[Times, dict[str, Times]]:
         peers = {}
         for peer, program in job.peers.items():
             first = run(program, size, folder, cache=peer)
-            again = run(program, size, folder, cache=peer) if first.compiled and not first.stopped else first
-            peers[peer] = Times(first.seconds, again.seconds, again.stopped)
+            again = run(program, size, folder, cache=peer) if first.compiled else first
+            peers[peer] = Times(first.seconds, again.seconds)
         # A short job leaves its loops uncompiled, where `rlcourse compile` or an earlier long job would not.
         warm = run(job.ours, size, folder, cache="ours", compile_at_once=True)
         if warm.compiled:
             warm = run(job.ours, size, folder, cache="ours")
-        return Times(cold.seconds, warm.seconds, warm.stopped), peers
+        return Times(cold.seconds, warm.seconds), peers
 
 
 def main() -> None:

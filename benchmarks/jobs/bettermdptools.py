@@ -33,5 +33,6 @@ def q_learning(steps: int, env_id: str) -> None:
     with contextlib.suppress(EnoughError):
         # It allocates a table for each episode that it may play.
         episodes = steps if is_blackjack else steps // 10
-        learner.q_learning(init_epsilon=0.1, min_epsilon=0.1, n_episodes=episodes, seed=0)
+        constant = dict.fromkeys(["init_alpha", "min_alpha", "init_epsilon", "min_epsilon"], 0.1)
+        learner.q_learning(**constant, n_episodes=episodes, seed=0)
         raise AssertionError("It ran out of episodes.")

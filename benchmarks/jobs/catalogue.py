@@ -47,7 +47,7 @@ def _beside_mushroom(what: str, size: int, function: str, *arguments: object, **
 
 def _train_table(size: int) -> Job:
     line = f"train QLearning Taxi --steps {{}} --learning-rate {ALPHA} --epsilon {EPSILON} --overwrite"
-    peers = {"a JAX script": call("scripts.train_table", "Taxi-v4")}
+    peers = {"a JAX script": call("scripts.train_table", "Taxi-v4", ALPHA)}
     return Job("`rlcourse train`: Q-learning on Taxi, {} steps", size, command(line), peers)
 
 
@@ -68,7 +68,7 @@ def _drop_in(what: str, size: int, function: str, *libraries: str, **more: Progr
 
 
 def _zoo(what: str, size: int, algo: str, env_id: str) -> Job:
-    options = f"--algo {algo} --env {env_id} -n {{}} --seed 0 --verbose 0 --eval-freq -1"
+    options = f"--algo {algo} --env {env_id} -n {{}} --seed 0 --verbose 0 --eval-freq -1 --num-threads 1"
     peers = {"the Zoo": Program(f"-m rl_zoo3.train {options}")}
     return Job(f"`rlcourse zoo train`: {what}", size, command(f"zoo train {options}"), peers)
 
@@ -100,13 +100,13 @@ TABLES = [
         300_000,
         "q_learning",
         _LAKE,
-        **_bettermdptools("q_learning", _LAKE),
+        **_bettermdptools("q_learning", _LAKE) | {"a JAX script": call("scripts.train_table", _LAKE, 0.1)},
     ),
     Job(
         "Q-learning on Blackjack, {} steps",
         500_000,
         call("tabular.q_learning", _BLACKJACK),
-        _bettermdptools("q_learning", _BLACKJACK),
+        {"MushroomRL": call("mushroom.blackjack")} | _bettermdptools("q_learning", _BLACKJACK),
     ),
     _beside_mushroom("Q-learning on a user's environment in Python, {} steps", 300_000, "on_own_environment"),
     _beside_mushroom(
@@ -151,11 +151,11 @@ NETWORKS = [
         "SBX",
     ),
     _drop_in("PPO on Breakout, the Zoo's settings, {} steps", 3072, "atari_ppo", "SB3"),
-    _drop_in("DQN on Seaquest, the Zoo's settings, {} steps", 4000, "atari_dqn", "SB3"),
+    _drop_in("DQN on Seaquest, the Zoo's settings with a short warm-up, {} steps", 4000, "atari_dqn", "SB3"),
     _zoo("PPO on Pendulum, with `use_sde`, {} steps", 50_000, "ppo", "Pendulum-v1"),
     _zoo("DQN on Acrobot, {} steps", 10_000, "dqn", "Acrobot-v1"),
     Job(
-        "`rlcourse evaluate`: {} of SB3's DQN files, 20 episodes each",
+        "`rlcourse evaluate`: {} of SB3's untrained DQN files, 20 episodes each",
         80,
         command("evaluate class --env CartPole"),
         {"SB3": call("drop_in.evaluate", "CartPole-v1")},

@@ -118,6 +118,7 @@ def atari_dqn(steps: int, library: str) -> None:
 def evaluate(_copies: int, env_id: str) -> None:
     from stable_baselines3 import DQN
 
+    torch.set_num_threads(1)
     for file in Path("class").glob("*.zip"):
         print(evaluate_policy(DQN.load(file), make_vec_env(env_id, seed=0), 20))
 
@@ -126,9 +127,10 @@ def watch(steps: int, env_id: str) -> None:
     from PIL import Image
     from stable_baselines3 import DQN
 
+    torch.set_num_threads(1)
     model, env = DQN.load("class/0.zip"), make_vec_env(env_id, seed=0)
     observation, frames = env.reset(), []
     for _ in range(steps):
-        frames.append(Image.fromarray(env.render()))
+        frames.append(Image.fromarray(env.render()).quantize(method=Image.Quantize.FASTOCTREE))
         observation = env.step(model.predict(observation, deterministic=True)[0])[0]
-    frames[0].save("peer.gif", save_all=True, append_images=frames[1:], duration=20, loop=0)
+    frames[0].save("peer.gif", save_all=True, append_images=frames[1:], duration=20, loop=0, optimize=False)

@@ -21,7 +21,7 @@ class Adapter(Environment):
         self.env, space = env, env.observation_space
         is_finite = isinstance(space, gym.spaces.Discrete)
         observations = spaces.Discrete(int(space.n)) if is_finite else spaces.Box(space.low, space.high)
-        limit = env.spec.max_episode_steps if env.spec else DAY
+        limit = (env.spec and env.spec.max_episode_steps) or DAY
         super().__init__(MDPInfo(observations, spaces.Discrete(int(env.action_space.n)), 0.99, limit))
 
     def reset(self, state=None):
@@ -43,6 +43,12 @@ def _learn(steps: int, env: gym.Env, cls, *settings, callback=None) -> None:
 
 def q_learning(steps: int, env_id: str) -> None:
     _learn(steps, gym.make(env_id), QLearning, Parameter(0.1))
+
+
+def blackjack(steps: int) -> None:
+    env, hands = gym.make("Blackjack-v1"), gym.spaces.Discrete(32 * 11 * 2)
+    numbered = gym.wrappers.TransformObservation(env, lambda s: (s[0] * 11 + s[1]) * 2 + s[2], hands)
+    _learn(steps, numbered, QLearning, Parameter(0.1))
 
 
 def on_own_environment(steps: int) -> None:

@@ -1,7 +1,8 @@
 """The tables of docs/performance.md, which are also where the figures are kept between partial runs."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from benchmarks.jobs.catalogue import SECTIONS
 from benchmarks.jobs.running import ROOT, Times
@@ -11,18 +12,24 @@ START, END = "<!-- `make bench` writes from here -->", "<!-- to here. -->"
 HEADER = "| Job | rlcourse | Fastest peer | Its time | Speed-up | Other peers, warm |\n" + "|---" * 6 + "|"
 
 
-def figure(number: float) -> str:
-    return f"{number:.0f}" if number >= 9.95 else f"{number:.1f}" if number >= 1.1 else f"{number:.2f}"
+def figure(number: float, rounded: Callable[[float], int] = round) -> str:
+    digits = 0 if number >= 10 else 1 if number >= 1.1 else 2
+    return f"{rounded(number * 10**digits) / 10**digits:.{digits}f}"
 
 
 def row(title: str, ours: Times, peers: Mapping[str, Times]) -> str:
-    def both(cold: float, warm: float, is_bound: bool, unit: str) -> str:
-        return " / ".join(f"{'>' * is_bound}{figure(number)}{unit}" for number in (cold, warm))
-
-    (name, best), *others = sorted(peers.items(), key=lambda peer: peer[1].warm)
-    speed_up = both(best.cold / ours.cold, best.warm / ours.warm, best.stopped, "x")
-    slower = ", ".join(f"{name} {'>' * times.stopped}{figure(times.warm)}" for name, times in others)
-    return f"| {title} | {both(*ours, '')} | {name} | {both(*best, '')} | {speed_up} | {slower} |"
+    """One peer may be the fastest cold, and another warm. Speed-ups are rounded down."""
+    cold, warm = min(peers, key=lambda name: peers[name].cold), min(peers, key=lambda name: peers[name].warm)
+    best = peers[cold].cold, peers[warm].warm
+    cells = [
+        title,
+        " / ".join(map(figure, ours)),
+        " / ".join(dict.fromkeys([cold, warm])),
+        " / ".join(map(figure, best)),
+        " / ".join(f"{figure(theirs / own, math.floor)}x" for theirs, own in zip(best, ours, strict=True)),
+        ", ".join(f"{name} {figure(times.warm)}" for name, times in peers.items() if name != warm),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def write(new: str) -> None:

@@ -45,7 +45,10 @@ def ppo(steps: int, env_id: str) -> None:
 
 
 def dqn(steps: int) -> None:
-    """It updates after each step of all its environments, so four make SB3's one update in four steps."""
+    """It updates after each step of all its environments, so four make SB3's one update in four steps.
+
+    It copies its whole buffer at each step, so a small one shows it at its best.
+    """
     settings = {"env": "CartPole-v1", "agent_kwargs": {"activation": "relu"}, "total_timesteps": steps}
-    settings |= {"num_envs": 4, "batch_size": 32, "fill_buffer": 100, "buffer_size": steps, "ddqn": False}
+    settings |= {"num_envs": 4, "batch_size": 32, "fill_buffer": 100, "buffer_size": 1000, "ddqn": False}
     _train("DQN", steps // 4, settings | {"learning_rate": 1e-4, "target_update_freq": 10_000, "polyak": 0})

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 120  # seconds, after which a program is stopped
+PATIENCE = 300  # seconds
 
 
 class ProgramError(Exception):
-    """A program ended with an error."""
+    """A program ended with an error, or did not end."""
 
 
 class Program(NamedTuple):
@@ -25,14 +25,12 @@ class Program(NamedTuple):
 
 class Run(NamedTuple):
     seconds: float
-    stopped: bool
     compiled: bool  # it added to its cache
 
 
 class Times(NamedTuple):
     cold: float
     warm: float
-    stopped: bool
 
 
 def call(function: str, *arguments: object, venv: str | None = None) -> Program:
@@ -63,12 +61,12 @@ def run(program: Program, size: int, folder: Path, cache: str, compile_at_once: 
         done = subprocess.run(
             words, cwd=folder, env=variables, timeout=PATIENCE, capture_output=True, text=True
         )
-    except subprocess.TimeoutExpired:
-        return Run(PATIENCE, stopped=True, compiled=False)
+    except subprocess.TimeoutExpired as error:
+        raise ProgramError(error) from None
     seconds = time.perf_counter() - start
     if done.returncode:
         raise ProgramError(f"{shlex.join(words)}\n{done.stdout}{done.stderr}")
-    return Run(seconds, stopped=False, compiled=_bytes_in(cached) > before)
+    return Run(seconds, compiled=_bytes_in(cached) > before)
 
 
 def _bytes_in(folder: Path) -> int:

@@ -14,28 +14,15 @@ def use_one_core() -> None:
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
-def train_table(steps: int, env_id: str) -> None:
-    """Q-learning on a deterministic table with a random start, in one `lax.scan`."""
+def train_table(steps: int, env_id: str, alpha: float) -> None:
     use_one_core()
     import gymnasium as gym
-    import jax
-    import jax.numpy as jnp
     import numpy as np
 
-    env = gym.make(env_id).unwrapped
-    table = np.array([[outcomes[0] for outcomes in actions.values()] for actions in env.P.values()], float)
-    successor, reward = jnp.array(table[..., 1], int), jnp.array(table[..., 2])
-    ends, starts = jnp.array(table[..., 3] > 0), jnp.array(np.flatnonzero(env.initial_state_distrib))
+    from benchmarks.sweep.peer_jax import q_learning
 
-    def step(carry, u):
-        q, s = carry
-        a = jnp.where(u[0] < EPSILON, (u[0] / EPSILON * q.shape[1]).astype(int), q[s].argmax())
-        s_next, ended = successor[s, a], ends[s, a]
-        q = q.at[s, a].add(ALPHA * (reward[s, a] + 0.99 * ~ended * q[s_next].max() - q[s, a]))
-        return (q, jnp.where(ended, starts[(u[1] * len(starts)).astype(int)], s_next)), None
-
-    draws = np.random.default_rng(0).random((steps, 2), np.float32)
-    np.save("q.npy", jax.lax.scan(step, (jnp.zeros(reward.shape), starts[0]), draws)[0][0])
+    env = gym.make(env_id)
+    np.save("q.npy", q_learning(env, env.spec.max_episode_steps, steps, alpha, EPSILON, 0.99)())
 
 
 def _cliff_learner(is_sarsa: bool, seeds: int):
