@@ -17,7 +17,7 @@ test: .venv/installed chromium
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
-test-slow: .venv/installed
+test-slow: .venv/installed chromium
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m slow
 
 # The playground's tests need a browser, and fail without one. Only root can have it installed here.
@@ -42,7 +42,7 @@ sweep: .venv-bench/installed .venv-rejax/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
 	touch $@
 
 .venv-bench/installed: pyproject.toml constraints.txt benchmarks/requirements.txt

@@ -28,7 +28,25 @@ def prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+# These compile loops that few other tests need.
+SLOW_PAGES = {
+    "approximation",
+    "bandits",
+    "dyna",
+    "off-policy",
+    "pictures",
+    "policy-gradients",
+    "your-own-rule",
+}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.stem in SLOW_PAGES else [])
+        for page in filter(snippets, PAGES)
+    ],
+)
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

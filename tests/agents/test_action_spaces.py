@@ -46,6 +46,7 @@ class Masked(Panel):
 # A head for each axis
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "space"),
     [(REINFORCE, spaces.MultiBinary([4, 8])), (ActorCritic, spaces.MultiDiscrete([3] * 70, start=[-1] * 70))],
@@ -122,6 +123,7 @@ def test_a_mask_for_each_axis_is_obeyed(cls, settings, space, mask, legal):
     assert {*map(tuple, fresh.predict([0] * 99, action_masks=[mask] * 99)[0].tolist())} == legal
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_mask_over_combinations_serves_a_joint_softmax():
     env = Masked(TWO_BY_THREE, [1, 0, 0, 0, 1, 0])
     ActorCritic("TabularPolicy", env, joint_actions=True, seed=0).learn(100)

@@ -113,6 +113,7 @@ def test_a_linear_step_follows_the_features():
     assert tiled.action_values([[0.1, 0.1], [0.9, 0.9]]).tolist() == [[7, 2], [2, 2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "features", [TileCoding(4, 5), Fourier(5), RadialBasis(), StateAggregation(20)], ids=repr
 )

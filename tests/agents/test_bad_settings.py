@@ -47,6 +47,7 @@ def test_any_value_of_a_setting_is_a_finite_number_or_is_refused_by_name(setting
     assert not unexplained(setting, build, check=lambda _, value: value is None or math.isfinite(value))
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_numpy_s_numbers_are_numbers():
     settings = {
         "gamma": np.float32(0.5),

@@ -27,18 +27,16 @@ ON_PENDULUM = [
 
 
 def cases():
-    """`make test` compiles each agent once, and the contract's pairs. The slow tests do the rest."""
-    agents = set()
+    """`make test` does the pairs that the contract's tests compile anyway. The slow tests do the rest."""
     for pair in PAIRS:
         if pair.policy == "CnnPolicy" or ADAGRAD.items() <= pair.settings.items():  # torch runs these
             continue
-        is_quick = pair.agent not in agents or str(pair) in COMPILED
-        agents.add(pair.agent)
+        is_quick = str(pair) in COMPILED
         together = pytest.mark.xdist_group(str(pair))
         yield pytest.param(pair, None, 1, marks=[together] if is_quick else [together, pytest.mark.slow])
         yield pytest.param(pair, None, 3, marks=[together, pytest.mark.slow])
     for pair in ON_PENDULUM:
-        yield pair, "Pendulum-v1", 1
+        yield pytest.param(pair, "Pendulum-v1", 1, marks=pytest.mark.slow)
 
 
 def compile_after(monkeypatch, share):

@@ -237,6 +237,7 @@ def test_predict_takes_one_observation_or_a_batch(pair):
     assert -2 < evaluate_policy(agent, env, 2)[0] <= 1
 
 
+@pytest.mark.slow
 def test_vec_env_wrappers_change_nothing_but_rounding(pair):
     def env():
         return make_vec_env(pair.env, 3)

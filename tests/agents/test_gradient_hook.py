@@ -103,6 +103,7 @@ def test_with_a_critic_of_actions_v_is_its_mean_under_the_policy():
     np.testing.assert_allclose(np.exp(seen["log_pi"]), 0.25 + 0.5 * actions)
 
 
+@pytest.mark.slow
 def test_our_own_weight_written_by_a_user_is_our_agent():
     class Mine(ActorCritic):
         @staticmethod

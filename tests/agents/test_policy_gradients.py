@@ -86,7 +86,7 @@ def test_truncation_bootstraps(cls):
 @pytest.mark.parametrize(
     ("cls", "settings"), [(REINFORCE, {}), (ActorCritic, {}), (ActorCritic, {"critic": "q"})]
 )
-@pytest.mark.parametrize("policy", ["TabularPolicy", "MlpPolicy"])
+@pytest.mark.parametrize("policy", ["TabularPolicy", pytest.param("MlpPolicy", marks=pytest.mark.slow)])
 def test_defaults_find_football_s_optimal_policy(cls, settings, policy):
     grader = Grader(FOOTBALL, 0.99)
     agents = (cls(policy, FOOTBALL, seed=seed, **settings).learn(20_000) for seed in range(10))
@@ -94,7 +94,12 @@ def test_defaults_find_football_s_optimal_policy(cls, settings, policy):
 
 
 @pytest.mark.parametrize(
-    ("policy", "rate"), [("TabularPolicy", None), ("TabularPolicy", 0.01), ("MlpPolicy", 0.01)]
+    ("policy", "rate"),
+    [
+        ("TabularPolicy", None),
+        ("TabularPolicy", 0.01),
+        pytest.param("MlpPolicy", 0.01, marks=pytest.mark.slow),
+    ],
 )
 def test_the_baseline_does_not_favour_short_episodes(policy, rate):
     """Each step pays 1, and is the last with chance 0.1. Counting every episode alike would give 5.5."""
@@ -125,6 +130,7 @@ class Aim(gym.Env):
         return self.state, -((action - self.targets[self.state]) ** 2).sum(), True, False, {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("cls", "policy"), [(REINFORCE, "TabularPolicy"), (ActorCritic, "MlpPolicy")])
 def test_a_gaussian_policy_learns_to_aim(cls, policy):
     agent = cls(policy, Aim(), seed=0).learn(15_000)
@@ -168,6 +174,7 @@ def test_senseless_settings_are_refused(policy, env, settings, message):
         ActorCritic(policy, env, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("policy", [a2c.MlpPolicy, "LinearPolicy"])
 def test_one_hot_observations_may_be_normalised(policy):
     env = VecNormalize(

@@ -234,6 +234,7 @@ def test_logs_come_when_sb3s_do_and_the_last_rollout_is_finished(tmp_path, capsy
 # Files
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(("env", "use_sde"), [("CartPole-v1", False), ("Pendulum-v1", True)])
 def test_sb3s_file_opens_with_its_settings_and_weights_move_back(env, use_sde, tmp_path):
     settings = QUICK | {"batch_size": 5, "clip_range": 0.3, "target_kl": 0.5, "use_sde": use_sde}

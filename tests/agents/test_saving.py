@@ -137,6 +137,7 @@ def test_load_takes_settings_and_checks_the_spaces(path):
         QLearning.load(path).learn(10)
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize("cls", [ActorCritic, DQN])
 def test_a_model_from_under_vec_normalize_can_act_on_raw_observations(cls, tmp_path):
     env = VecNormalize(make_vec_env("CartPole-v1"), clip_obs=2, norm_reward=False)

@@ -13,8 +13,6 @@ from rl_agents import DQN, PPO, REINFORCE, SARSA, ActorCritic, compare, grade, s
 from rl_agents.shipped import ATARI, SHIPPED
 from rl_envs import as_mdp
 
-SEEDS = [pytest.param(1, 1, id="quick"), pytest.param(10, 8, id="ten seeds", marks=pytest.mark.slow)]
-
 
 def new_agent(cls, env_id, seed):
     settings = shipped_settings(cls, env_id)
@@ -22,7 +20,7 @@ def new_agent(cls, env_id, seed):
     return cls(env=env, seed=seed, **settings), steps
 
 
-@pytest.mark.parametrize(("n_seeds", "needed"), SEEDS)
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "env_id", "goal"),
     [
@@ -30,17 +28,17 @@ def new_agent(cls, env_id, seed):
         (REINFORCE, "CartPole-v1", 475),
         (ActorCritic, "CartPole-v1", 475),
         (ActorCritic, "Pendulum-v1", -250),
-        pytest.param(PPO, "Pendulum-v1", -250, marks=pytest.mark.slow),
-        pytest.param(PPO, "MountainCarContinuous-v0", 90, marks=pytest.mark.slow),
+        (PPO, "Pendulum-v1", -250),
+        (PPO, "MountainCarContinuous-v0", 90),
     ],
 )
-def test_greedy_scores(cls, env_id, goal, n_seeds, needed):
+def test_greedy_scores(cls, env_id, goal):
     scores = []
-    for seed in range(n_seeds):
+    for seed in range(10):
         agent, steps = new_agent(cls, env_id, seed)
         scores.append(evaluate_policy(agent.learn(steps), make_vec_env(env_id, 50, seed=1000), 50)[0])
     print(cls.__name__, env_id, np.round(scores, 1))
-    assert np.sum(np.array(scores) > goal) >= needed
+    assert np.sum(np.array(scores) > goal) >= 8
 
 
 def test_reinforce_finds_the_short_corridor_s_best_coin_from_afar():
@@ -53,6 +51,7 @@ def test_reinforce_finds_the_short_corridor_s_best_coin_from_afar():
     assert np.sum(abs(np.array(chances) - (2 - 2**0.5)) < 0.05) >= 8
 
 
+@pytest.mark.slow
 def test_default_networks_learn_cart_pole_without_overflowing():
     agent = SARSA("MlpPolicy", "CartPole-v1", lam=0.8, seed=0).learn(60_000)
     assert evaluate_policy(agent, make_vec_env("CartPole-v1", 10, seed=0), 10)[0] > 100
@@ -124,6 +123,7 @@ def test_the_manual_marks_the_cells_that_have_shipped_settings():
     assert marked == SHIPPED.keys() & itertools.product(regrets.TABLES["regrets"][0], regrets.ENVS.values())
 
 
+@pytest.mark.slow
 def test_the_differential_actor_critic_finds_the_best_loop():
     for seed in range(6):
         agent = train("DifferentialActorCritic", "JumpGrid", seed=seed, progress=False)

@@ -49,6 +49,7 @@ def test_an_update_descends_the_textbook_loss(activation, double_q, dueling, pri
         np.testing.assert_allclose(model.replay_buffer.memory.priorities.sums[slots], expected, atol=1e-4)
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(
     ("options", "value"),
     [

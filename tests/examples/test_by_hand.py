@@ -203,6 +203,7 @@ def assert_same_policy_and_critic(name, agents, replay, beta):
             assert_same(agent.state_values(np.arange(len(V))), V)
 
 
+@pytest.mark.usefixtures("plain_loops")
 @on_each_problem
 def test_actor_critic(make_env):
     settings = {"n_steps": 1, "discount_gradient": True, "vf_coef": BETA / (2 * ALPHA)}
@@ -234,6 +235,7 @@ def spy_on_batches(agent):
     return batches
 
 
+@pytest.mark.usefixtures("plain_loops")
 @on_each_problem
 def test_dqn(make_env):
     steps, buffer_size, batch_size, warm_up, sync_every, alpha, epsilon = 150, 64, 16, 20, 25, 0.003, 0.8

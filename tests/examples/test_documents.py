@@ -1,11 +1,13 @@
 from pathlib import Path
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs(tmp_path, monkeypatch):
     monkeypatch.delenv("MPLBACKEND")  # the kernel then draws inline, as it does for a student
     notebook = nbformat.read(DOCS / "tutorial.ipynb", as_version=4)

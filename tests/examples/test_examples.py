@@ -98,6 +98,7 @@ def dqn(run):
     assert min(run.values[name][:, -1].mean() for name in ("no target network", "neither")) > 100_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", example_scripts(), ids=lambda script: script.stem)
 def test_example(script):
     with running(script) as run:

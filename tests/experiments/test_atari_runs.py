@@ -35,6 +35,7 @@ def test_every_game_has_the_same_shipped_settings():
     assert shipped_settings("SARSA", "ALE/Pong-v5") == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("options", "is_native"), [({}, True), ({"native": False}, False)])
 def test_a_run_stays_on_its_pipeline(options, is_native, native_steps, tmp_path):
     file = tmp_path / "model.zip"

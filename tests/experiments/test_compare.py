@@ -143,6 +143,7 @@ def test_settings_go_to_the_agents_that_have_them():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("plain_loops")
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_results_are_the_same_for_any_workers_and_a_crash_loses_one_run(tmp_path, monkeypatch):

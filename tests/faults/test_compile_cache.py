@@ -187,6 +187,7 @@ rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
 """
 
 
+@pytest.mark.slow
 def test_a_loop_is_cached_until_a_source_changes_and_never_as_code_that_was_not_imported(tmp_path):
     ignored = shutil.ignore_patterns("*.nbc", "*.waited")
     shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)

@@ -116,6 +116,7 @@ def test_compare(after_each, nursery, here):
         assert results() == whole
 
 
+@pytest.mark.slow
 @each_fault
 def test_a_cross_check(after_each, nursery, here):
     def job():

@@ -49,6 +49,7 @@ def notebook(*cells):
     return nbformat.writes(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))))
 
 
+@pytest.mark.slow
 def test_trouble_costs_one_exercise_and_leaves_no_process(tmp_path):
     files = {f"{name}.py": misbehaving(line) for name, (line, _) in TROUBLES.items()}
     pid_file = tmp_path / "pid"
@@ -136,6 +137,7 @@ while True:
     assert {name: marks.total for name, marks in found.items()} == dict.fromkeys(names, 10)
 
 
+@pytest.mark.slow
 def test_what_works_for_the_student_works_for_the_marker(tmp_path):
     def calling(module, *names):
         return f"import {module}\n" + "".join(

@@ -202,7 +202,9 @@ def race(user):
     assert sum(map(int, re.findall(r"rival\.learn\(([\d_]+)", code))) == steps(user, 2)
 
 
-@pytest.mark.parametrize("hand", [Mouse, Finger, Keys])
+@pytest.mark.parametrize(
+    "hand", [Mouse, *(pytest.param(hand, marks=pytest.mark.slow) for hand in (Finger, Keys))]
+)
 def test_a_learner_can_do_everything(browser, address, hand):
     user = hand(browser, address)
     user.settle()
@@ -265,6 +267,7 @@ def test_it_answers_only_its_own_page(address):
     assert {each.laddr.ip for each in sockets if each.laddr.port == url.port} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_in_jupyterlab(browser, tmp_path):
     cell = nbformat.v4.new_code_cell('from rl_agents import play\nplay("Football")')
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
