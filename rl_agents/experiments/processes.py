@@ -13,7 +13,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -97,10 +98,12 @@ class _Worker:
             if can_fork():
                 fork = multiprocessing.get_context("fork")
                 self._process = fork.Process(target=_serve, args=(far_end, os.getpid(), work))
+                self._process.start()
             else:  # unlike Python's own, this kind does not run the user's script again
                 arguments = far_end, os.getpid(), cloudpickle.dumps(work)
                 self._process = LokyProcess(target=_serve, args=arguments, env=_ONE_THREAD)
-            self._process.start()
+                with starting_deaf_to_ctrl_c():
+                    self._process.start()
 
     def result(self) -> Any:
         try:
@@ -121,6 +124,17 @@ class _Worker:
                     process.kill()
         self._process.join()
         self.pipe.close()
+
+
+@contextlib.contextmanager
+def starting_deaf_to_ctrl_c() -> Iterator[None]:
+    """A new Python that starts in here leaves Ctrl-C to its parent even while it imports, so prints no traceback."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # loky would start it later, which clears the mask
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _serve(pipe: Any, parent: int, work: Any) -> None:

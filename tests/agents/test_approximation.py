@@ -189,6 +189,7 @@ def test_td_asks_a_model_for_each_action_where_observations_cannot_be_listed():
     assert agent.learn(100).state_values([[0.2, 0.7], [0.7, 0.2]]).tolist() == [0, 1]
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_networks_learn_under_vec_normalize():
     env = VecNormalize(make_vec_env("CartPole-v1", 2))
     agent = QLearning("MlpPolicy", env, seed=0)

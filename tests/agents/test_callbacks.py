@@ -82,6 +82,7 @@ def test_the_update_is_done_before_on_step():
     assert values == [1, 1.5]
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_rollout_hooks_follow_the_rollouts():
     spy = Spy()
     ActorCritic("TabularPolicy", GRID, n_steps=10).learn(50, spy)

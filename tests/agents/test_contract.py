@@ -157,7 +157,6 @@ COMPILED = {
     "ActorCritic-MlpPolicy-n_steps=7",
     "PPO-MlpPolicy-n_steps=5",
     "DQN-MlpPolicy-n_steps=3",
-    "DQN-MultiInputPolicy",
 }
 
 

@@ -26,6 +26,7 @@ def test_the_default_step_is_h_plus_1_over_h_plus_n():
     assert agent.q_table[3, RIGHT] == pytest.approx(8 - 8 * (horizon + 1) / (horizon + 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gamma", [0.9, 0.99, 0.999])
 @pytest.mark.parametrize("settings", [{}, {"n_steps": 3}, {"lam": 0.5}])
 def test_values_reach_any_horizon(gamma, settings):

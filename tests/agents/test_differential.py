@@ -232,7 +232,9 @@ def test_both_paths_agree_with_sb3(ours, theirs, settings, seed):
         assert learned == pytest.approx(expected_weights, abs=2e-4)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    "seed", [0, 2, 4, 6, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 3, 5, 7))]
+)
 @pytest.mark.parametrize(
     ("name", "policy", "settings", "edits"),
     [

@@ -204,6 +204,7 @@ def test_off_policy_fixed_points():
     assert emphatic.learn(10**6).weights == pytest.approx([1 / 6], abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cls", ALL)
 def test_the_defaults_learn_a_policy_with_illegal_actions(cls):
     env = gym.make("RLCourse/Gambler-v0", goal=6)

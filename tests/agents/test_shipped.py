@@ -1,4 +1,4 @@
-"""What docs/defaults.md says of defaults and shipped settings: a sample here, and all in the slow run."""
+"""What docs/defaults.md says of defaults and shipped settings."""
 
 import itertools
 import json
@@ -57,6 +57,7 @@ def test_default_networks_learn_cart_pole_without_overflowing():
     assert evaluate_policy(agent, make_vec_env("CartPole-v1", 10, seed=0), 10)[0] > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "env"),
     [
@@ -67,7 +68,7 @@ def test_default_networks_learn_cart_pole_without_overflowing():
         ("ActorCritic", "JumpGrid"),
         ("DQN", "WindyGrid"),
         ("PPO", "Cliff"),
-        pytest.param("PPO", "Taxi", marks=pytest.mark.slow),
+        ("PPO", "Taxi"),
     ],
 )
 def test_shipped_settings_come_near_the_optimum(agent, env):

@@ -178,6 +178,7 @@ def with_network(cls, **settings):
     return lambda env: cls("MlpPolicy", env, seed=0, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "env_id", "normalized"),
     [

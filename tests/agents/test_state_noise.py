@@ -71,6 +71,7 @@ def test_a_callback_may_change_the_least_variance():
     beside_a2c(THREE_DIALS, change, use_sde=True)
 
 
+@pytest.mark.slow
 def test_compiled_code_gives_what_python_does(monkeypatch):
     def learned(compiled):
         agent = PPO(

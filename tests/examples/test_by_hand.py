@@ -203,7 +203,6 @@ def assert_same_policy_and_critic(name, agents, replay, beta):
             assert_same(agent.state_values(np.arange(len(V))), V)
 
 
-@pytest.mark.usefixtures("plain_loops")
 @on_each_problem
 def test_actor_critic(make_env):
     settings = {"n_steps": 1, "discount_gradient": True, "vf_coef": BETA / (2 * ALPHA)}

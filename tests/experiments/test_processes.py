@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -28,6 +29,14 @@ def _either_kind(request, monkeypatch):
 
 def spread(work, jobs):
     return in_processes(work, jobs, 2)
+
+
+def test_a_worker_that_is_still_importing_leaves_ctrl_c_to_its_parent(monkeypatch):
+    monkeypatch.setattr(processes, "can_fork", lambda: False)
+    with contextlib.closing(processes._Worker(abs)) as worker:
+        os.kill(worker._process.pid, signal.SIGINT)
+        worker.pipe.send(-3)
+        assert worker.result() == 3
 
 
 @pytest.mark.usefixtures("_either_kind")

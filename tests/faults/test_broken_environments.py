@@ -22,6 +22,9 @@ LEARNERS = {
     "one-hot network": ("SARSA", "MlpPolicy", spaces.Discrete(7), SMALL_NETWORK),
     "DQN": ("DQN", "MlpPolicy", POINT, SMALL_NETWORK | {"learning_starts": 0, "train_freq": 1}),
 }
+each_learner = pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] if "network" in name else []) for name in LEARNERS]
+)
 NO_NUMBERS = [7, -1, 2**70, 2.5, np.nan, None, "3", np.array([1, 2]), np.int64(7)]
 STRANGERS = {
     spaces.Discrete: NO_NUMBERS,
@@ -69,21 +72,21 @@ def check(name, spoil, error, message, callback=None, **kwargs):
     assert np.isfinite(weights(agent)).all()
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@each_learner
 def test_an_observation_outside_the_space(name, subtests):
     for stranger in STRANGERS[type(LEARNERS[name][2])]:
         with subtests.test(repr(stranger)):
             check(name, lambda _, *rest, stranger=stranger: (stranger, *rest), ValueError, "observation")
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@each_learner
 def test_a_reward_that_is_no_finite_number(name, subtests):
     for reward in np.nan, -np.inf, np.float32("nan"), None, "much", np.ones(2):
         with subtests.test(repr(reward)):
             check(name, lambda s, _, *rest, reward=reward: (s, reward, *rest), ValueError, "reward")
 
 
-@pytest.mark.parametrize("name", ["table", "network", "DQN"])
+@pytest.mark.parametrize("name", ["table", pytest.param("network", marks=pytest.mark.slow), "DQN"])
 @pytest.mark.parametrize("callback", [None, Spy])
 def test_the_environment_s_own_error_comes_through(name, callback):
     def fall(*_):

@@ -82,6 +82,7 @@ def test_learn_leaves_the_agent_usable_and_saveable(case, nursery):
     nursery.run(child, after(0.3)).result()
 
 
+@pytest.mark.slow
 def test_the_first_compile(nursery, tmp_path):
     def child():
         numba.config.CACHE_DIR = str(tmp_path)

@@ -238,6 +238,7 @@ def test_what_works_for_the_student_works_for_the_marker(tmp_path):
     assert notes == ["", "handed in again", "late, handed in again"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells queueing from waiting")
 def test_only_the_students_own_work_counts_towards_the_time(tmp_path):
     work = "import time\nend = time.process_time() + {}\nwhile time.process_time() < end: pass"

@@ -18,7 +18,7 @@ from rl_agents.experiments.checkpoints import RunFolder
 from rl_agents.experiments.crosscheck.run import Run, finish_run
 from rl_agents.experiments.crosscheck.setup import OURS, THEIRS, Setup
 from rl_agents.experiments.dependencies import Dependencies, file_digest, loaded_source_digest, versions
-from rl_agents.experiments.processes import end_with
+from rl_agents.experiments.processes import end_with, starting_deaf_to_ctrl_c
 from rl_agents.files import replacing
 from rl_agents.intervals import mean_and_margin
 from rl_agents.plots import learning_curves
@@ -163,6 +163,8 @@ def _claim(folder: Path, plan: dict[str, Any], code: dict[str, Any], digests: li
 def _in_new_process(function: Callable[..., Run], *arguments: Any) -> Run:
     executor = ProcessPoolExecutor(1, initializer=end_with, initargs=(os.getpid(),))
     try:
-        return executor.submit(function, *arguments).result()
+        with starting_deaf_to_ctrl_c():
+            run = executor.submit(function, *arguments)
+        return run.result()
     finally:
         executor.shutdown(kill_workers=True)
