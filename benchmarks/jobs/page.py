@@ -13,7 +13,7 @@ HEADER = "| Job | rlcourse | Fastest peer | Its time | Speed-up | Other peers, w
 
 
 def figure(number: float, rounded: Callable[[float], int] = round) -> str:
-    digits = 0 if number >= 10 else 1 if number >= 1.1 else 2
+    digits = 0 if rounded(number * 10) >= 100 else 1 if number >= 1.1 else 2
     return f"{rounded(number * 10**digits) / 10**digits:.{digits}f}"
 
 
