@@ -20,6 +20,7 @@ _MOST_FILES, _MOST_MB = 200, 100
 _CLUTTER = "__MACOSX", "__pycache__", "site-packages", "Thumbs.db", "desktop.ini", "index.html"
 _CODE = ".py", ".ipynb"
 _ARCHIVES = ".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"
+_UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError
 # What the platforms call a download. The first group is the student, and the last the file's own name.
 _CANVAS = re.compile(r"([^_]+)(_late)?_(\d+)_(\d+)_(.+)", re.IGNORECASE)
 _MOODLE = re.compile(r"(.+_\d+)_assignsubmission_[a-z]+_?(.*)")
@@ -99,20 +100,34 @@ def _unpack_code(path: Path, folder: Path, so_far: list[zipfile.ZipInfo]) -> lis
     """`extractall` stays inside the folder, makes no links, and writes no more than the declared sizes."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [
-                each
-                for each in archive.infolist()
-                if Path(each.filename).suffix.lower() in _CODE
-                and not any(part in _CLUTTER for part in Path(each.filename).parts)
-            ]
+            members = _members(archive, _CODE)
             _check_sizes([each.file_size for each in so_far + members])
             # The other methods unpack a whole block in memory, whatever size is declared.
             if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
                 raise ValueError("it is not compressed in the usual way")
             archive.extractall(folder, members)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except _UNREADABLE as error:
         raise Failure(f"{path.name} cannot be opened: {error}") from error
     return members
+
+
+def _members(archive: zipfile.ZipFile, suffixes: tuple[str, ...]) -> list[zipfile.ZipInfo]:
+    for each in archive.infolist():
+        each.filename = each.filename.replace("\\", "/")  # as Windows PowerShell writes folders
+    return [
+        each
+        for each in archive.infolist()
+        if Path(each.filename).suffix.lower() in suffixes
+        and not any(part in _CLUTTER for part in Path(each.filename).parts)
+    ]
+
+
+def _archives_in(path: Path) -> list[Path]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [Path(each.filename) for each in _members(archive, _ARCHIVES)]
+    except (*_UNREADABLE, OSError):  # `copy_code` will tell
+        return []
 
 
 def _copy(files: list[tuple[Path, Path]], destination: Path) -> None:
@@ -146,7 +161,7 @@ def _student_and_file(path: Path, from_canvas: re.Match[str] | None) -> tuple[st
         return match[1], _File(match[2])
     if match := from_canvas:
         # It calls a file that is handed in again tools-1.py, and does not tell which files came together.
-        name = re.sub(r"-\d+(?=(\.py|\.ipynb)?$)", "", match[5])
+        name = re.sub(r"-\d+(?=(\.py|\.ipynb|\.zip)?$)", "", match[5])
         return f"{match[1]}_{match[3]}", _File(name, int(match[4]), bool(match[2]), series=name)
     return path.name if path.is_dir() else path.stem, _File(path.name, series=path.name)
 
@@ -162,6 +177,7 @@ def _submission(student: str, files: dict[Path, _File]) -> Submission:
     archives = (each for path in files for each in _files_in(path) if each.suffix.lower() in _ARCHIVES)
     opened = _zips_to_open(files)
     notes += [f"{each.name} not opened" for each in archives if each not in opened]
+    notes += [f"{each.name} not opened" for path in opened for each in _archives_in(path)]
     return Submission(student, places, ", ".join(notes))
 
 

@@ -369,6 +369,21 @@ def test_a_zip_is_opened_within_the_limits_and_its_folder(tmp_path):
     assert not (tmp_path / "escaped.py").exists()
 
 
+def test_zips_that_are_handed_in_again_come_from_windows_or_hold_another(tmp_path):
+    windows = {"hw\\a.py": TEXTBOOK, "hw\\.ipynb_checkpoints\\a-checkpoint.py": HALF_RIGHT}
+    files = {
+        "ada_1001_50001_hw.zip": zipped({"hw/a.py": HALF_RIGHT}),
+        "ada_1001_50002_hw-1.zip": zipped({"hw/a.py": TEXTBOOK}),
+        "bob.zip": zipped(windows),
+        "cy.zip": zipped({"a.py": TEXTBOOK, "hw/final.zip": b"", "__MACOSX/hw/._final.zip": b""}),
+    }
+    assert {name: (each.total, each.notes) for name, each in marked(tmp_path, files).items()} == {
+        "ada_1001": (10, "handed in again"),
+        "bob": (10, ""),
+        "cy": (10, "final.zip not opened"),
+    }
+
+
 def test_the_learning_tasks_environment_takes_options(tmp_path):
     task = 'secret = "s"\n[points]\nlearning = 1\n[learning]\nenv = "maze.txt"\ngamma = 0.5\nsteps = 99\n'
     write(tmp_path, {"maze.txt": "S.\n#+"})
