@@ -39,7 +39,8 @@ def compare(
         Option(help="What to record in place of returns, such as rms_error. The first is plotted."),
     ] = None,
     at: Annotated[
-        list[int] | None, count_option("A step or episode at which curves have a point. Repeat it.")
+        list[int] | None,
+        count_option("A step or episode at which curves have a point. Repeat it.", from_zero=True),
     ] = None,
     no_final_score: Annotated[
         bool, Option("--no-final-score", help="Skip each run's grade and final return.")

@@ -22,8 +22,12 @@ def _count(text: str | int) -> int:
     raise typer.BadParameter(f"{text!r} is not a count such as 500, 50k or 2e6.")
 
 
-def count_option(help: str) -> Any:
-    return Option(parser=_count, metavar="COUNT", help=help)
+def _count_or_zero(text: str | int) -> int:
+    return 0 if str(text) == "0" else _count(text)
+
+
+def count_option(help: str, from_zero: bool = False) -> Any:
+    return Option(parser=_count_or_zero if from_zero else _count, metavar="COUNT", help=help)
 
 
 def _number(text: str) -> float:

@@ -153,6 +153,8 @@ def test_compare_takes_points_and_skips_the_final_score(rlcourse):
     assert run.get("final_return") is None
     assert [row["step"] for row in read_csv(Path("here/curves.csv"))] == ["7", "50"]
     assert "checkpoint_minutes" in rlcourse(f"{line} --checkpoint-minutes -1", status=2)
+    rlcourse(f"{line.replace('--at 7', '--at 0')} --regret --output untrained")
+    assert [row["step"] for row in read_csv(Path("untrained/curves.csv"))] == ["0", "50"]
 
 
 @pytest.mark.parametrize("command", ["book", "compare", "crosscheck", "demo", "mark", "train"])
