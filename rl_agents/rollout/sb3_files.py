@@ -22,6 +22,15 @@ def algorithm_of(data: dict[str, Any]) -> Any:
     return stable_baselines3.PPO if "clip_range" in data else stable_baselines3.A2C
 
 
+def _rms_prop_settings(policy_kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A2C keeps these only among its policy_kwargs."""
+    settings = {"use_rms_prop": "optimizer_class" in policy_kwargs}
+    options = policy_kwargs.get("optimizer_kwargs")
+    if settings["use_rms_prop"] and isinstance(options, dict) and "eps" in options:
+        settings["rms_prop_eps"] = options["eps"]
+    return settings
+
+
 def load(
     cls: Any, theirs: Any, name: str, archive: Archive, custom_objects: dict[str, Any], given: dict[str, Any]
 ) -> Any:
@@ -39,8 +48,7 @@ def load(
     with blaming(f"{name}, which SB3 wrote, cannot be loaded"):
         stored = {key: read_setting(key, data[key]) for key in setting_names(cls) if key in data}
         stored["policy_kwargs"] = read_policy_kwargs(data, custom_objects)
-        # A2C keeps this choice only among its policy_kwargs.
-        stored |= {"use_rms_prop": "optimizer_class" in stored["policy_kwargs"]} | custom_objects
+        stored |= _rms_prop_settings(stored["policy_kwargs"]) | custom_objects
         settings = {key: stored[key] for key in setting_names(cls) if key in stored} | given
         policy = stored.get("policy_class") or read_policy_class(data, theirs.policy_aliases)
         require_code([policy, settings["policy_kwargs"]])

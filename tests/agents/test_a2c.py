@@ -751,7 +751,7 @@ def test_a2cs_file_opens_with_its_settings_and_optimizer(optimizer, tmp_path):
     theirs = A2C("MlpPolicy", "CartPole-v1", policy_kwargs={**SMALL}, **settings, **optimizer).learn(6)
     theirs.save(tmp_path / "a2c")
     ours = ActorCritic.load(tmp_path / "a2c", gym.make("CartPole-v1"))
-    assert {name: getattr(ours, name) for name in settings} == settings
+    assert {name: getattr(ours, name) for name in settings | optimizer} == settings | optimizer
     assert type(ours.policy.optimizer) is type(theirs.policy.optimizer)
     assert ours.policy.optimizer.param_groups[0]["eps"] == theirs.policy.optimizer.param_groups[0]["eps"]
     torch.testing.assert_close(ours.policy.state_dict(), theirs.policy.state_dict())
