@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -88,11 +88,12 @@ def _check_sizes(sizes: list[int]) -> None:
         raise Failure(f"A submission may have {_MOST_FILES} scripts and notebooks, of {_MOST_MB} MB in all.")
 
 
-def _zips_to_open(paths: Collection[Path]) -> list[Path]:
-    """None beside loose code, since nothing tells which of the two is meant."""
-    files = [file for path in paths for file in _files_in(path) if file.is_file()]
-    if any(map(_is_code, files)):
+def _zips_to_open(places: dict[Path, Path]) -> list[Path]:
+    """None beside loose code of the latest attempt, since nothing tells which of the two is meant."""
+    latest = (path for path, place in places.items() if EARLIER not in place.parts)
+    if any(_is_code(file) for path in latest for file in _files_in(path)):
         return []
+    files = (file for path in places for file in _files_in(path) if file.is_file())
     return [file for file in files if file.suffix.lower() == ".zip" and zipfile.is_zipfile(file)]
 
 
@@ -175,7 +176,7 @@ def _submission(student: str, files: dict[Path, _File]) -> Submission:
     }
     notes = ["late"] * any(file.is_late for file in files.values()) + ["handed in again"] * bool(earlier)
     archives = (each for path in files for each in _files_in(path) if each.suffix.lower() in _ARCHIVES)
-    opened = _zips_to_open(files)
+    opened = _zips_to_open(places)
     notes += [f"{each.name} not opened" for each in archives if each not in opened]
     notes += [f"{each.name} not opened" for path in opened for each in _archives_in(path)]
     return Submission(student, places, ", ".join(notes))

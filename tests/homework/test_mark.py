@@ -384,6 +384,15 @@ def test_zips_that_are_handed_in_again_come_from_windows_or_hold_another(tmp_pat
     }
 
 
+def test_a_zip_replaces_the_loose_code_of_an_earlier_attempt(tmp_path):
+    files = {
+        "HW_ada_attempt_2026-01-02-03-04-05_a.py": HALF_RIGHT,
+        "HW_ada_attempt_2026-01-03-03-04-05_hw.zip": zipped({"a.py": TEXTBOOK}),
+    }
+    [mark] = marked(tmp_path, files).values()
+    assert (mark.total, mark.notes) == (10, "handed in again")
+
+
 def test_the_learning_tasks_environment_takes_options(tmp_path):
     task = 'secret = "s"\n[points]\nlearning = 1\n[learning]\nenv = "maze.txt"\ngamma = 0.5\nsteps = 99\n'
     write(tmp_path, {"maze.txt": "S.\n#+"})
