@@ -139,7 +139,7 @@ NETWORKS = [
         "PPO on Pendulum, minibatches of 256, {} steps", 2_000_000, "pendulum", **_rejax("ppo", "Pendulum-v1")
     ),
     _drop_in("PPO on a user's environment in Python, {} steps", 50_000, "own_environment", "SB3", "SBX"),
-    _drop_in("PPO on the same as a `FunctionEnv`, {} steps", 50_000, "own_simulator", "SB3"),
+    _drop_in("PPO on the same as a `FunctionEnv`, {} steps", 50_000, "own_simulator", "SB3", "SBX"),
     _drop_in("PPO with a user's callback on each of {} steps", 50_000, "with_callback", "SB3", "SBX"),
     _drop_in("PPO with a user's feature extractor, {} steps", 20_000, "own_extractor", "SB3"),
     _drop_in("PPO with action masks, {} steps", 20_000, "masked", "MaskablePPO"),
