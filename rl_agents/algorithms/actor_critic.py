@@ -15,6 +15,8 @@ from rl_agents.stepping.encoding import Encoder
 from rl_agents.stepping.spaces import Numbering
 from rl_envs.checks import flags, number, one_of, whole_number
 
+_OPTIMIZER_SETTINGS = "use_rms_prop", "rms_prop_eps"
+
 
 class ActorCritic(OnPolicyAgent):
     """A policy that learns from a critic's judgement. With `critic="v"` and a network, this is SB3's A2C.
@@ -110,6 +112,22 @@ class ActorCritic(OnPolicyAgent):
             return given
         options = {"alpha": 0.99, "eps": self.rms_prop_eps} | (given.get("optimizer_kwargs") or {})
         return given | {"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": options}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _OPTIMIZER_SETTINGS and "_interface" in vars(self) and value != getattr(self, name):
+            raise ValueError(
+                f"{name} is read as the optimizer is made: now change or replace policy.optimizer"
+            )
+        super().__setattr__(name, value)
+
+    @classmethod
+    def load(cls, *arguments: Any, **kwargs: Any) -> Self:
+        """The file holds the optimizer, so other settings for that are refused."""
+        of_optimizer = {name: kwargs.pop(name) for name in _OPTIMIZER_SETTINGS if name in kwargs}
+        model = super().load(*arguments, **kwargs)
+        for name, value in of_optimizer.items():
+            setattr(model, name, value)
+        return model
 
     @classmethod
     def _load_foreign(cls, *arguments: Any) -> Self:

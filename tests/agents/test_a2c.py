@@ -232,6 +232,19 @@ def test_rms_props_settings_survive_other_optimizer_kwargs():
     assert [agent.policy.optimizer.defaults[name] for name in ("eps", "momentum")] == [0.25, 0.5]
 
 
+@pytest.mark.parametrize(
+    ("name", "same", "other"), [("rms_prop_eps", 1e-5, 0.1), ("use_rms_prop", True, False)]
+)
+@pytest.mark.parametrize("writer", [ActorCritic, A2C])
+def test_rms_props_settings_are_refused_once_the_optimizer_is_made(writer, name, same, other, tmp_path):
+    writer("MlpPolicy", FOOTBALL).save(path := tmp_path / "model")
+    agent = ActorCritic.load(path, FOOTBALL, **{name: same})
+    with pytest.raises(ValueError, match=name):
+        setattr(agent, name, other)
+    with pytest.raises(ValueError, match=name):
+        ActorCritic.load(path, FOOTBALL, **{name: other})
+
+
 def test_callbacks_see_what_they_would_under_a2c():
     def look(hooks):
         model, names = (
