@@ -11,7 +11,8 @@ demo: .venv/installed
 play: .venv/installed
 	$(BIN)/rlcourse play
 
-test: .venv/installed chromium
+test:
+	$(MAKE) -j2 .venv/installed chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -164,6 +164,7 @@ class Chores(gym.Env):
         return self.shown(self.left), 1.0 if was_left else -9.0, not (was_left and self.left.any()), False, {}
 
 
+@pytest.mark.usefixtures("plain_loops")
 @pytest.mark.parametrize(
     ("cls", "space", "shown"),
     [

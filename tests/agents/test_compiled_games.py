@@ -13,6 +13,8 @@ from rl_envs.problems.bandit import BanditEnv
 from tests.agents.support import Opaque, real_steps
 from tests.agents.test_paths import At
 
+pytestmark = pytest.mark.slow
+
 BANDIT, CARDS = "RLCourse/Bandit-v0", "Blackjack-v1"
 SHOWN = "player dealer dealer_top_card_suit dealer_top_card_value_str means last_action"
 SHOWN += " _pulls _best_pulls _regret"

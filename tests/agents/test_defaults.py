@@ -14,6 +14,8 @@ from rl_agents.planning import policy_evaluation, solve
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import FOOTBALL, GRID, RIGHT, Scripted, one_state_env
 
+pytestmark = pytest.mark.slow
+
 JUMP = "RLCourse/JumpGrid-v0"
 STORED = Path(__file__).parents[1] / "faults/stored"
 
@@ -26,7 +28,6 @@ def test_the_default_step_is_h_plus_1_over_h_plus_n():
     assert agent.q_table[3, RIGHT] == pytest.approx(8 - 8 * (horizon + 1) / (horizon + 2))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("gamma", [0.9, 0.99, 0.999])
 @pytest.mark.parametrize("settings", [{}, {"n_steps": 3}, {"lam": 0.5}])
 def test_values_reach_any_horizon(gamma, settings):

@@ -11,6 +11,8 @@ from rl_agents import REINFORCE, ActorCritic, Fourier, Grader, TileCoding
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import FOOTBALL, GRID
 
+pytestmark = pytest.mark.slow
+
 CLIFF = "RLCourse/Cliff-v0"
 AGENTS = [(REINFORCE, {}), (ActorCritic, {}), (ActorCritic, {"critic": "q"})]
 HAVE_A_CHOICE = [name for name in ENVS.values() if gym.make(name).action_space.n > 1]
@@ -41,7 +43,6 @@ def test_defaults_beat_the_uniform_policy(cls, settings, env_id):
     assert max(regret(agent, env_id) for agent in agents) < uniform_regret(env_id)
 
 
-@pytest.mark.slow
 @each_agent
 @pytest.mark.parametrize("env_id", HAVE_A_CHOICE)
 def test_defaults_beat_the_uniform_policy_everywhere_on_ten_seeds(cls, settings, env_id):

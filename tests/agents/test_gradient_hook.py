@@ -32,6 +32,7 @@ class Comparison(REINFORCE):
         return surprise
 
 
+@pytest.mark.slow
 def test_a_weight_with_state_runs_alike_compiled_plain_and_across_a_file(tmp_path):
     class Plain(Comparison):
         compiled = False
@@ -115,6 +116,7 @@ def test_our_own_weight_written_by_a_user_is_our_agent():
     assert np.array_equal(weights(mine), weights(ours))
 
 
+@pytest.mark.slow
 def test_a_weight_is_bounds_checked_and_writes_only_to_copies():
     class Reckless(REINFORCE):
         index = 0

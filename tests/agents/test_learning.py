@@ -26,6 +26,8 @@ from rl_agents.planning import policy_evaluation, solve
 from rl_envs import MDP, MDPEnv
 from tests.agents.support import CHAIN, FOOTBALL, FOOTBALL_Q, GRID, Opaque, Scripted, Spy, one_state_env
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "settings",
@@ -74,7 +76,6 @@ def test_the_flag_on_a_transition_ends_the_episode(env_id, gamma, value):
     assert agent.v_table @ gym.make(env_id).unwrapped.initial_state_distrib == pytest.approx(value, abs=1e-3)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "settings"),
     [(TD, {}), (TD, {"lam": 0.8}), (TD, {"n_steps": 3}), (MonteCarlo, {"first_visit": True})],

@@ -91,6 +91,7 @@ def test_sweeping_takes_a_step_towards_the_expected_target_unless_it_is_within_t
     assert agent.q_table[4, RIGHT] == 2.5
 
 
+@pytest.mark.slow
 def test_sweeping_reaches_the_optimal_values_of_its_model():
     agent = PrioritizedSweeping("TabularPolicy", FOOTBALL, gamma=0.9, epsilon=1, seed=0).learn(500)
     assert_allclose(agent.q_table[1:5], FOOTBALL_Q)

@@ -63,6 +63,7 @@ def test_the_mean_step_is_the_exact_gradient_of_the_discounted_return(cls, setti
     np.testing.assert_allclose(step, exact_gradient(), atol=0.02)
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_the_action_value_critic_follows_the_lecture_s_steps():
     spy = Spy()
     agent = ActorCritic("TabularPolicy", one_state_env(2, time_limit=100), 0.1, gamma=0.9, critic="q", seed=0)

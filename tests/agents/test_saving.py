@@ -65,6 +65,7 @@ def test_stock_schedules_are_stored(rate, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_the_zoo_s_schedule_is_stored(tmp_path):
     # Importing the Zoo would patch Gymnasium for all later tests.
     script = f"""
@@ -219,6 +220,7 @@ def wrapped():
     return gym.wrappers.RecordEpisodeStatistics(gym.Wrapper(gym.wrappers.NormalizeObservation(env)))
 
 
+@pytest.mark.usefixtures("plain_loops")
 def test_a_file_notes_the_wrappers_behind_which_the_model_learned(tmp_path):
     env = VecNormalize(make_vec_env(lambda: Counting(wrapped())), norm_obs=False)
     expected = {

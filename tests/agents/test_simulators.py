@@ -29,6 +29,8 @@ from rl_agents.stepping.world import new_clock
 from tests.agents.support import Opaque, Spy, real_steps, weights
 from tests.agents.test_paths import At
 
+pytestmark = pytest.mark.slow
+
 CAR, THROTTLE = "MountainCar-v0", "MountainCarContinuous-v0"
 
 
@@ -178,7 +180,6 @@ def with_network(cls, **settings):
     return lambda env: cls("MlpPolicy", env, seed=0, **settings)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("new", "env_id", "normalized"),
     [

@@ -229,6 +229,7 @@ def test_debug_shows_the_error_itself(rlcourse):
         rlcourse("--debug solve Clif")
 
 
+@pytest.mark.slow
 def test_compile_says_what_it_did_and_what_it_left_out(rlcourse):
     assert rlcourse("compile QLearning --env Football --json") == [
         {"agent": "QLearning", "env": "RLCourse/Football-v0", "why_not": None}

@@ -149,6 +149,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(side, tmp_path, monkeypa
     assert {path.name for path in tmp_path.iterdir()} == {"run.json", "checkpoint-392"}
 
 
+@pytest.mark.slow
 def test_the_command_reports_both_checks_and_does_not_repeat_finished_runs(tmp_path, monkeypatch):
     in_new_process = crosscheck.whole_runs._in_new_process
 

@@ -38,6 +38,7 @@ def test_the_loss_is_that_of_the_user_s_target(activation, compiled):
     assert model.calls == 11 * 32
 
 
+@pytest.mark.slow
 def test_its_state_and_numbers_are_saved_but_not_its_code(tmp_path):
     model = Everything("MlpPolicy", FOOTBALL).learn(108)
     model.scale = 0.25

@@ -15,6 +15,8 @@ from rl_agents.demo.book import figure_scripts
 from rl_agents.demo.course import example_scripts
 from tests.examples.support import Page
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 OWN_SCRIPT = '''"""<b> & $title
 
@@ -143,7 +145,6 @@ def test_the_wheel_carries_the_examples_and_the_template(tmp_path):
     assert {name.partition("/")[0] for name in names if "dist-info" not in name} == {"rl_agents", "rl_envs"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("command", "sections"), [(["demo"], 10), (["book", "3"], 2)], ids=["demo", "book"])
 def test_pages_are_made_from_the_wheel(tmp_path, command, sections):
     build_wheel(tmp_path).extractall(tmp_path / "site")

@@ -89,6 +89,7 @@ for work in by_torch, by_numba:
 """
 
 
+@pytest.mark.slow
 def test_workers_may_use_threads_after_their_parent_has():
     subprocess.run([sys.executable, "-c", AFTER_THREADS], check=True, timeout=120)
 

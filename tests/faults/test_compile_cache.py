@@ -18,6 +18,8 @@ import pytest
 import rl_agents
 from tests.faults.nursery import ROOT, limited, obey_permissions
 
+pytestmark = pytest.mark.slow
+
 MARK = 0x1122334455667788
 KERNEL = f"""
 from rl_agents.compiling import cached_njit
@@ -187,7 +189,6 @@ rule.write_text(rule.read_text().replace("return r +", "return 3 * r +"))
 """
 
 
-@pytest.mark.slow
 def test_a_loop_is_cached_until_a_source_changes_and_never_as_code_that_was_not_imported(tmp_path):
     ignored = shutil.ignore_patterns("*.nbc", "*.waited")
     shutil.copytree(Path(rl_agents.__file__).parent, tmp_path / "rl_agents", ignore=ignored)

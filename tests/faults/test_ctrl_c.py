@@ -21,6 +21,8 @@ from tests.agents.support import FOOTBALL, GRID, Opaque, Spy, weights
 from tests.faults.nursery import ready, stopped
 from tests.faults.support import command, files_in
 
+pytestmark = pytest.mark.slow
+
 FOR_EVER = 10**15
 
 
@@ -82,7 +84,6 @@ def test_learn_leaves_the_agent_usable_and_saveable(case, nursery):
     nursery.run(child, after(0.3)).result()
 
 
-@pytest.mark.slow
 def test_the_first_compile(nursery, tmp_path):
     def child():
         numba.config.CACHE_DIR = str(tmp_path)

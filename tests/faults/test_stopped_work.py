@@ -19,6 +19,8 @@ from tests.agents.support import FOOTBALL, GRID, weights
 from tests.faults.nursery import limited
 from tests.faults.support import files_in
 
+pytestmark = pytest.mark.slow
+
 
 def after_each_kill(nursery, folder, job):
     """Start `job` afresh again and again, and kill it before its first, second, … renaming or removal of a file."""
@@ -116,7 +118,6 @@ def test_compare(after_each, nursery, here):
         assert results() == whole
 
 
-@pytest.mark.slow
 @each_fault
 def test_a_cross_check(after_each, nursery, here):
     def job():
