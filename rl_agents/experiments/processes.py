@@ -20,6 +20,7 @@ from typing import Any
 
 import cloudpickle
 import psutil
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.backend.process import LokyProcess
 from threadpoolctl import ThreadpoolController
 from tqdm import TMonitor
@@ -131,7 +132,8 @@ def starting_deaf_to_ctrl_c() -> Iterator[None]:
     """A new Python that starts in here leaves Ctrl-C to its parent even while it imports, so prints no traceback."""
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
-            resource_tracker.ensure_running()  # loky would start it later, which clears the mask
+            for tracker in resource_tracker, loky_tracker:
+                tracker.ensure_running()  # starting it later would clear the mask
             before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
         yield
